@@ -1,0 +1,100 @@
+// Package testenv finds the outside tools that tests compare against, and
+// builds their programs. Only tests and benchmarks import it.
+package testenv
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// llvmBin holds the LLVM release that scripts/setup installs on Debian.
+const llvmBin = "/usr/lib/llvm-19/bin"
+
+// Root returns the top of the source tree.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// ToolsDir returns where scripts/setup puts what does not come from the system's packages.
+func ToolsDir() string {
+	if dir := os.Getenv("SKINK_TOOLS"); dir != "" {
+		return dir
+	}
+	cache, _ := os.UserCacheDir()
+	return filepath.Join(cache, "skink-dev")
+}
+
+// LookTool finds a program, preferring the pinned ones to those on PATH.
+func LookTool(name string) (string, error) {
+	for _, dir := range []string{filepath.Join(ToolsDir(), "bin"), llvmBin} {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, nil
+		}
+	}
+	return exec.LookPath(name)
+}
+
+// Missing skips the test for want of something, or fails it in CI, where everything is installed.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Tool returns the path of a program that the test cannot do without.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := LookTool(name)
+	if err != nil {
+		Missing(t, "%s is not installed; `make setup` installs it", name)
+	}
+	return path
+}
+
+// Output runs a tool and returns what it printed. The test fails if the tool does.
+func Output(t testing.TB, tool string, args ...string) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd := exec.Command(Tool(t, tool), args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s%s", tool, args, err, out, stderr.Bytes())
+	}
+	return string(out)
+}
+
+// Compile runs a compiler, and returns the path of its output, called name, in a folder of its own.
+func Compile(t testing.TB, name, compiler string, args ...string) string {
+	t.Helper()
+	out := filepath.Join(TempDir(t), name)
+	Output(t, compiler, append([]string{"-o", out}, args...)...)
+	return out
+}
+
+// Linker returns the flags that make gcc or clang link with bfd, gold, lld or mold.
+func Linker(t testing.TB, name string) []string {
+	t.Helper()
+	return []string{"-fuse-ld=" + name, "-B" + filepath.Dir(Tool(t, "ld."+name))}
+}
+
+// TempDir returns a short-named scratch folder that any user may write, for tests that drop privileges.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "skink")
+	if err == nil {
+		t.Cleanup(func() { _ = os.RemoveAll(dir) })
+		err = os.Chmod(dir, 0o777|os.ModeSticky)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
