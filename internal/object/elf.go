@@ -1,0 +1,232 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/cursor"
+)
+
+// elfFile keeps the headers that the neutral File has no place for.
+type elfFile struct {
+	*File
+	word     int // bytes in an address
+	programs []elfProgram
+	headers  []elfSection // parallel to File.Sections
+}
+
+type elfProgram struct {
+	Segment
+	kind  elf.ProgType
+	align uint64
+}
+
+type elfSection struct {
+	name, link                       uint32
+	kind                             elf.SectionType
+	flags                            elf.SectionFlag
+	addr, offset, size, align, entry uint64
+}
+
+var elfMachines = map[elf.Machine]arch.Arch{
+	elf.EM_X86_64:  arch.AMD64,
+	elf.EM_386:     arch.I386,
+	elf.EM_AARCH64: arch.ARM64,
+	elf.EM_ARM:     arch.ARM,
+}
+
+func isELF(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
+
+func parseELF(f *File) error {
+	c := cursor.At("ELF header", f.data, elf.EI_CLASS)
+	class, order := elf.Class(c.U8()), elf.Data(c.U8())
+	e := &elfFile{File: f, word: 4}
+	if class == elf.ELFCLASS64 {
+		e.word = 8
+	}
+	c.SeekTo(elf.EI_NIDENT + 2) // past e_type
+	machine := elf.Machine(c.U16())
+	c.Skip(4) // e_version
+	f.Entry = addr.File(c.Uint(e.word))
+	programsAt, sectionsAt := c.Uint(e.word), c.Uint(e.word)
+	c.Skip(6) // e_flags, e_ehsize
+	programSize, programCount := uint64(c.U16()), uint64(c.U16())
+	sectionSize, sectionCount, names := uint64(c.U16()), uint64(c.U16()), uint32(c.U16())
+
+	f.Arch, f.format = elfMachines[machine], e
+	switch {
+	case c.Err() != nil:
+		return fmt.Errorf("the file is cut short: %w", c.Err())
+	case order == elf.ELFDATA2MSB:
+		return errors.New("big-endian ELF files are not supported")
+	case order != elf.ELFDATA2LSB || (class != elf.ELFCLASS32 && class != elf.ELFCLASS64):
+		return errors.New("the ELF header is corrupt")
+	case f.Arch == arch.Unknown:
+		return fmt.Errorf("built for %v; skink reads x86-64, i386, arm64 and ARM", machine)
+	}
+	if err := e.readPrograms(programsAt, programSize, programCount); err != nil {
+		return fmt.Errorf("the file is cut short or corrupt: %w", err)
+	}
+	// The loader ignores sections, so a program runs without them.
+	if err := e.readSections(sectionsAt, sectionSize, sectionCount, names); err != nil {
+		f.Damage = fmt.Errorf("the file is cut short or corrupt: %w", err)
+	}
+	return nil
+}
+
+func (e *elfFile) readPrograms(at, entrySize, count uint64) error {
+	table := cursor.At("program headers", e.data, at)
+	for range count {
+		c := table.Sub(entrySize)
+		p := elfProgram{kind: elf.ProgType(c.U32())}
+		var flags uint32
+		if e.word == 8 {
+			flags = c.U32()
+		}
+		p.Offset, p.Addr = addr.Offset(c.Uint(e.word)), addr.File(c.Uint(e.word))
+		c.Uint(e.word) // p_paddr
+		p.FileSize, p.MemSize = c.Uint(e.word), c.Uint(e.word)
+		if e.word == 4 {
+			flags = c.U32()
+		}
+		p.align = c.Uint(e.word)
+		if c.Err() != nil {
+			return c.Err()
+		}
+		p.Executable = elf.ProgFlag(flags)&elf.PF_X != 0
+		e.programs = append(e.programs, p)
+		if p.kind == elf.PT_LOAD {
+			e.Segments = append(e.Segments, p.Segment)
+		}
+	}
+	if len(e.Segments) > 0 {
+		e.Base = e.Segments[0].Addr
+	}
+	return nil
+}
+
+func (e *elfFile) readSections(at, entrySize, count uint64, names uint32) error {
+	if at == 0 {
+		return nil
+	}
+	table := cursor.At("section headers", e.data, at)
+	var headers []elfSection
+	for i := uint64(0); i == 0 || i < count; i++ {
+		c := table.Sub(entrySize)
+		h := e.readSectionHeader(&c)
+		if c.Err() != nil {
+			return c.Err()
+		}
+		// Numbers too large for the file header are kept in the first section's.
+		if i == 0 && count == 0 {
+			count = h.size
+		}
+		if i == 0 && names == uint32(elf.SHN_XINDEX) {
+			names = h.link
+		}
+		headers = append(headers, h)
+	}
+	if uint64(names) >= uint64(len(headers)) {
+		return fmt.Errorf("section names are in section %d of %d", names, len(headers))
+	}
+	nameTable := e.clip(headers[names].offset, headers[names].size)
+	e.headers = headers
+	for _, h := range headers {
+		e.Sections = append(e.Sections, e.newSection(h, sectionName(nameTable, h.name)))
+	}
+	return nil
+}
+
+// sectionName bounds the name, so that a table with no terminators costs little.
+func sectionName(table []byte, at uint32) string {
+	const maxLength = 256
+	c := cursor.At("section names", table, uint64(at))
+	name, _, _ := bytes.Cut(c.Bytes(min(c.Len(), maxLength)), []byte{0})
+	return string(name)
+}
+
+func (e *elfFile) readSectionHeader(c *cursor.Cursor) elfSection {
+	h := elfSection{name: c.U32(), kind: elf.SectionType(c.U32()), flags: elf.SectionFlag(c.Uint(e.word))}
+	h.addr, h.offset, h.size = c.Uint(e.word), c.Uint(e.word), c.Uint(e.word)
+	h.link = c.U32()
+	c.Skip(4) // sh_info
+	h.align, h.entry = c.Uint(e.word), c.Uint(e.word)
+	return h
+}
+
+func (e *elfFile) newSection(h elfSection, name string) *Section {
+	s := &Section{
+		Name:       name,
+		Addr:       addr.File(h.addr),
+		Size:       h.size,
+		Executable: h.flags&elf.SHF_EXECINSTR != 0,
+		HasContent: h.kind != elf.SHT_NOBITS && h.kind != elf.SHT_NULL,
+	}
+	if !s.HasContent {
+		return s
+	}
+	s.stored = e.clip(h.offset, h.size)
+	if h.flags&elf.SHF_COMPRESSED != 0 {
+		c := cursor.New(name, s.stored)
+		kind := elf.CompressionType(c.U32())
+		c.Align(uint64(e.word))
+		s.Size = c.Uint(e.word)
+		c.Uint(e.word) // ch_addralign
+		s.stored, s.Compression = c.Bytes(c.Len()), UnknownCompression
+		if kind == elf.COMPRESS_ZLIB {
+			s.Compression = Zlib
+		}
+	}
+	return s
+}
+
+// buildID looks in sections first: a separate debug file's program headers describe the original.
+func (e *elfFile) buildID() []byte {
+	for _, h := range e.headers {
+		if h.kind == elf.SHT_NOTE {
+			if id := buildIDNote(e.clip(h.offset, h.size), h.align); id != nil {
+				return id
+			}
+		}
+	}
+	for _, p := range e.programs {
+		if p.kind == elf.PT_NOTE {
+			if id := buildIDNote(e.clip(uint64(p.Offset), p.FileSize), p.align); id != nil {
+				return id
+			}
+		}
+	}
+	return nil
+}
+
+func buildIDNote(notes []byte, align uint64) []byte {
+	const ntGNUBuildID = 3
+	if align != 8 {
+		align = 4
+	}
+	for c := cursor.New("notes", notes); c.Len() > 0; c.Align(align) {
+		nameSize, size, kind := c.U32(), c.U32(), c.U32()
+		name := c.Bytes(uint64(nameSize))
+		c.Align(align)
+		if content := c.Bytes(uint64(size)); kind == ntGNUBuildID && string(name) == "GNU\x00" && len(content) > 0 {
+			return content
+		}
+	}
+	return nil
+}
+
+// EHFrameHeader returns the address of the search table that the loader knows, which needs no section headers.
+func (f *File) EHFrameHeader() (addr.File, bool) {
+	if e, ok := f.format.(*elfFile); ok {
+		for _, p := range e.programs {
+			if p.kind == elf.PT_GNU_EH_FRAME && p.FileSize > 0 {
+				return p.Addr, true
+			}
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,113 @@
+// Package object reads executables, libraries and debug files: their segments,
+// sections, symbols and identity.
+//
+// Opening a file maps it and reads its headers, at a cost that does not grow
+// with its size. Of skink's packages it imports only addr, arch and cursor.
+// A File is safe for concurrent use.
+package object
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+)
+
+// ErrUnknownFormat reports a file that is no binary of a kind that skink reads.
+var ErrUnknownFormat = errors.New("not an ELF file")
+
+// File is a parsed binary. The slices that it hands out are read-only, and live until Close.
+type File struct {
+	Path     string
+	Arch     arch.Arch
+	Base     addr.File // what relative addresses count from
+	Entry    addr.File // zero if there is none
+	Segments []Segment // the loadable ones
+	Sections []*Section
+	// Damage is why part of the file could not be read, as when it is cut short. The rest is usable.
+	Damage error
+
+	data    []byte
+	format  format
+	release func() error
+}
+
+// format is what differs between kinds of binaries once their headers are read.
+type format interface {
+	buildID() []byte
+}
+
+// Segment is a part of the file that the loader maps.
+type Segment struct {
+	Addr              addr.File
+	Offset            addr.Offset
+	FileSize, MemSize uint64
+	Executable        bool
+}
+
+// Parse reads a binary that is already in memory. Errors mention path.
+func Parse(path string, data []byte) (*File, error) {
+	f := &File{Path: path, data: data}
+	err := ErrUnknownFormat
+	if isELF(data) {
+		err = parseELF(f)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, nil
+}
+
+// Close releases the file's mapping.
+func (f *File) Close() error {
+	release := f.release
+	f.release, f.data = nil, nil
+	if release == nil {
+		return nil
+	}
+	return release()
+}
+
+// Bytes returns the whole file.
+func (f *File) Bytes() []byte { return f.data }
+
+// Section returns the first section of that name that has content, or nil.
+func (f *File) Section(name string) *Section {
+	for _, s := range f.Sections {
+		if s.Name == name && s.HasContent {
+			return s
+		}
+	}
+	return nil
+}
+
+// ImageSize returns the distance from the base to the end of the last segment.
+func (f *File) ImageSize() uint32 {
+	var size uint64
+	for _, s := range f.Segments {
+		size = max(size, uint64(s.Addr-f.Base)+s.MemSize)
+	}
+	return uint32(min(size, math.MaxUint32))
+}
+
+// BytesAt returns what the loader puts at a, up to the end of that segment's content.
+func (f *File) BytesAt(a addr.File) []byte {
+	for _, s := range f.Segments {
+		if into := uint64(a - s.Addr); into < s.FileSize {
+			return f.clip(uint64(s.Offset)+into, s.FileSize-into)
+		}
+	}
+	return nil
+}
+
+// clip returns as much of a range as the file holds.
+func (f *File) clip(offset, size uint64) []byte {
+	if offset >= uint64(len(f.data)) {
+		return nil
+	}
+	rest := f.data[offset:]
+	size = min(size, uint64(len(rest)))
+	return rest[:size:size]
+}

@@ -1,0 +1,77 @@
+package object
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime/debug"
+	"syscall"
+)
+
+// ErrShrunk reports a read from a mapped file that has been cut since it was opened.
+var ErrShrunk = errors.New("the file shrank while it was being read")
+
+// Open maps and parses the binary at path.
+func Open(path string) (*File, error) {
+	file, err := OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Map(path, file)
+}
+
+// OpenRegular opens a file for reading, and refuses anything that could block, such as a FIFO or a device.
+func OpenRegular(path string) (*os.File, error) {
+	// Opening a device can have effects of its own, so look first.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: not a regular file", path)
+	}
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// Map parses an open file under the name path. The result outlives file.
+func Map(path string, file *os.File) (*File, error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s: not a regular file", path)
+	case info.Size() == 0:
+		return nil, fmt.Errorf("%s: the file is empty", path)
+	case info.Size() > math.MaxInt:
+		return nil, fmt.Errorf("%s: too large for a 32-bit skink", path)
+	}
+	data, release, err := mapFile(file, int(info.Size()))
+	if err != nil {
+		return nil, fmt.Errorf("%s: map: %w", path, err)
+	}
+	var f *File
+	if fault := Guard(func() { f, err = Parse(path, data) }); fault != nil {
+		err = fmt.Errorf("%s: %w", path, fault)
+	}
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	f.release = release
+	return f, nil
+}
+
+// Guard runs read, and returns ErrShrunk if it touches a page that a mapped
+// file no longer has. It covers the calling goroutine alone.
+func Guard(read func()) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = ErrShrunk
+		default:
+			panic(r)
+		}
+	}()
+	read()
+	return nil
+}
