@@ -1,0 +1,69 @@
+// Package cli is skink's command line: flags, messages and exit statuses, in
+// one file per command. The work is done by the packages that it calls.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// commands holds a constructor for each command. A command's file adds its own.
+var commands []func() *cobra.Command
+
+// usageError is a mistake in how skink was called.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// exitStatus ends skink with that status and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// Main runs the command in os.Args and returns its exit status.
+func Main() int {
+	started := false
+	root := &cobra.Command{
+		Use:           "skink",
+		Short:         "A sampling profiler for native programs",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, newCommand := range commands {
+		cmd := newCommand()
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+			started = true
+			if fault := object.Guard(func() { err = run(cmd, args) }); fault != nil {
+				return fault
+			}
+			return err
+		}
+		root.AddCommand(cmd)
+	}
+
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, "skink:", terminal.EscapeLines(err.Error()))
+	if _, misused := errors.AsType[usageError](err); misused || !started {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}

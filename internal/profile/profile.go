@@ -1,0 +1,180 @@
+// Package profile is a profile in memory: tables of interned rows, linked by
+// index, and samples in columns.
+//
+// It knows no file format and reads no binary. Of skink's packages it imports
+// only addr. A Profile that is no longer being built is safe for concurrent use.
+package profile
+
+import (
+	"time"
+
+	"github.com/skink-profiler/skink/internal/addr"
+)
+
+// Row numbers in a Profile's tables.
+type (
+	LibID    int32
+	SymbolID int32
+	FuncID   int32
+	FrameID  int32
+	StackID  int32
+)
+
+// None stands for "no row" in any of the ID types.
+const None = -1
+
+// IncompleteStack names the root under which a stack hangs if its walk stopped short.
+const IncompleteStack = "[incomplete stack]"
+
+// Profile is a recording. Its times count from Meta.Start.
+type Profile struct {
+	Meta      Meta
+	Libs      []Lib
+	Symbols   []Symbol
+	Funcs     []Func
+	Frames    []Frame
+	Stacks    []Stack
+	Processes []*Process
+}
+
+// Meta describes a recording as a whole.
+type Meta struct {
+	Product      string   // what was recorded, for display
+	Command      []string // empty unless skink started it
+	Start        time.Time
+	Duration     time.Duration
+	Interval     time.Duration // between two samples of a running thread
+	OS, CPU      string
+	CPUCount     int
+	Symbolicated bool
+	Sampler      string
+	Quality      Quality
+}
+
+// Quality is what the reader of a profile needs to know before trusting it.
+type Quality struct {
+	Walks      int64            // stacks that were unwound
+	Incomplete map[string]int64 // those of them that stopped short, by reason
+	Lost       map[string]int64 // what the recording misses, by kind
+	Notes      []string         // whole sentences, each with a cause and a way out
+}
+
+// Lib is one build of an executable or library, shared by the processes that load it.
+type Lib struct {
+	Name, Path           string
+	DebugName, DebugPath string
+	DebugID, CodeID      string
+	Arch                 string
+	Symbols              SymbolStatus
+	SymbolHint           string // why names are missing and what to do about it
+}
+
+// SymbolStatus says where a Lib's names came from.
+type SymbolStatus string
+
+// From the least information to the most.
+const (
+	SymbolsNotNeeded SymbolStatus = "" // no stack passes through the Lib
+	SymbolsNone      SymbolStatus = "none"
+	SymbolsExports   SymbolStatus = "exports"
+	SymbolsTable     SymbolStatus = "symbol table"
+	SymbolsDebugInfo SymbolStatus = "debug info"
+)
+
+// Symbol is a stretch of a Lib's code that makes up one real function.
+type Symbol struct {
+	Lib   LibID
+	Start addr.Rel
+	Size  uint32 // 0 if unknown
+	Name  string
+}
+
+// Func is what a call tree merges by: a real or inlined function, or a label.
+type Func struct {
+	Name string
+	Lib  LibID // None for a label
+	File string
+}
+
+// Frame is a place in a Func. An address with N inlined calls has N+1 frames.
+type Frame struct {
+	Func FuncID
+	// Address is set if the Func has a Lib. For a caller it lies inside the call instruction.
+	Address     addr.Rel
+	Symbol      SymbolID
+	Line        uint32 // 0 if unknown
+	InlineDepth uint8  // 0 for the real function
+	Category    Category
+}
+
+// Category is the kind of work that a frame stands for.
+type Category uint8
+
+// The categories.
+const (
+	CategoryInherit Category = iota // the caller's
+	CategoryOther
+	CategoryUser
+	CategoryKernel
+)
+
+// Stack is a frame together with its callers. Caller is None at a root, and otherwise an earlier row.
+type Stack struct {
+	Caller StackID
+	Frame  FrameID
+}
+
+// Process is one program's life in a PID: an exec starts another Process.
+type Process struct {
+	PID, ParentPID int
+	Name           string
+	Start, End     time.Duration
+	Mappings       []Mapping
+	Threads        []*Thread
+}
+
+// Mapping is a range of a process's addresses that held a Lib's code.
+type Mapping struct {
+	Lib        LibID
+	Start, End addr.Runtime
+	Base       addr.Runtime  // where the Lib's relative addresses count from
+	Time       time.Duration // when it appeared
+}
+
+// Thread is one thread's life in a Process.
+type Thread struct {
+	TID        int
+	Name       string
+	Start, End time.Duration
+	Samples    Samples
+}
+
+// State is what a thread did during the time that a sample stands for.
+type State uint8
+
+// The states.
+const (
+	Running  State = iota
+	Blocked        // waiting for something other than a CPU
+	Runnable       // waiting for a CPU
+)
+
+// Samples are columns of equal length, in order of time. A sample stands for
+// the Weight that went before its Time.
+type Samples struct {
+	Time   []time.Duration
+	Stack  []StackID // None if it has no stack
+	Weight []time.Duration
+	State  []State
+}
+
+// Len returns the number of samples.
+func (s *Samples) Len() int { return len(s.Time) }
+
+// Append adds a sample.
+func (s *Samples) Append(at time.Duration, stack StackID, weight time.Duration, state State) {
+	s.Time = append(s.Time, at)
+	s.Stack = append(s.Stack, stack)
+	s.Weight = append(s.Weight, weight)
+	s.State = append(s.State, state)
+}
