@@ -39,10 +39,11 @@ func LookTool(name string) (string, error) {
 	return exec.LookPath(name)
 }
 
-// Missing skips the test for want of something, or fails it in CI, where everything is installed.
+// Missing skips the test for want of something, or fails it in CI and under `make test`,
+// where everything is installed.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if os.Getenv("CI") != "" {
+	if os.Getenv("CI") != "" || os.Getenv("SKINK_REQUIRE_TOOLS") != "" {
 		t.Fatalf(format, args...)
 	}
 	t.Skipf(format, args...)
