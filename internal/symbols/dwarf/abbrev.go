@@ -1,0 +1,190 @@
+package dwarf
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/cursor"
+)
+
+// maxAttributes bounds the attributes of one entry. Compilers write about twenty at most.
+const maxAttributes = 255
+
+// tag is the kind of an entry (7.5.3).
+type tag uint16
+
+const (
+	tagClassType         tag = 0x02
+	tagEnumerationType   tag = 0x04
+	tagLexicalBlock      tag = 0x0b
+	tagCompileUnit       tag = 0x11
+	tagStructureType     tag = 0x13
+	tagUnionType         tag = 0x17
+	tagInlinedSubroutine tag = 0x1d
+	tagModule            tag = 0x1e
+	tagCatchBlock        tag = 0x25
+	tagSubprogram        tag = 0x2e
+	tagTryBlock          tag = 0x32
+	tagNamespace         tag = 0x39
+	tagSkeletonUnit      tag = 0x4a
+)
+
+// attribute numbers the few attributes that lookups need, densely.
+type attribute uint8
+
+const (
+	atIgnored attribute = iota
+	atSibling
+	atName
+	atLinkageName
+	atLowPC
+	atHighPC
+	atRanges
+	atOrigin
+	atCallFile
+	atCallLine
+	atLanguage
+	atCompDir
+	atStmtList
+	atStrOffsetsBase
+	atAddrBase
+	atRnglistsBase
+	attributeCount
+)
+
+// attributeFor translates an attribute's code (7.5.4).
+func attributeFor(code uint64) attribute {
+	switch code {
+	case 0x01:
+		return atSibling
+	case 0x03:
+		return atName
+	case 0x10:
+		return atStmtList
+	case 0x11:
+		return atLowPC
+	case 0x12:
+		return atHighPC
+	case 0x13:
+		return atLanguage
+	case 0x1b:
+		return atCompDir
+	case 0x31, 0x47: // abstract_origin and specification both lead to the entry that says the rest
+		return atOrigin
+	case 0x55:
+		return atRanges
+	case 0x58:
+		return atCallFile
+	case 0x59:
+		return atCallLine
+	case 0x6e, 0x2007: // MIPS_linkage_name served before DWARF 4
+		return atLinkageName
+	case 0x72:
+		return atStrOffsetsBase
+	case 0x73, 0x2133: // GNU_addr_base
+		return atAddrBase
+	case 0x74:
+		return atRnglistsBase
+	}
+	return atIgnored
+}
+
+// attributeSet has a bit for each attribute.
+type attributeSet uint32
+
+func (s attributeSet) has(a attribute) bool { return s&(1<<a) != 0 }
+
+// abbrev is the layout that a group of entries share.
+type abbrev struct {
+	attributeSet
+	code        uint32
+	firstField  uint32
+	tag         tag
+	size        int16 // of all its values, or variable
+	fieldCount  uint8
+	hasChildren bool
+}
+
+// hasCode reports whether such entries state addresses.
+func (a *abbrev) hasCode() bool { return a.has(atLowPC) || a.has(atRanges) }
+
+// field is one step in reading an entry: a value, or a run of ignored ones of fixed size.
+type field struct {
+	attribute attribute
+	isRun     bool
+	form      form
+	n         uint32 // a run's length, or an implicit constant
+}
+
+// abbrevTable holds no pointers per abbreviation: a large program has millions of them.
+type abbrevTable struct {
+	abbrevs []abbrev // by code
+	fields  []field
+}
+
+type abbrevKey struct {
+	offset uint64
+	encoding
+}
+
+func (f *file) readAbbrevs(key abbrevKey) (*abbrevTable, error) {
+	// Scratch space that suits most tables, so that only the exact copies reach the heap.
+	abbrevs, fields := make([]abbrev, 0, 512), make([]field, 0, 4096)
+	c := f.abbrev.at(key.offset)
+	for code := c.ULEB(); code != 0; code = c.ULEB() {
+		a := abbrev{code: uint32(code), tag: tag(c.ULEB()), hasChildren: c.U8() != 0}
+		fields = a.readFields(&c, key.encoding, fields)
+		abbrevs = append(abbrevs, a)
+	}
+	t := &abbrevTable{slices.Clone(abbrevs), slices.Clone(fields)}
+	slices.SortFunc(t.abbrevs, func(a, b abbrev) int { return compareCode(a, uint64(b.code)) })
+	return t, c.Err()
+}
+
+func (a *abbrev) readFields(c *cursor.Cursor, enc encoding, fields []field) []field {
+	first := len(fields)
+	for count := 0; ; count++ {
+		code, form := c.ULEB(), readForm(c)
+		if code == 0 && form == 0 {
+			break
+		}
+		if count == maxAttributes {
+			c.Failf("an entry with over %d attributes", maxAttributes)
+		}
+		next, size := field{attribute: attributeFor(code), form: form}, enc.sizeOf(form)
+		if form == formImplicitConst {
+			next.n = uint32(c.SLEB())
+		}
+		a.attributeSet |= 1 << next.attribute
+		if size == variable || a.size == variable {
+			a.size = variable
+		} else {
+			a.size += int16(size)
+		}
+		switch {
+		case next.attribute != atIgnored || size == variable:
+			fields = append(fields, next)
+		case len(fields) > first && fields[len(fields)-1].isRun:
+			fields[len(fields)-1].n += uint32(size)
+		case size > 0:
+			fields = append(fields, field{isRun: true, n: uint32(size)})
+		}
+	}
+	a.firstField, a.fieldCount = uint32(first), uint8(len(fields)-first)
+	return fields
+}
+
+func compareCode(a abbrev, code uint64) int {
+	return cmp.Compare(uint64(a.code), code)
+}
+
+func (t *abbrevTable) find(code uint64) *abbrev {
+	// Compilers count from one, without gaps.
+	if i := code - 1; i < uint64(len(t.abbrevs)) && uint64(t.abbrevs[i].code) == code {
+		return &t.abbrevs[i]
+	}
+	if i, ok := slices.BinarySearchFunc(t.abbrevs, code, compareCode); ok {
+		return &t.abbrevs[i]
+	}
+	return nil
+}

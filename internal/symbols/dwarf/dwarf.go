@@ -1,0 +1,111 @@
+// Package dwarf maps an address to its function, file, line and inline chain,
+// from DWARF versions 2 to 5.
+//
+// It is lazy at every level: a lookup finds one unit, lists that unit's
+// functions, and decodes the body of one of them. Callers hand it section
+// bytes; finding files and demangling happen elsewhere. Of skink's packages it
+// imports only addr and cursor. Section numbers in comments are DWARF 5's.
+package dwarf
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/addr"
+)
+
+// Sections hands out a debug section's content by its ELF name, such as
+// ".debug_info", or nil if there is none. It is asked lazily, once for each
+// name, and possibly from several goroutines.
+type Sections func(name string) ([]byte, error)
+
+// Frame is a place in one function, real or inlined. What is unknown is left zero.
+type Frame struct {
+	// Name is the linkage name, still mangled. Without one it is the plain
+	// name, qualified by its namespaces and classes for C++ and Rust.
+	Name string
+	File string
+	Line uint32
+}
+
+// Location is what the debug information says about an address.
+type Location struct {
+	Frames []Frame // innermost first; the last is the real function
+	// Start and Size give the real function's range that holds the address.
+	// They are zero if only the line table covers it.
+	Start addr.File
+	Size  uint64
+}
+
+// Reader answers lookups in one binary. It is safe for concurrent use.
+type Reader struct {
+	file *file
+	// Two indexes lead to a unit's offset. The second costs a visit to each
+	// unit that .debug_aranges leaves out, so it waits for a miss in the first.
+	listed, unlisted func() (spans[uint64], error)
+}
+
+// New returns a reader, without asking for any section yet.
+func New(sections Sections) *Reader {
+	f := newFile(sections)
+	return &Reader{file: f, listed: sync.OnceValues(f.listedUnits), unlisted: sync.OnceValues(f.unlistedUnits)}
+}
+
+// Lookup returns no frames and no error if nothing covers a. Damage costs the
+// lookups that it may have affected: they get an error and no frames.
+func (r *Reader) Lookup(a addr.File) (Location, error) {
+	u, err := r.unitFor(uint64(a))
+	if u == nil {
+		return Location{}, err
+	}
+	return u.lookup(uint64(a))
+}
+
+func (r *Reader) unitFor(pc uint64) (*unit, error) {
+	index, err := r.listed()
+	found := index.find(pc)
+	if found == nil {
+		index, unlistedErr := r.unlisted()
+		if found = index.find(pc); found == nil {
+			return nil, cmp.Or(unlistedErr, err)
+		}
+	}
+	r.file.preload()
+	return r.file.unitAt(found.value)
+}
+
+func (u *unit) lookup(pc uint64) (Location, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	lines, err := u.lines()
+	if err != nil {
+		return Location{}, err
+	}
+	place, hasLine := lines.find(pc)
+	found, err := u.functionAt(pc)
+	switch {
+	case err != nil || found == nil && !hasLine:
+		return Location{}, err
+	case found == nil:
+		return Location{Frames: []Frame{{File: lines.path(place.file), Line: place.line}}}, nil
+	}
+	body, err := u.bodyOf(found.value)
+	if err != nil {
+		return Location{}, err
+	}
+	var innermost uint32
+	if s := body.ranges.find(pc); s != nil {
+		innermost = s.value
+	}
+	frames := make([]Frame, body.calls[innermost].depth+1)
+	call := &body.calls[innermost]
+	for i := range frames {
+		name, err := u.nameOf(call.origin)
+		if err != nil {
+			return Location{}, err
+		}
+		frames[i] = Frame{Name: name, File: lines.path(place.file), Line: place.line}
+		place, call = call.site, &body.calls[call.caller]
+	}
+	return Location{Frames: frames, Start: addr.File(found.start), Size: found.end - found.start}, nil
+}

@@ -1,0 +1,167 @@
+package dwarf
+
+import (
+	"math"
+
+	"github.com/skink-profiler/skink/internal/cursor"
+)
+
+// rowsPerRun trades memory for time: a lookup replays at most this many rows.
+const rowsPerRun = 64
+
+// The opcodes of a line program that affect addresses, files and lines (7.22).
+const (
+	lnsExtended       = 0
+	lnsCopy           = 1
+	lnsAdvancePC      = 2
+	lnsAdvanceLine    = 3
+	lnsSetFile        = 4
+	lnsConstAddPC     = 8
+	lnsFixedAdvancePC = 9
+
+	lneEndSequence = 1
+	lneSetAddress  = 2
+)
+
+const noFile = math.MaxUint32
+
+// place is a line in one of a line table's files.
+type place struct{ file, line uint32 }
+
+// row is the state of a line program, just after it has added a row to its table.
+type row struct {
+	place
+	address uint64
+	next    uint64 // the offset of the next opcode
+}
+
+// lineTable keeps no rows, which would take several times the program's own
+// size. It keeps points from which the program can be resumed.
+type lineTable struct {
+	encoding
+	unit    *unit
+	program cursor.Cursor
+	runs    spans[row]
+
+	addressStep, lineRange, opcodeBase uint8
+	lineBase                           int8
+	operandCounts                      []byte
+
+	dirs  []fileEntry
+	files []fileEntry
+	paths map[uint32]string
+}
+
+// readLines reads the header (6.2.4), and runs the program once.
+func (u *unit) readLines() (*lineTable, error) {
+	t := &lineTable{unit: u, encoding: u.encoding}
+	if u.stmtList.form == 0 {
+		return t, nil
+	}
+	section := u.file.line.at(u.stmtList.n)
+	t.program, t.offsetSize = contribution(&section)
+	if t.version = readVersion(&t.program); t.version >= 5 {
+		t.addrSize = readAddrSize(&t.program)
+		t.program.Skip(1) // segment_selector_size
+	}
+	c := t.program.Sub(t.program.Uint(int(t.offsetSize)))
+	t.addressStep = c.U8()
+	if t.version >= 4 {
+		c.Skip(1) // maximum_operations_per_instruction, which is for VLIW machines
+	}
+	c.Skip(1) // default_is_stmt
+	t.lineBase, t.lineRange, t.opcodeBase = int8(c.U8()), c.U8(), c.U8()
+	if t.lineRange == 0 || t.opcodeBase == 0 {
+		c.Failf("a line table without opcodes")
+	}
+	t.operandCounts = c.Bytes(uint64(t.opcodeBase - 1))
+	t.readFiles(&c)
+	if c.Err() != nil {
+		return nil, c.Err()
+	}
+	return t, t.index()
+}
+
+func (t *lineTable) index() error {
+	var runs []span[row]
+	c := t.program
+	for c.Len() > 0 {
+		r := row{place: place{file: 1, line: 1}}
+		more := t.step(&c, &r)
+		live := !t.dropped(r.address)
+		for more {
+			first := r
+			first.next = c.Pos()
+			for i := 0; more && i < rowsPerRun; i++ {
+				more = t.step(&c, &r)
+			}
+			if live && first.address < r.address {
+				runs = append(runs, span[row]{first.address, r.address, first})
+			}
+		}
+	}
+	t.runs = flatten(runs, func(a, b row) bool { return a.next < b.next })
+	return c.Err()
+}
+
+// find returns the place of the last row at or before pc.
+func (t *lineTable) find(pc uint64) (place, bool) {
+	run := t.runs.find(pc)
+	if run == nil {
+		return place{file: noFile}, false
+	}
+	r, c := run.value, t.program
+	c.SeekTo(r.next)
+	for {
+		if found := r.place; !t.step(&c, &r) || r.address > pc {
+			return found, true
+		}
+	}
+}
+
+// step runs the program up to its next row (6.2.5). It returns false if that ends a sequence.
+func (t *lineTable) step(c *cursor.Cursor, r *row) bool {
+	scale := uint64(t.addressStep)
+	for c.Len() > 0 {
+		op := c.U8()
+		if op >= t.opcodeBase {
+			op -= t.opcodeBase
+			r.address += uint64(op/t.lineRange) * scale
+			r.line += uint32(int32(t.lineBase) + int32(op%t.lineRange))
+			return true
+		}
+		switch op {
+		case lnsCopy:
+			return true
+		case lnsAdvancePC:
+			r.address += c.ULEB() * scale
+		case lnsAdvanceLine:
+			r.line += uint32(c.SLEB())
+		case lnsSetFile:
+			r.file = uint32(c.ULEB())
+		case lnsConstAddPC:
+			r.address += uint64((255-t.opcodeBase)/t.lineRange) * scale
+		case lnsFixedAdvancePC:
+			r.address += uint64(c.U16())
+		case lnsExtended:
+			length := c.ULEB()
+			if length == 0 {
+				continue
+			}
+			switch c.U8() {
+			case lneEndSequence:
+				c.Skip(length - 1)
+				return false
+			case lneSetAddress:
+				r.address = c.Uint(int(min(length-1, math.MaxInt8)))
+			default:
+				c.Skip(length - 1)
+			}
+		default:
+			for range t.operandCounts[op-1] {
+				c.ULEB()
+			}
+		}
+	}
+	return false
+}
