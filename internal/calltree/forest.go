@@ -1,0 +1,54 @@
+package calltree
+
+import "time"
+
+// forest links rows whose parents are earlier rows, or none.
+type forest struct {
+	parent, firstChild, nextSibling []int32
+	firstRoot                       int32
+}
+
+func newForest(parent []int32) forest {
+	f := forest{parent, make([]int32, len(parent)), make([]int32, len(parent)), none}
+	for row := range parent {
+		f.firstChild[row] = none
+	}
+	for row := len(parent) - 1; row >= 0; row-- {
+		head := &f.firstRoot
+		if parent[row] != none {
+			head = &f.firstChild[parent[row]]
+		}
+		f.nextSibling[row], *head = *head, int32(row)
+	}
+	return f
+}
+
+// totals adds to each row's own time that of all rows below it.
+func (f forest) totals(self []time.Duration) []time.Duration {
+	total := make([]time.Duration, len(self))
+	for row := len(self) - 1; row >= 0; row-- {
+		total[row] += self[row]
+		if parent := f.parent[row]; parent != none {
+			total[parent] += total[row]
+		}
+	}
+	return total
+}
+
+// firstOfKind marks the rows that have no ancestor of their own kind. Summing
+// the totals of those alone counts recursion once.
+func firstOfKind[Kind ~int32](f forest, kindOf []Kind, kinds int) []bool {
+	first := make([]bool, len(kindOf))
+	open := make([]int32, kinds) // rows of each kind between the root and here
+	for row := f.firstRoot; row != none; {
+		first[row] = open[kindOf[row]] == 0
+		open[kindOf[row]]++
+		next := f.firstChild[row]
+		for next == none && row != none {
+			open[kindOf[row]]--
+			next, row = f.nextSibling[row], f.parent[row]
+		}
+		row = next
+	}
+	return first
+}

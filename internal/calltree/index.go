@@ -1,0 +1,110 @@
+// Package calltree answers questions about where a profile's time went.
+//
+// An Index holds what depends on the profile alone. A query picks samples with
+// a Selection and sums them per stack in one pass; function totals, trees and
+// lines then come from those sums, without another look at the samples. Nothing
+// here recurses, since stacks can be hundreds of thousands of frames deep.
+//
+// Of skink's packages it imports only addr and profile, and it does no I/O.
+// An Index and its Results are safe for concurrent use.
+package calltree
+
+import (
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// NoStack names the function that gets the time of samples without a stack.
+const NoStack = "[no stack]"
+
+const none = profile.None
+
+// PathID identifies a chain of functions from a root. Stacks that differ only
+// in addresses and lines have the same path.
+type PathID int32
+
+// The first path and the first function of every Index stand for NoStack.
+const (
+	noStackPath     PathID     = 0
+	noStackFunction FunctionID = 0
+)
+
+// Options say how stacks are read.
+type Options struct {
+	NoInlines bool // drop inlined frames, so that their time goes to their callers
+}
+
+// Index is a profile prepared for queries.
+type Index struct {
+	Profile   *profile.Profile
+	Functions []Function
+
+	functionOf []FunctionID // by profile.FuncID
+	pathOf     []PathID     // by profile.StackID
+	options    Options
+
+	// By PathID. A path's caller comes before it.
+	paths     forest
+	function  []FunctionID
+	inlined   []bool // in every stack with this path
+	outermost []bool // no caller is the same function
+}
+
+// New indexes p, in time linear in its tables.
+func New(p *profile.Profile, options Options) *Index {
+	x := &Index{
+		Profile:  p,
+		options:  options,
+		pathOf:   make([]PathID, len(p.Stacks)),
+		function: []FunctionID{noStackFunction},
+		inlined:  []bool{false},
+	}
+	x.Functions, x.functionOf = mergeFuncs(p)
+
+	type call struct {
+		caller PathID
+		callee FunctionID
+	}
+	known := make(map[call]PathID, len(p.Stacks)/2)
+	callers := []int32{none}
+	for id, stack := range p.Stacks {
+		frame := &p.Frames[stack.Frame]
+		c := call{none, x.functionOf[frame.Func]}
+		if stack.Caller != none {
+			c.caller = x.pathOf[stack.Caller]
+		}
+		if x.hides(stack) {
+			x.pathOf[id] = c.caller
+			continue
+		}
+		path, ok := known[c]
+		if !ok {
+			path = PathID(len(callers))
+			known[c] = path
+			callers = append(callers, int32(c.caller))
+			x.function = append(x.function, c.callee)
+			x.inlined = append(x.inlined, true)
+		}
+		x.inlined[path] = x.inlined[path] && frame.InlineDepth > 0
+		x.pathOf[id] = path
+	}
+	x.paths = newForest(callers)
+	x.outermost = firstOfKind(x.paths, x.function, len(x.Functions))
+	return x
+}
+
+// hides reports whether the options drop the innermost frame of stack.
+func (x *Index) hides(stack profile.Stack) bool {
+	return x.options.NoInlines && stack.Caller != none && x.Profile.Frames[stack.Frame].InlineDepth > 0
+}
+
+// Path returns the innermost function of a path and the path that leads to it, or profile.None.
+func (x *Index) Path(id PathID) (innermost FunctionID, caller PathID) {
+	return x.function[id], PathID(x.paths.parent[id])
+}
+
+func (x *Index) stackPath(stack profile.StackID) PathID {
+	if stack == none {
+		return noStackPath
+	}
+	return x.pathOf[stack]
+}

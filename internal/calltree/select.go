@@ -1,0 +1,166 @@
+package calltree
+
+import (
+	"iter"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// Kind is a kind of time.
+type Kind uint8
+
+// The kinds. Waiting for a CPU counts towards Wall alone.
+const (
+	CPU Kind = iota
+	Blocked
+	Wall
+)
+
+func (k Kind) String() string { return [...]string{"cpu", "blocked", "wall"}[k] }
+
+func (k Kind) includes(state profile.State) bool {
+	return k == Wall || (k == CPU && state == profile.Running) || (k == Blocked && state == profile.Blocked)
+}
+
+// Selection picks samples. The zero Selection picks all CPU time.
+type Selection struct {
+	Kind Kind
+	// Threads and Through keep everything if they are nil.
+	Threads map[*profile.Thread]bool
+	Through []FunctionID // keep stacks that pass through any of these
+	// A sample that straddles From or To counts with the part inside. Zero leaves that end open.
+	From, To time.Duration
+}
+
+// Result is the time that a Selection picked.
+type Result struct {
+	*Index
+	Selection Selection
+
+	Total              time.Duration
+	Samples            int
+	Processes, Threads int // those with samples
+	// What the selected threads did in the selected range and stacks, whatever the Kind.
+	Running, Blocked, Runnable time.Duration
+
+	keep        []bool          // by PathID; nil keeps all
+	stackSelf   []time.Duration // by profile.StackID
+	self, total []time.Duration // by PathID
+}
+
+// Select sums the samples that s picks.
+func (x *Index) Select(s Selection) *Result {
+	r := &Result{
+		Index:     x,
+		Selection: s,
+		keep:      x.pathsThrough(s.Through),
+		stackSelf: make([]time.Duration, len(x.pathOf)),
+		self:      make([]time.Duration, len(x.function)),
+	}
+	for _, process := range x.Profile.Processes {
+		before := r.Threads
+		for _, thread := range process.Threads {
+			r.addThread(thread)
+		}
+		if r.Threads > before {
+			r.Processes++
+		}
+	}
+	for stack, weight := range r.stackSelf {
+		r.self[x.pathOf[stack]] += weight
+	}
+	r.total = x.paths.totals(r.self)
+	return r
+}
+
+func (r *Result) addThread(thread *profile.Thread) {
+	before := r.Samples
+	for i, weight := range r.weights(thread) {
+		state := thread.Samples.State[i]
+		switch state {
+		case profile.Running:
+			r.Running += weight
+		case profile.Blocked:
+			r.Blocked += weight
+		case profile.Runnable:
+			r.Runnable += weight
+		}
+		if !r.Selection.Kind.includes(state) {
+			continue
+		}
+		r.Samples++
+		r.Total += weight
+		if stack := thread.Samples.Stack[i]; stack == none {
+			r.self[noStackPath] += weight
+		} else {
+			r.stackSelf[stack] += weight
+		}
+	}
+	if r.Samples > before {
+		r.Threads++
+	}
+}
+
+// weights yields the row and clipped weight of each selected sample of a thread, whatever its state.
+func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
+	return func(yield func(int, time.Duration) bool) {
+		s, samples := &r.Selection, &thread.Samples
+		if s.Threads != nil && !s.Threads[thread] {
+			return
+		}
+		for i, end := range samples.Time {
+			start := end - samples.Weight[i]
+			if s.From != 0 {
+				start = max(start, s.From)
+			}
+			if s.To != 0 {
+				end = min(end, s.To)
+			}
+			if end <= start || (r.keep != nil && !r.keep[r.stackPath(samples.Stack[i])]) {
+				continue
+			}
+			if !yield(i, end-start) {
+				return
+			}
+		}
+	}
+}
+
+// ThreadPaths yields the path and weight of each selected sample of one thread.
+// Its cost does not depend on the profile's tables, so it suits thousands of threads.
+func (r *Result) ThreadPaths(thread *profile.Thread) iter.Seq2[PathID, time.Duration] {
+	return func(yield func(PathID, time.Duration) bool) {
+		for i, weight := range r.weights(thread) {
+			if r.Selection.Kind.includes(thread.Samples.State[i]) && !yield(r.stackPath(thread.Samples.Stack[i]), weight) {
+				return
+			}
+		}
+	}
+}
+
+// Paths yields each path that samples end in, with their time.
+func (r *Result) Paths() iter.Seq2[PathID, time.Duration] {
+	return func(yield func(PathID, time.Duration) bool) {
+		for path, self := range r.self {
+			if self > 0 && !yield(PathID(path), self) {
+				return
+			}
+		}
+	}
+}
+
+func (x *Index) pathsThrough(functions []FunctionID) []bool {
+	if functions == nil {
+		return nil
+	}
+	wanted := make([]bool, len(x.Functions))
+	for _, f := range functions {
+		wanted[f] = true
+	}
+	through := make([]bool, len(x.function))
+	for path, caller := range x.paths.parent {
+		through[path] = wanted[x.function[path]] || (caller != none && through[caller])
+	}
+	return through
+}

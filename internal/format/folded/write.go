@@ -1,0 +1,138 @@
+// Package folded writes folded stacks, the input of most flame graph tools:
+// one line of "outer;inner N" for each stack.
+//
+// Of skink's packages it imports only calltree, profile and terminal.
+package folded
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+// Write prints r's stacks in the order of their names, each with its time as a
+// whole number of sampling intervals. With perThread, a stack starts with its thread.
+func Write(w io.Writer, r *calltree.Result, perThread bool) error {
+	t := trie{result: r, names: make([]string, len(r.Functions)), known: map[edge]*node{}}
+	root := &node{}
+	if perThread {
+		for _, process := range r.Profile.Processes {
+			for _, thread := range process.Threads {
+				name := fmt.Sprintf("%s-%d/%d", cmp.Or(thread.Name, process.Name), process.PID, thread.TID)
+				t.add(t.child(root, clean(name)), r.ThreadPaths(thread))
+			}
+		}
+	} else {
+		t.add(root, r.Paths())
+	}
+	interval := r.Profile.Meta.Interval
+	if interval <= 0 {
+		interval = time.Millisecond
+	}
+	return writeLines(w, root, interval)
+}
+
+// clean makes a name safe in a format that has no quoting.
+func clean(name string) string {
+	return cmp.Or(terminal.Escape(strings.ReplaceAll(name, ";", ":")), "[unknown]")
+}
+
+// trie merges stacks by name alone, since a line cannot tell namesakes apart.
+type trie struct {
+	result *calltree.Result
+	names  []string // by FunctionID, cleaned on first use
+	known  map[edge]*node
+}
+
+type node struct {
+	name     string
+	self     time.Duration
+	children []*node
+}
+
+type edge struct {
+	parent *node
+	name   string
+}
+
+func (t *trie) child(parent *node, name string) *node {
+	n := t.known[edge{parent, name}]
+	if n == nil {
+		n = &node{name: name}
+		t.known[edge{parent, name}] = n
+		parent.children = append(parent.children, n)
+	}
+	return n
+}
+
+// add hangs paths under root. It climbs each only as far as it is new.
+func (t *trie) add(root *node, paths iter.Seq2[calltree.PathID, time.Duration]) {
+	nodeOf := map[calltree.PathID]*node{profile.None: root}
+	var missing []calltree.PathID
+	for path, weight := range paths {
+		missing = missing[:0]
+		n := nodeOf[path]
+		for n == nil {
+			missing = append(missing, path)
+			_, path = t.result.Path(path)
+			n = nodeOf[path]
+		}
+		for _, path := range slices.Backward(missing) {
+			function, _ := t.result.Path(path)
+			if t.names[function] == "" {
+				t.names[function] = clean(t.result.Functions[function].Name)
+			}
+			n = t.child(n, t.names[function])
+			nodeOf[path] = n
+		}
+		n.self += weight
+	}
+}
+
+// writeLines rounds the running sum, not each line, so that the total under
+// any prefix stays within one interval of the truth.
+func writeLines(w io.Writer, root *node, interval time.Duration) error {
+	type visit struct {
+		*node
+		prefix int // bytes of line that its callers take
+	}
+	var (
+		out     = bufio.NewWriterSize(w, 64<<10)
+		line    []byte
+		sum     time.Duration
+		written int64
+	)
+	for todo := []visit{{root, 0}}; len(todo) > 0; {
+		v := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		line = line[:v.prefix]
+		if v.prefix > 0 {
+			line = append(line, ';')
+		}
+		line = append(line, v.name...)
+
+		sum += v.self
+		if count := int64((sum+interval/2)/interval) - written; count > 0 {
+			written += count
+			out.Write(line)
+			if _, err := out.WriteString(" " + strconv.FormatInt(count, 10) + "\n"); err != nil {
+				return err
+			}
+		}
+		slices.SortFunc(v.children, func(a, b *node) int { return cmp.Compare(b.name, a.name) })
+		for _, child := range v.children {
+			todo = append(todo, visit{child, len(line)})
+		}
+	}
+	return out.Flush()
+}

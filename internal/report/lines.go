@@ -1,0 +1,108 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+const (
+	maxLinesFunctions = 5
+	maxSourceSize     = 64 << 20
+	maxSourceWidth    = 400 // generated code can be one huge line
+	tabWidth          = 4
+)
+
+// Lines prints the time per source line of each of functions, hottest function first.
+func Lines(w io.Writer, r *calltree.Result, functions []calltree.FunctionID, o Options) error {
+	p := newPage(w, r, o)
+	p.header()
+	shown, more := hottest(r, functions)
+	if len(shown) == 0 {
+		fmt.Fprintln(p.out, "The function has no time in the selected samples.")
+	}
+	for i, f := range shown {
+		if i > 0 {
+			fmt.Fprintln(p.out)
+		}
+		title := terminal.Escape(r.Functions[f.Function].Name)
+		if module := p.module(f.Function); module != "" {
+			title += " in " + module
+		}
+		fmt.Fprintf(p.out, "%s: %s self, %s total\n", title, percent(f.Self, r.Total), percent(f.Total, r.Total))
+		for places := r.ByLine(f.Function); len(places) > 0; {
+			n := 1
+			for n < len(places) && places[n].File == places[0].File && (places[n].Line == 0) == (places[0].Line == 0) {
+				n++
+			}
+			p.places(places[:n])
+			places = places[n:]
+		}
+	}
+	if more > 0 {
+		fmt.Fprintf(p.out, "\nLeft out: %s; give more of the name.\n", count(more, "other matching function"))
+	}
+	return p.out.Flush()
+}
+
+// hottest picks the functions to show by line, and counts the others that have time.
+func hottest(r *calltree.Result, functions []calltree.FunctionID) (shown []calltree.FunctionTimes, more int) {
+	wanted := make([]bool, len(r.Functions))
+	for _, id := range functions {
+		wanted[id] = true
+	}
+	all := slices.DeleteFunc(r.ByFunction(), func(f calltree.FunctionTimes) bool { return !wanted[f.Function] })
+	n := min(len(all), maxLinesFunctions)
+	return all[:n], len(all) - n
+}
+
+// places prints the lines of one file, or the addresses that have no line.
+func (p page) places(places []calltree.PlaceTimes) {
+	t := table{numbers: 5}
+	var source []string
+	if file := places[0].File; places[0].Line == 0 {
+		fmt.Fprintln(p.out, "\nBy address, for lack of line information:")
+		t.add("Self", "", "Total", "", "Address", "")
+	} else if source = readSource(file); source == nil {
+		fmt.Fprintf(p.out, "\n%s (source not available):\n", terminal.Escape(file))
+		t.add("Self", "", "Total", "", "Line", "")
+	} else {
+		fmt.Fprintf(p.out, "\n%s:\n", terminal.Escape(file))
+		t.add("Self", "", "Total", "", "Line", "Source")
+	}
+	for _, place := range places {
+		where := strconv.FormatUint(uint64(place.Line), 10)
+		if place.Line == 0 {
+			where = place.Address.String()
+		}
+		t.add(slices.Concat(p.share(place.Self), p.share(place.Total), []string{where, ""})...)
+	}
+	p.finish(t, func(i, room int) string {
+		line := places[i].Line
+		if line == 0 || uint64(line) > uint64(len(source)) {
+			return ""
+		}
+		text := strings.ReplaceAll(strings.TrimRight(source[line-1], "\r"), "\t", strings.Repeat(" ", tabWidth))
+		return clip(terminal.Escape(text), min(max(room, minNameWidth), maxSourceWidth))
+	})
+}
+
+// readSource returns the lines of a text file, or nil. The path comes from a
+// profile, and reading a pipe, a device or a file in /proc could take forever.
+func readSource(path string) []string {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxSourceSize {
+		return nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil || slices.Contains(data, 0) {
+		return nil
+	}
+	return strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+}
