@@ -1,0 +1,193 @@
+// Package atomicfile writes an output so that it appears whole or not at all.
+//
+// It owns the early check that a path can be written, and the temporary file.
+// It imports nothing of skink's. A File is not safe for concurrent use.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// File is an output in the making. A regular file is replaced at Commit; a
+// device, a pipe or an open descriptor is written as it goes.
+type File struct {
+	Path string // as given to Create
+
+	target string   // what Commit replaces, with links resolved; empty for a stream
+	file   *os.File // nil until it is needed, so that a long wait leaves nothing to clean up
+	temp   string   // the name of file, if it is temporary and has one
+	err    error    // the first failure, or fs.ErrClosed
+}
+
+// Create checks that path can be written, and changes nothing yet.
+func Create(path string) (*File, error) {
+	if path == "" {
+		return nil, errors.New("the output's name is empty; name a file")
+	}
+	f := &File{Path: path}
+	if err := f.prepare(); err != nil {
+		return nil, f.explain(err)
+	}
+	return f, nil
+}
+
+func (f *File) prepare() error {
+	info, err := os.Stat(f.Path)
+	exists := err == nil
+	switch {
+	case exists && info.IsDir():
+		return errFolder
+	case !exists && !errors.Is(err, fs.ErrNotExist):
+		return err
+	}
+	target, err := resolve(f.Path)
+	if err != nil {
+		return err
+	}
+	if fd, ok := descriptor(target); ok {
+		f.file, err = duplicate(fd, f.Path)
+		return err
+	}
+	if exists && (!info.Mode().IsRegular() || isDescriptorFolder(filepath.Dir(target))) {
+		f.file, err = openStream(f.Path)
+		return err
+	}
+	if exists {
+		if err := checkReplaceable(target, info); err != nil {
+			return err
+		}
+	}
+	f.target = target
+	defer f.release()
+	return f.open()
+}
+
+// open makes the file that takes the writes, if there is none yet.
+func (f *File) open() (err error) {
+	switch {
+	case f.file != nil:
+	case f.target == "":
+		f.file, err = os.OpenFile(f.Path, os.O_WRONLY, 0)
+	default:
+		if f.file = openUnnamed(filepath.Dir(f.target)); f.file == nil {
+			name := f.tempName()
+			if f.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+				return err
+			}
+			f.temp = name
+		}
+		if old, err := os.Stat(f.target); err == nil {
+			_ = f.file.Chmod(old.Mode().Perm()) // some file systems have no modes
+		}
+	}
+	return err
+}
+
+func (f *File) tempName() string {
+	return filepath.Join(filepath.Dir(f.target), ".skink-"+rand.Text()[:12]+".tmp")
+}
+
+// Write adds to the output. After a failure, Commit fails too.
+func (f *File) Write(p []byte) (n int, err error) {
+	if f.err != nil {
+		return 0, f.err
+	}
+	if err = f.open(); err == nil {
+		n, err = f.file.Write(p)
+	}
+	if err != nil {
+		f.err = f.explain(err)
+	}
+	return n, f.err
+}
+
+// Commit puts the output in its place. If it fails, a file that was there is unchanged.
+func (f *File) Commit() error {
+	defer f.Discard()
+	if f.err != nil {
+		return f.err
+	}
+	if err := f.finish(); err != nil {
+		return f.explain(err)
+	}
+	if f.target == "" {
+		return nil
+	}
+	temp := f.temp
+	f.temp = "" // it is whole now, and worth keeping even if it cannot take its name
+	if err := os.Rename(temp, f.target); err != nil {
+		return fmt.Errorf("cannot replace %s: %w; the output is kept as %s", f.Path, cause(err), temp)
+	}
+	return nil
+}
+
+// finish closes the file. A temporary one is then on the disk, under a name.
+func (f *File) finish() error {
+	if err := f.open(); err != nil {
+		return err
+	}
+	if f.target != "" {
+		err := f.file.Sync()
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, syscall.EINVAL) {
+			return err
+		}
+		if f.temp == "" {
+			name := f.tempName()
+			if err := link(f.file, name); err != nil {
+				return err
+			}
+			f.temp = name
+		}
+	}
+	return f.file.Close()
+}
+
+// Discard drops what was written. It does nothing after Commit, so it can be deferred.
+func (f *File) Discard() {
+	f.release()
+	f.err = f.explain(fs.ErrClosed)
+}
+
+func (f *File) release() {
+	if f.file != nil {
+		f.file.Close()
+	}
+	if f.temp != "" {
+		_ = os.Remove(f.temp)
+	}
+	f.file, f.temp = nil, ""
+}
+
+// resolve follows links to the name that they end at, which need not exist.
+// It stops at an open descriptor, whose link is no path.
+func resolve(path string) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		// Dir and Join would fold "link/.." away before the link is followed.
+		dir, name := filepath.Split(path)
+		dir, err := filepath.EvalSymlinks(dir + ".")
+		if err != nil {
+			return "", err
+		}
+		path = filepath.Join(dir, name)
+		next, err := os.Readlink(path)
+		if err != nil || isDescriptorFolder(dir) {
+			return path, nil
+		}
+		if path = next; !filepath.IsAbs(next) {
+			path = dir + string(filepath.Separator) + next
+		}
+	}
+	return "", syscall.ELOOP
+}
+
+func isDescriptorFolder(dir string) bool {
+	ok, _ := filepath.Match("/proc/*/fd", dir)
+	return ok || dir == "/dev/fd"
+}

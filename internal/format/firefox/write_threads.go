@@ -1,0 +1,102 @@
+package firefox
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// storedThread is a thread with what the file's flat list has to say about it.
+type storedThread struct {
+	*profile.Thread
+	process  int
+	pid, tid string
+	main     bool
+}
+
+// uniqueIDs tells the uses of a PID or a TID apart: 7, 7.1, 7.2.
+type uniqueIDs map[int]int
+
+func (uses uniqueIDs) next(id int) string {
+	n := uses[id]
+	uses[id]++
+	if n == 0 {
+		return strconv.Itoa(id)
+	}
+	return strconv.Itoa(id) + "." + strconv.Itoa(n)
+}
+
+func listThreads(p *profile.Profile) []storedThread {
+	var list []storedThread
+	pids, tids := uniqueIDs{}, uniqueIDs{}
+	for row, process := range p.Processes {
+		pid := pids.next(process.PID)
+		main := slices.IndexFunc(process.Threads, func(t *profile.Thread) bool { return t.TID == process.PID })
+		for i, t := range process.Threads {
+			list = append(list, storedThread{t, row, pid, tids.next(t.TID), i == main})
+		}
+	}
+	return list
+}
+
+func (w *writer) thread(t storedThread) {
+	process := w.p.Processes[t.process]
+	w.key("name").string(t.Name)
+	w.key("isMainThread").value(t.main)
+	w.key("processType").string("default")
+	w.key("processName").string(process.Name)
+	w.key("pid").string(t.pid)
+	w.key("tid").string(t.tid)
+	w.lifetime("processStartupTime", "processShutdownTime", process.Start, process.End)
+	w.lifetime("registerTime", "unregisterTime", t.Start, t.End)
+	w.key("pausedRanges").raw("[]")
+	w.key("samples").object(func() { w.samples(&t.Samples) })
+	w.key("markers").raw(`{"length":0,"name":[],"startTime":[],"endTime":[],"phase":[],"category":[],"data":[]}`)
+	w.key("skink").object(func() {
+		w.key("process").int(int64(t.process))
+		if states := t.Samples.State; !all(states, profile.Running) {
+			w.key("state").array(len(states), func(i int) { w.int(int64(states[i])) })
+		}
+	})
+}
+
+// lifetime writes an end of zero, which is one that was not seen, as null.
+func (w *writer) lifetime(startKey, endKey string, start, end time.Duration) {
+	w.key(startKey).duration(start, millisecond)
+	if w.key(endKey); end == 0 {
+		w.raw("null")
+	} else {
+		w.duration(end, millisecond)
+	}
+}
+
+func (w *writer) samples(s *profile.Samples) {
+	var previous time.Duration
+	w.columns(s.Len(),
+		column{"stack", func(i int) { w.optional(int64(w.waits.row(s.Stack[i], s.State[i])), profile.None) }},
+		column{"timeDeltas", func(i int) {
+			w.duration(s.Time[i]-previous, millisecond)
+			previous = s.Time[i]
+		}},
+		column{"threadCPUDelta", func(i int) {
+			if s.State[i] == profile.Running {
+				w.int(int64(max(s.Weight[i], 0)))
+			} else {
+				w.int(0)
+			}
+		}},
+	)
+	w.key("weightType").string("samples")
+	if w.key("weight"); all(s.Weight, w.interval) {
+		w.raw("null")
+	} else {
+		interval := newUnit(w.interval)
+		w.array(s.Len(), func(i int) { w.duration(s.Weight[i], interval) })
+	}
+}
+
+func all[T comparable](list []T, want T) bool {
+	return !slices.ContainsFunc(list, func(v T) bool { return v != want })
+}

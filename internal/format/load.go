@@ -1,0 +1,146 @@
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/skink-profiler/skink/internal/format/firefox"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// maxSize bounds a profile's JSON: 4 GiB, or 1 GiB in a 32-bit address space.
+const maxSize = min(4<<30, math.MaxInt/2+1)
+
+const (
+	gzipMagic     = "\x1f\x8b"
+	byteOrderMark = "\xef\xbb\xbf"
+	headSize      = 4096
+
+	adviceRecord = "`skink record` writes one"
+	adviceDamage = "copy or record it again"
+)
+
+// Load reads a stored profile, gzipped or plain. The path may name a pipe.
+func Load(path string) (*profile.Profile, error) {
+	p, err := load(path, maxSize)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, explain(err))
+	}
+	return p, nil
+}
+
+func load(path string, limit int) (*profile.Profile, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		return nil, errors.New("it is a folder; name a profile in it")
+	}
+
+	r, size := bufio.NewReaderSize(f, 64<<10), info.Size()
+	if magic, _ := r.Peek(len(gzipMagic)); string(magic) == gzipMagic {
+		zr, err := gzip.NewReader(r)
+		if err != nil {
+			return nil, gzipError(err)
+		}
+		r, size = bufio.NewReaderSize(inflater{zr}, headSize), min(inflatedSize(f, size), int64(limit))
+	}
+	head, err := r.Peek(headSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if err := checkKind(head); err != nil {
+		return nil, err
+	}
+	data, err := readAll(r, size, limit)
+	if err != nil {
+		return nil, err
+	}
+	return firefox.Read(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+}
+
+// inflatedSize guesses from a gzip file's trailer, which in a cut file is noise.
+func inflatedSize(f io.ReaderAt, size int64) int64 {
+	const likelyRatio = 64
+	var trailer [4]byte
+	if _, err := f.ReadAt(trailer[:], size-4); err != nil {
+		return 0
+	}
+	return min(int64(binary.LittleEndian.Uint32(trailer[:])), size*likelyRatio)
+}
+
+// readAll reads up to limit bytes, with a single allocation if size is right.
+func readAll(r io.Reader, size int64, limit int) ([]byte, error) {
+	tooLarge := fmt.Errorf("it holds more than the limit of %d MiB of JSON; record for less time, or at a lower rate", limit>>20)
+	if size > int64(limit) {
+		return nil, tooLarge
+	}
+	var chunks [][]byte
+	total := 0
+	for next := int(size) + 1; total <= limit; next = max(total/4, 64<<10) {
+		chunk := make([]byte, min(next, limit+1-total))
+		n, err := io.ReadFull(r, chunk)
+		chunks, total = append(chunks, chunk[:n]), total+n
+		switch {
+		case err == nil:
+		case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, err
+		case len(chunks) == 1:
+			return chunks[0], nil
+		default:
+			return bytes.Join(chunks, nil), nil
+		}
+	}
+	return nil, tooLarge
+}
+
+// inflater reports the faults of a gzip stream as those of the profile in it.
+type inflater struct{ r io.Reader }
+
+func (z inflater) Read(p []byte) (int, error) {
+	n, err := z.r.Read(p)
+	return n, gzipError(err)
+}
+
+func gzipError(err error) error {
+	_, fromDisk := errors.AsType[*fs.PathError](err)
+	switch {
+	case err == nil, fromDisk, errors.Is(err, io.EOF):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return firefox.ErrCut
+	}
+	return fmt.Errorf("%w: %w", firefox.ErrCorrupt, err)
+}
+
+func explain(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w; name a profile that exists: %s", err, adviceRecord)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; ask its owner to let you read it", err)
+	case errors.Is(err, firefox.ErrNotProfile):
+		return fmt.Errorf("%w; %s", err, adviceRecord)
+	case errors.Is(err, firefox.ErrCut), errors.Is(err, firefox.ErrCorrupt):
+		return fmt.Errorf("%w; %s", err, adviceDamage)
+	}
+	return err
+}
