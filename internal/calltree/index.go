@@ -10,6 +10,8 @@
 package calltree
 
 import (
+	"sync"
+
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -47,6 +49,8 @@ type Index struct {
 	function  []FunctionID
 	inlined   []bool // in every stack with this path
 	outermost []bool // no caller is the same function
+
+	lazyInversion func() *inversion // made on first use
 }
 
 // New indexes p, in time linear in its tables.
@@ -89,6 +93,7 @@ func New(p *profile.Profile, options Options) *Index {
 	}
 	x.paths = newForest(callers)
 	x.outermost = firstOfKind(x.paths, x.function, len(x.Functions))
+	x.lazyInversion = sync.OnceValue(x.invert)
 	return x
 }
 
