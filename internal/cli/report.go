@@ -1,0 +1,209 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/format"
+	"github.com/skink-profiler/skink/internal/format/folded"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/report"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+func init() { commands = append(commands, newReportCommand) }
+
+var (
+	reportFormats = []string{"top", "tree", "inverted", "folded", "json"}
+	reportTimes   = []string{"cpu", "blocked", "wall"} // by calltree.Kind
+
+	reportDefaults = map[string]report.Options{
+		"top":      {Limit: 50},
+		"tree":     {Limit: 500, MinPercent: 0.5},
+		"inverted": {Limit: 500, MinPercent: 0.5},
+	}
+)
+
+type reportFlags struct {
+	format, time       string
+	processes, threads []string
+	from, to           time.Duration
+	function, lines    string
+	modules, perThread bool
+	stacks             calltree.Options
+	options            report.Options
+}
+
+func newReportCommand() *cobra.Command {
+	var f reportFlags
+	cmd := &cobra.Command{
+		Use:   "report [FILE]",
+		Short: "Print where the time of a profile went",
+		Long:  "Print where the time of a profile went. FILE defaults to profile.json.gz.",
+		Example: `  skink report
+  skink report --format inverted --time blocked --thread worker
+  skink report --lines parse_line --from 2s --to 5s
+  skink report --format folded run.json.gz > run.folded`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.check(cmd.Flags().Changed); err != nil {
+				return err
+			}
+			p, err := loadForReport(args)
+			if err != nil {
+				return err
+			}
+			err = f.run(p, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			if errors.Is(err, syscall.EPIPE) {
+				return nil // the reader has seen enough
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.format, "format", "top", "`FORMAT` to print: top, tree, inverted, folded or json")
+	flags.StringVar(&f.time, "time", "cpu", "`KIND` of time: cpu, blocked or wall")
+	flags.StringArrayVar(&f.processes, "process", nil, "keep the process with this `ID` or name (repeatable)")
+	flags.StringArrayVar(&f.threads, "thread", nil, "keep the thread with this `ID` or name (repeatable)")
+	flags.DurationVar(&f.from, "from", 0, "start this `DURATION` into the recording, such as 1.5s")
+	flags.DurationVar(&f.to, "to", 0, "end this `DURATION` into the recording")
+	flags.StringVar(&f.function, "function", "", "keep the stacks that pass through `FUNCTION`")
+	flags.StringVar(&f.lines, "lines", "", "print the time per source line of `FUNCTION`")
+	flags.BoolVar(&f.modules, "modules", false, "print each process's modules, their IDs and symbols")
+	flags.IntVar(&f.options.Limit, "limit", 0, "print at most `N` rows, or all if 0 (default: top 50, trees 500)")
+	flags.Float64Var(&f.options.MinPercent, "min-percent", 0, "leave out rows with less than `PERCENT` in total (default: trees 0.5)")
+	flags.BoolVar(&f.stacks.NoInlines, "no-inlines", false, "give the time of inlined functions to their callers")
+	flags.BoolVar(&f.perThread, "per-thread", false, "start each folded stack with its thread")
+	for name, values := range map[string][]string{"format": reportFormats, "time": reportTimes} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
+	return cmd
+}
+
+// check refuses wrong values and flags that would have no effect, and fills in defaults.
+func (f *reportFlags) check(given func(flag string) bool) error {
+	f.format, f.time = strings.ToLower(f.format), strings.ToLower(f.time)
+	byLine := given("lines")
+	switch {
+	case !slices.Contains(reportFormats, f.format):
+		return usagef("unknown --format %q; choose from: %s", f.format, strings.Join(reportFormats, ", "))
+	case !slices.Contains(reportTimes, f.time):
+		return usagef("unknown --time %q; choose from: %s", f.time, strings.Join(reportTimes, ", "))
+	case f.from < 0 || f.to < 0:
+		return usagef("--from and --to count from the start of the recording, and cannot be negative")
+	case given("to") && f.to <= f.from:
+		return usagef("--to (%v) must be later than --from (%v)", f.to, f.from)
+	case f.options.Limit < 0:
+		return usagef("--limit must be a number of rows, or 0 for all")
+	case !(f.options.MinPercent >= 0 && f.options.MinPercent <= 100):
+		return usagef("--min-percent must be between 0 and 100")
+	case (byLine && f.lines == "") || (given("function") && f.function == ""):
+		return usagef("the name of the function is empty")
+	case f.perThread && f.format != "folded":
+		return usagef("--per-thread needs --format folded")
+	case (byLine || f.modules) && f.format != "top" && f.format != "json":
+		return usagef("--lines and --modules print text or --format json, not %s", f.format)
+	case (given("limit") || given("min-percent")) && (byLine || f.modules || f.format == "folded"):
+		return usagef("--limit and --min-percent do not apply to --lines, --modules or --format folded")
+	}
+	for _, flag := range []string{"lines", "function", "time", "from", "to", "no-inlines"} {
+		if f.modules && given(flag) {
+			return usagef("--%s does not apply to --modules", flag)
+		}
+	}
+	if !given("limit") {
+		f.options.Limit = reportDefaults[f.format].Limit
+	}
+	if !given("min-percent") {
+		f.options.MinPercent = reportDefaults[f.format].MinPercent
+	}
+	return nil
+}
+
+func loadForReport(args []string) (*profile.Profile, error) {
+	path := "profile.json.gz"
+	if len(args) > 0 {
+		path = args[0]
+	}
+	defer terminal.StartProgress("Reading " + path).Stop()
+	p, err := format.Load(path)
+	if len(args) == 0 && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s here; name a profile, or make one with: skink record -- COMMAND", path)
+	}
+	return p, err
+}
+
+func (f *reportFlags) run(p *profile.Profile, stdout, stderr io.Writer) error {
+	threads, err := calltree.FindThreads(p, f.processes, f.threads)
+	if err != nil {
+		return err
+	}
+	if f.modules {
+		return f.printModules(p, threads, stdout, stderr)
+	}
+
+	index := calltree.New(p, f.stacks)
+	selection := calltree.Selection{Kind: calltree.Kind(slices.Index(reportTimes, f.time)), Threads: threads, From: f.from, To: f.to}
+	if f.function != "" {
+		if selection.Through, err = index.FindFunctions(f.function); err != nil {
+			return err
+		}
+	}
+	var byLine []calltree.FunctionID
+	if f.lines != "" {
+		if byLine, err = index.FindFunctions(f.lines); err != nil {
+			return err
+		}
+	}
+	r := index.Select(selection)
+	if r.Total == 0 {
+		fmt.Fprintln(stderr, "skink:", report.WhyEmpty(r))
+		if f.format != "json" {
+			return nil
+		}
+	}
+
+	f.options.Width = report.TerminalWidth(stdout)
+	switch {
+	case byLine != nil && f.format == "json":
+		return report.LinesJSON(stdout, r, byLine)
+	case byLine != nil:
+		return report.Lines(stdout, r, byLine, f.options)
+	case f.format == "json":
+		return report.JSON(stdout, r, f.options)
+	case f.format == "folded":
+		return folded.Write(stdout, r, f.perThread)
+	case f.format == "tree":
+		return report.Tree(stdout, r, f.options)
+	case f.format == "inverted":
+		return report.Inverted(stdout, r, f.options)
+	}
+	return report.Top(stdout, r, f.options)
+}
+
+// printModules covers the processes of the chosen threads.
+func (f *reportFlags) printModules(p *profile.Profile, threads map[*profile.Thread]bool, stdout, stderr io.Writer) error {
+	processes := p.Processes
+	if len(f.processes)+len(f.threads) > 0 {
+		processes = slices.DeleteFunc(slices.Clone(processes), func(process *profile.Process) bool {
+			return !slices.ContainsFunc(process.Threads, func(t *profile.Thread) bool { return threads[t] })
+		})
+	}
+	if len(processes) == 0 {
+		fmt.Fprintln(stderr, "skink: no processes to report")
+	}
+	if f.format == "json" {
+		return report.ModulesJSON(stdout, p, processes)
+	}
+	return report.Modules(stdout, p, processes)
+}
