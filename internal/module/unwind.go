@@ -1,0 +1,34 @@
+package module
+
+import (
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/unwind"
+	"github.com/skink-profiler/skink/internal/unwind/cfi"
+)
+
+// NewUnwindModule hands a binary's tables to the unwinder, and reads none of them.
+// debugFile may be nil or return nil. It is asked only when the binary's own tables miss an address.
+func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.Module {
+	b := unwind.Binary{
+		Arch:       file.Arch,
+		Base:       file.Base,
+		Entry:      file.Entry,
+		BytesAt:    file.BytesAt,
+		DebugFrame: file.Section(".debug_frame").Data,
+	}
+	b.EHFrameHeader, _ = file.EHFrameHeader()
+	if s := file.Section(".eh_frame"); s != nil {
+		// If the section is damaged, the header may still lead to what the loader mapped.
+		data, _ := s.Data()
+		b.EHFrame = cfi.Section{Addr: s.Addr, Data: data}
+	}
+	if debugFile != nil {
+		b.SeparateDebugFrame = func() ([]byte, error) {
+			if debug := debugFile(); debug != nil && debug != file {
+				return debug.Section(".debug_frame").Data()
+			}
+			return nil, nil
+		}
+	}
+	return unwind.NewModule(b)
+}

@@ -1,0 +1,137 @@
+// Package code reads machine code where no unwind table helps.
+//
+// It recognises the stubs that linkers, C libraries and kernels leave without
+// tables, follows short functions to their return, and checks return addresses
+// against the calls before them. Of skink's packages it imports only addr,
+// arch, cursor and rule. Everything in it is safe for concurrent use.
+package code
+
+import (
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/unwind/rule"
+)
+
+const (
+	// maxReach bounds the instructions read to see where a call leads.
+	maxReach = 1024
+	// maxEntryLength bounds the instructions at an entry point.
+	maxEntryLength = 64
+)
+
+// Text is a binary's machine code.
+type Text struct {
+	Arch arch.Arch
+	// BytesAt returns what is loaded at an address, up to the end of its segment.
+	BytesAt func(addr.File) []byte
+}
+
+// flow is where control goes from an instruction.
+type flow uint8
+
+const (
+	undecoded flow = iota
+	next
+	call
+	callIndirect
+	branch // to its target, or on
+	jump
+	jumpIndirect
+	returns
+	traps
+)
+
+type instruction struct {
+	flow   flow
+	size   addr.File
+	target addr.File // of a call, a branch or a jump
+}
+
+func (t Text) decode(a addr.File) instruction {
+	switch t.Arch {
+	case arch.AMD64, arch.I386:
+		in, _ := t.decodeX86(a)
+		return in
+	case arch.ARM64:
+		return t.decodeARM64(a)
+	default:
+		return instruction{}
+	}
+}
+
+// CallReaches reports whether a call ends at from, and can lead to callee with
+// no further call. A callee of zero stands for code in another module.
+func (t Text) CallReaches(from rule.Place, callee addr.File) bool {
+	sizes := []addr.File{4}
+	if t.Arch.LR() == arch.NoReg {
+		sizes = []addr.File{5, 2, 3, 4, 6, 7}
+	}
+	for _, size := range sizes {
+		in := t.decode(from.Addr + 1 - size)
+		if in.size == size && (in.flow == callIndirect || in.flow == call && t.leadsTo(in.target, callee)) {
+			return true
+		}
+	}
+	return false
+}
+
+// leadsTo follows jumps, and so tail calls. It is false only when it has seen all that start leads to.
+func (t Text) leadsTo(start, goal addr.File) bool {
+	if len(t.BytesAt(start)) == 0 {
+		return false
+	}
+	seen := map[addr.File]bool{}
+	for pending := []addr.File{start}; len(pending) > 0; {
+		a := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if seen[a] {
+			continue
+		}
+		seen[a] = true
+		in := t.decode(a)
+		if goal-a < in.size || in.flow == jumpIndirect || in.flow == undecoded || len(seen) == maxReach {
+			return true
+		}
+		if in.flow == branch || in.flow == jump {
+			pending = append(pending, in.target)
+		}
+		if in.flow != jump && in.flow != returns && in.flow != traps {
+			pending = append(pending, a+in.size)
+		}
+	}
+	return false
+}
+
+// EntryPoint knows that the code at which the kernel starts a process has no
+// caller. glibc's dynamic loader has no table that says so.
+type EntryPoint struct {
+	Text
+	Addr addr.File
+}
+
+// Row implements rule.Source.
+func (e EntryPoint) Row(at rule.Place, row *rule.Row) error {
+	if e.Addr == 0 || at.Addr < e.Addr {
+		return rule.ErrNotCovered
+	}
+	// Start-up code calls something and never returns. That tells it from the
+	// first function of a library, which old linkers name as its entry point.
+	a, called := e.Addr, false
+	for range maxEntryLength {
+		in := e.decode(a)
+		a += in.size
+		switch in.flow {
+		case call, callIndirect:
+			called = true
+		case jump, jumpIndirect, traps:
+			if !called || at.Addr >= a {
+				return rule.ErrNotCovered
+			}
+			row.SetOutermost(e.Arch)
+			return nil
+		case returns, undecoded:
+			return rule.ErrNotCovered
+		}
+	}
+	return rule.ErrNotCovered
+}

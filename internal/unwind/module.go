@@ -1,0 +1,162 @@
+package unwind
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/unwind/cfi"
+	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/unwind/rule"
+)
+
+// Binary is what a Module is made from. Any part but Arch and BytesAt may be missing.
+type Binary struct {
+	Arch  arch.Arch
+	Base  addr.File // what relative addresses count from
+	Entry addr.File
+	// BytesAt returns what is loaded at an address, up to the end of its segment.
+	BytesAt func(addr.File) []byte
+
+	EHFrameHeader addr.File
+	EHFrame       cfi.Section // found through the header if empty
+	// DebugFrame and SeparateDebugFrame return .debug_frame of the binary and of its debug file.
+	// Each is called at most once, when the sources before it miss an address.
+	DebugFrame, SeparateDebugFrame func() ([]byte, error)
+}
+
+// Module is one binary's sources of unwind rules. Making one costs nothing that
+// grows with the binary's size. It is safe for concurrent use.
+type Module struct {
+	base    addr.File
+	text    code.Text
+	sources []source // the most trusted first
+}
+
+type source struct {
+	name   string
+	method Method
+	// open returns nil if the binary has no such source.
+	open func() (rule.Source, error)
+}
+
+// NewModule lists a binary's sources of rules, and reads none of them yet.
+func NewModule(b Binary) *Module {
+	m := &Module{base: b.Base, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
+	m.sources = []source{
+		// Before the tables: a handler returns to a trampoline that no call precedes.
+		{"signal trampoline", SignalContext, ready(code.Sigreturn{Text: m.text})},
+		{".eh_frame", EHFrame, sync.OnceValues(b.openEHFrame)},
+		{".debug_frame", DebugFrame, lazyDebugFrame(b.Arch, b.DebugFrame)},
+		{"known stub", Stub, ready(code.Stubs{Text: m.text})},
+		{"entry point", Stub, ready(code.EntryPoint{Text: m.text, Addr: b.Entry})},
+		{".debug_frame of the debug file", DebugFrame, lazyDebugFrame(b.Arch, b.SeparateDebugFrame)},
+		{"code analysis", CodeAnalysis, ready(code.Epilogue{Text: m.text})},
+	}
+	return m
+}
+
+func ready(s rule.Source) func() (rule.Source, error) {
+	return func() (rule.Source, error) { return s, nil }
+}
+
+func (b Binary) openEHFrame() (rule.Source, error) {
+	var header cfi.Header
+	var err error
+	if b.EHFrameHeader != 0 {
+		header, err = cfi.ParseHeader(b.Arch, cfi.Section{Addr: b.EHFrameHeader, Data: b.BytesAt(b.EHFrameHeader)})
+	}
+	frames := b.EHFrame
+	if len(frames.Data) == 0 && header.Frames != 0 {
+		frames = cfi.Section{Addr: header.Frames, Data: b.BytesAt(header.Frames)}
+	}
+	if len(frames.Data) == 0 {
+		return nil, err
+	}
+	return cfi.NewEHFrame(b.Arch, frames, header), nil
+}
+
+func lazyDebugFrame(a arch.Arch, read func() ([]byte, error)) func() (rule.Source, error) {
+	if read == nil {
+		return ready(nil)
+	}
+	return sync.OnceValues(func() (rule.Source, error) {
+		data, err := read()
+		if len(data) == 0 {
+			return nil, err
+		}
+		return cfi.NewDebugFrame(a, data), nil
+	})
+}
+
+// row asks each source in turn. A corrupt one passes, like one that does not cover the place.
+func (m *Module) row(at rule.Place, row *rule.Row) (Method, bool) {
+	for _, s := range m.sources {
+		if rows, _ := s.open(); rows != nil && rows.Row(at, row) == nil {
+			return s.method, true
+		}
+	}
+	return 0, false
+}
+
+// FunctionAt returns the bounds of the function at a, as the unwind tables give them.
+func (m *Module) FunctionAt(a addr.File) (start addr.File, size uint64, ok bool) {
+	for _, s := range m.sources {
+		rows, _ := s.open()
+		if table, isTable := rows.(rule.Table); isTable {
+			if start, size, ok = table.FunctionAt(a); ok {
+				return start, size, true
+			}
+		}
+	}
+	return 0, 0, false
+}
+
+// TableInfo describes one unwind table.
+type TableInfo struct {
+	Name string
+	rule.Coverage
+	Err error // why some or all of it cannot be read
+}
+
+// Tables reads through every table that the binary has.
+func (m *Module) Tables() []TableInfo {
+	var infos []TableInfo
+	for _, s := range m.sources {
+		rows, err := s.open()
+		info := TableInfo{Name: s.name, Err: err}
+		if table, isTable := rows.(rule.Table); isTable {
+			info.Coverage, info.Err = table.Coverage()
+		} else if err == nil {
+			continue
+		}
+		infos = append(infos, info)
+	}
+	return infos
+}
+
+// Description is one source's rule at an address.
+type Description struct {
+	Table string
+	Rule  string // as in "cfa=sp+16 ra=[cfa-8] fp=[cfa-16]"; empty if Err is set
+	Err   error
+}
+
+// Describe returns the rule of each source that covers a. A walk follows the first that has no error.
+func (m *Module) Describe(a addr.File) []Description {
+	var all []Description
+	var row rule.Row
+	for _, s := range m.sources {
+		rows, _ := s.open()
+		if rows == nil {
+			continue
+		}
+		if err := rows.Row(rule.Place{Addr: a}, &row); err == nil {
+			all = append(all, Description{Table: s.name, Rule: row.Text(m.text.Arch)})
+		} else if !errors.Is(err, rule.ErrNotCovered) {
+			all = append(all, Description{Table: s.name, Err: err})
+		}
+	}
+	return all
+}

@@ -1,0 +1,59 @@
+package unwind
+
+// Method is how a frame was found: the source of the rule that led to it.
+type Method uint8
+
+// The ways to find a frame.
+const (
+	Registers Method = iota // the innermost frame
+	EHFrame
+	DebugFrame
+	SignalContext
+	Stub
+	CodeAnalysis
+	FramePointer
+)
+
+var methods = [...]struct {
+	name string
+	// inferred methods can be wrong, so their return addresses must follow a fitting call.
+	inferred bool
+}{
+	Registers:     {name: "registers"},
+	EHFrame:       {name: "eh_frame"},
+	DebugFrame:    {name: "debug_frame"},
+	SignalContext: {name: "signal context"},
+	Stub:          {name: "known stub", inferred: true},
+	CodeAnalysis:  {name: "code analysis", inferred: true},
+	FramePointer:  {name: "frame pointer", inferred: true},
+}
+
+func (m Method) String() string { return methods[m].name }
+
+// End is why a walk stopped.
+type End uint8
+
+// The ends of a walk. All but Whole leave the stack incomplete.
+const (
+	Whole            End = iota // it reached the thread's outermost frame
+	LeftStack                   // it needed memory outside Memory: too deep, or on another stack
+	NoCode                      // the thread is outside executable memory
+	NoRule                      // no table covers a frame, and the frame pointer leads nowhere
+	BadRule                     // a table is corrupt, or leads down the stack
+	BadReturnAddress            // what should be one is outside executable memory, or follows no fitting call
+	UnknownRegister             // a rule needs a register that was not captured
+	TooDeep                     // more than MaxFrames
+)
+
+var ends = [...]string{
+	Whole:            "whole",
+	LeftStack:        "left the copied stack",
+	NoCode:           "outside known code",
+	NoRule:           "no unwind information",
+	BadRule:          "bad unwind information",
+	BadReturnAddress: "bad return address",
+	UnknownRegister:  "register not captured",
+	TooDeep:          "too many frames",
+}
+
+func (e End) String() string { return ends[e] }
