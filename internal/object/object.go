@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
@@ -37,6 +38,9 @@ type File struct {
 // format is what differs between kinds of binaries once their headers are read.
 type format interface {
 	buildID() []byte
+	symbols() SymbolTable
+	exports() SymbolTable
+	stubs() []Stub
 }
 
 // Segment is a part of the file that the loader maps.
@@ -81,6 +85,11 @@ func (f *File) Section(name string) *Section {
 		}
 	}
 	return nil
+}
+
+// IsCode reports whether the loader maps a as executable.
+func (f *File) IsCode(a addr.File) bool {
+	return slices.ContainsFunc(f.Segments, func(s Segment) bool { return s.Executable && uint64(a-s.Addr) < s.MemSize })
 }
 
 // ImageSize returns the distance from the base to the end of the last segment.
