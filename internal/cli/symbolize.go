@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+func init() { commands = append(commands, newSymbolizeCommand) }
+
+func newSymbolizeCommand() *cobra.Command {
+	var s symbolizer
+	var binary string
+	cmd := &cobra.Command{
+		Use:   "symbolize [--json] [--relative] -e BINARY [ADDRESS...]",
+		Short: "Turn addresses into functions, files and lines",
+		Long: `Print the function, file and line of each address, and the calls inlined there, innermost first.
+
+Addresses are hexadecimal, with or without 0x, and are the binary's own, as for addr2line.
+If none is given they are read from standard input, and answered as they arrive.`,
+		Example: `  skink symbolize -e ./server 0x4a1f0 0x4a388
+  skink symbolize --json -e libfoo.so < addresses.txt`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if binary == "" {
+				return usagef("name the binary with -e BINARY")
+			}
+			addresses, err := parseAddresses(args)
+			if err != nil {
+				return err
+			}
+			if s.module, err = openModule(binary); err != nil {
+				return err
+			}
+			defer s.module.Close()
+			s.out = cmd.OutOrStdout()
+			return s.run(addresses, cmd.InOrStdin())
+		},
+	}
+	cmd.Flags().StringVarP(&binary, "exe", "e", "", "the `BINARY` or debug file that the addresses are in")
+	cmd.Flags().BoolVar(&s.json, "json", false, "print one line of JSON for each address")
+	cmd.Flags().BoolVar(&s.relative, "relative", false, "count addresses from the image base, as profiles do")
+	return cmd
+}
+
+type symbolizer struct {
+	module         *module.Module
+	out            io.Writer
+	json, relative bool
+	lacksNames     atomic.Bool
+}
+
+func (s *symbolizer) run(addresses []uint64, in io.Reader) (err error) {
+	if len(addresses) > 0 {
+		err = s.answer(addresses)
+	} else {
+		err = readAddresses(in, s.answer)
+	}
+	if err != nil {
+		return err
+	}
+	if err := damage(s.module); err != nil {
+		return err
+	}
+	if hint := s.module.SymbolHint(s.lacksNames.Load()); hint != "" {
+		fmt.Fprintln(os.Stderr, "skink:", terminal.Escape(s.module.File.Path+": "+hint))
+	}
+	return nil
+}
+
+// answer looks addresses up on all cores, and prints them in order.
+func (s *symbolizer) answer(addresses []uint64) error {
+	const chunkSize = 64
+	progress := terminal.StartProgress("reading symbols")
+	chunks := slices.Collect(slices.Chunk(addresses, chunkSize))
+	answers := make([]bytes.Buffer, len(chunks))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, chunk := range chunks {
+		progress.Update("reading symbols", int64(i), int64(len(chunks)))
+		workers.Go(func() error { return s.format(&answers[i], chunk) })
+	}
+	err := workers.Wait()
+	progress.Stop()
+	for i := 0; i < len(answers) && err == nil; i++ {
+		_, err = answers[i].WriteTo(s.out)
+	}
+	return err
+}
+
+type jsonAddress struct {
+	Address string      `json:"address"`
+	Frames  []jsonFrame `json:"frames"`
+}
+
+type jsonFrame struct {
+	Function string `json:"function,omitempty"`
+	File     string `json:"file,omitempty"`
+	Line     uint32 `json:"line,omitempty"`
+}
+
+func (s *symbolizer) format(w io.Writer, addresses []uint64) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	for _, given := range addresses {
+		a := addr.File(given)
+		if s.relative {
+			a += s.module.File.Base
+		}
+		frames, named := framesAt(s.module, a)
+		if !named && frames != nil {
+			s.lacksNames.Store(true)
+		}
+		if !s.json {
+			writeFrames(w, addr.File(given).String()+" ", frames)
+			continue
+		}
+		line := jsonAddress{Address: addr.File(given).String(), Frames: make([]jsonFrame, len(frames))}
+		for i, f := range frames {
+			line.Frames[i] = jsonFrame(f)
+		}
+		if err := encoder.Encode(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// framesAt returns the frames at a, or none if it is not code. It reports whether the function has a name of its own.
+func framesAt(m *module.Module, a addr.File) (frames []symbols.Frame, named bool) {
+	loc := m.Resolve(a)
+	if loc.Real().Function != "" {
+		return loc.Frames, true
+	}
+	start, ok := loc.Start.Rel(m.File.Base)
+	if !ok || !m.File.IsCode(a) {
+		return nil, false
+	}
+	loc.Frames[len(loc.Frames)-1].Function = symbols.Placeholder(filepath.Base(m.File.Path), start)
+	return loc.Frames, false
+}
+
+func writeFrames(w io.Writer, prefix string, frames []symbols.Frame) {
+	if len(frames) == 0 {
+		frames = []symbols.Frame{{}}
+	}
+	for _, f := range frames {
+		text := f.Function
+		if text == "" {
+			text = "??"
+		}
+		if f.File != "" {
+			text += " at " + f.File
+			if f.Line != 0 {
+				text += fmt.Sprintf(":%d", f.Line)
+			}
+		}
+		fmt.Fprintln(w, prefix+terminal.Escape(text))
+		prefix = "  inlined into "
+	}
+}

@@ -1,0 +1,67 @@
+// Package module ties a binary to its debug file, unwind tables and symbols,
+// and loads each of them when it is first needed.
+//
+// It parses nothing itself. Of skink's packages it imports only addr, arch,
+// locate, object, symbols and unwind. A Module is safe for concurrent use.
+package module
+
+import (
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// Module is one build of an executable or library.
+type Module struct {
+	File *object.File // its Path may name a file that is gone, or a pseudo-file such as [vdso]
+	ID   object.ID
+
+	finder     *locate.Finder
+	searchOnce sync.Once
+	search     locate.Search
+	unwind     func() *unwind.Module
+	symbols    func() *symbols.Resolver
+
+	mu        sync.Mutex
+	locations map[addr.Rel]symbols.Location
+	trouble   error
+}
+
+// New takes over an open file, and reads only its ID. A nil finder looks in the system's places.
+func New(file *object.File, finder *locate.Finder) *Module {
+	m := &Module{File: file, finder: finder, locations: map[addr.Rel]symbols.Location{}}
+	m.trouble = object.Guard(func() { m.ID = file.ID() })
+	m.unwind = sync.OnceValue(func() *unwind.Module {
+		return NewUnwindModule(file, func() *object.File { return m.DebugSearch().File })
+	})
+	m.symbols = sync.OnceValue(m.newResolver)
+	return m
+}
+
+// Unwind returns the module's unwind tables. Use them under object.Guard.
+func (m *Module) Unwind() *unwind.Module { return m.unwind() }
+
+// DebugSearch returns the separate debug file and where it was looked for.
+// A binary that has its own debug information and symbols needs none.
+func (m *Module) DebugSearch() locate.Search {
+	m.searchOnce.Do(func() {
+		m.noteTrouble(object.Guard(func() {
+			if !m.File.HasDebugInfo() || m.File.Symbols() == nil {
+				m.search = m.finder.DebugFile(m.File, m.ID)
+			}
+		}))
+	})
+	return m.search
+}
+
+// Close releases the module's files. No other call may be running, or follow.
+func (m *Module) Close() {
+	if m.search.File != nil {
+		m.search.File.Close()
+	}
+	m.File.Close()
+}

@@ -1,0 +1,133 @@
+package symbols
+
+import (
+	"sort"
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/object"
+)
+
+// function is a stretch of code. Its name is mangled, and empty if only its bounds are known.
+type function struct {
+	name  string
+	start addr.File
+	size  uint64
+}
+
+// stubAt finds the PLT entry that holds a.
+func (r *Resolver) stubAt(a addr.File) (function, bool) {
+	if !r.from.Binary.InStubSection(a) {
+		return function{}, false
+	}
+	stubs := r.stubs()
+	i := sort.Search(len(stubs), func(i int) bool { return stubs[i].Addr > a }) - 1
+	if i < 0 || uint64(a-stubs[i].Addr) >= stubs[i].Size {
+		return function{}, false
+	}
+	return function{r.stubTarget(stubs[i]), stubs[i].Addr, stubs[i].Size}, true
+}
+
+func (r *Resolver) stubTarget(stub object.Stub) string {
+	if stub.Target != "" {
+		return stub.Target
+	}
+	t := r.table()
+	var names []alias
+	for _, alias := range t.aliases(t.at(stub.Resolver), stub.Resolver) {
+		if alias.Kind == object.IndirectFunction {
+			names = append(names, alias)
+		}
+	}
+	if names == nil {
+		// Once an IFUNC's address is taken, lld moves its symbol to the stub.
+		names = t.aliases(t.at(stub.Addr), stub.Addr)
+	}
+	name, _, _ := strings.Cut(preferred(names), "$plt") // mold's name for the stub
+	return name
+}
+
+// symbolAt finds the function that holds a in the symbol tables, and failing that in the unwind tables.
+func (r *Resolver) symbolAt(a addr.File) function {
+	t := r.table()
+	if i := t.covering(a); i >= 0 {
+		return function{preferred(t.aliases(i, a)), t.entries[i].start, uint64(t.entries[i].size)}
+	}
+	if start, size, ok := r.from.FunctionAt(a); ok {
+		return t.within(function{start: start, size: size}, a)
+	}
+	return r.unsized(a)
+}
+
+// within names a after a symbol without a size, if there is one in the same unwind entry.
+func (t *table) within(unwound function, a addr.File) function {
+	i := t.before(a)
+	if first := t.at(unwound.start); first >= 0 && t.entries[first].size == 0 && t.isLocalLabel(i) {
+		// A jump target inside a function.
+		unwound.name = preferred(t.aliases(first, a))
+		return unwound
+	}
+	start := unwound.start
+	if i >= 0 && t.entries[i].start >= start {
+		start = t.entries[i].start
+	} else if a == start && unwound.size > 1 {
+		// A signal trampoline's entry starts a byte early, where its callee's return address is looked up.
+		i = t.at(a + 1)
+	} else {
+		i = -1
+	}
+	if i < 0 || (t.entries[i].size > 0 && t.entries[i].start <= a) || a >= t.limit(i) {
+		return unwound
+	}
+	end := min(t.limit(i), unwound.start+addr.File(unwound.size))
+	return function{preferred(t.aliases(i, max(a, t.entries[i].start))), start, uint64(end - start)}
+}
+
+func (t *table) isLocalLabel(i int) bool {
+	for _, alias := range t.aliases(i, t.entries[i].start) {
+		if alias.Kind != object.Label || alias.Binding != object.Local {
+			return false
+		}
+	}
+	return true
+}
+
+// unsized names an address that no size and no unwind entry covers. The symbol
+// before it counts only if nothing can lie between them unseen.
+func (r *Resolver) unsized(a addr.File) function {
+	t, unknown := r.table(), function{start: a}
+	i := t.before(a)
+	if i < 0 || t.entries[i].size > 0 || t.entries[i].outer >= 0 || a >= t.limit(i) {
+		return unknown
+	}
+	start := t.entries[i].start
+	if _, _, endsEarlier := r.from.FunctionAt(start); endsEarlier || (a != start && !r.namesEveryFunction()) {
+		return unknown
+	}
+	return function{name: preferred(t.aliases(i, a)), start: start}
+}
+
+// hasLocalFunctions tells a whole symbol table from one that `strip -x` has thinned.
+func hasLocalFunctions(symbols object.SymbolTable) bool {
+	if symbols == nil {
+		return false
+	}
+	for _, s := range symbols.Code() {
+		if s.Binding == object.Local {
+			return true
+		}
+	}
+	return false
+}
+
+// vdsoBodies names the code behind those of the vDSO's exports that are only a
+// jump. Kernels strip the vDSO, so its time would otherwise have no name.
+func vdsoBodies(vdso *object.File, exports object.SymbolTable) []entry {
+	var bodies []entry
+	for index, s := range exports.Code() {
+		if target, ok := vdso.JumpTarget(s.Addr); ok && uint64(target-s.Addr) >= s.Size {
+			bodies = append(bodies, entry{start: target, index: index})
+		}
+	}
+	return bodies
+}

@@ -1,0 +1,162 @@
+// Package symbols turns an address in a binary into functions, files and lines.
+//
+// It owns the choice of a name: among aliases, between debug information and
+// symbol tables, and for code that has none. Callers hand it open files. Of
+// skink's packages it imports only addr, object and its own subpackages.
+package symbols
+
+import (
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/symbols/dwarf"
+)
+
+// VDSO is the path of the library that the kernel maps into every process.
+const VDSO = "[vdso]"
+
+// Frame is a place in a real or inlined function. What is unknown is zero.
+type Frame struct {
+	Function string // demangled
+	File     string
+	Line     uint32
+}
+
+// Location is what is known of an address.
+type Location struct {
+	// Frames is never empty. The innermost comes first and the real function last.
+	Frames []Frame
+	// Start and Size are the bounds of the real function, or of the part of it that
+	// holds the address. If nothing tells them, they are the address and 0.
+	Start addr.File
+	Size  uint64
+}
+
+// Unknown returns the Location of an address of which nothing is known.
+func Unknown(a addr.File) Location { return Location{Frames: []Frame{{}}, Start: a} }
+
+// Real returns the frame of the function that the others are inlined into.
+func (l Location) Real() Frame { return l.Frames[len(l.Frames)-1] }
+
+// Placeholder is the name of a function that has none, after where it starts in its library.
+func Placeholder(library string, start addr.Rel) string { return library + "+" + start.String() }
+
+// Level is how much a module's files tell.
+type Level uint8
+
+// From the least information to the most.
+const (
+	Nothing Level = iota
+	Exports
+	SymbolTable
+	DebugInfo
+)
+
+func (l Level) String() string {
+	return [...]string{"none", "exports", "symbol table", "debug info"}[l]
+}
+
+// Sources is what a Resolver reads.
+type Sources struct {
+	Binary *object.File
+	Debug  *object.File // the separate debug file, or nil
+	// FunctionAt gives a function's bounds from the unwind tables, which stripping leaves.
+	FunctionAt func(addr.File) (start addr.File, size uint64, ok bool)
+}
+
+// Resolver answers for one module. It reads what it needs on first use, and is
+// safe for concurrent use. Call it under object.Guard.
+type Resolver struct {
+	from               Sources
+	exports, symbols   object.SymbolTable
+	dwarf              *dwarf.Reader // nil if there is no debug information
+	table              func() *table
+	stubs              func() []object.Stub
+	namesEveryFunction func() bool
+	demangled          sync.Map // mangled name → readable one
+}
+
+// New returns a Resolver for a module.
+func New(from Sources) *Resolver {
+	r := &Resolver{from: from, exports: from.Binary.Exports()}
+	for _, file := range []*object.File{from.Binary, from.Debug} {
+		if file == nil {
+			continue
+		}
+		if symbols := file.Symbols(); symbols != nil {
+			r.symbols = symbols
+		}
+		if file.HasDebugInfo() {
+			r.dwarf = dwarf.New(func(name string) ([]byte, error) { return file.Section(name).Data() })
+		}
+	}
+	r.table = sync.OnceValue(func() *table {
+		var extra []entry
+		if from.Binary.Path == VDSO && r.exports != nil && r.symbols == nil {
+			extra = vdsoBodies(from.Binary, r.exports)
+		}
+		return newTable([]object.SymbolTable{r.exports, r.symbols}, extra)
+	})
+	r.stubs = sync.OnceValue(from.Binary.Stubs)
+	r.namesEveryFunction = sync.OnceValue(func() bool { return hasLocalFunctions(r.symbols) })
+	return r
+}
+
+// Level returns the best kind of information that the module has.
+func (r *Resolver) Level() Level {
+	switch {
+	case r.dwarf != nil:
+		return DebugInfo
+	case r.symbols != nil:
+		return SymbolTable
+	case len(r.table().entries) > 0:
+		return Exports
+	}
+	return Nothing
+}
+
+// Lookup describes the code at a. An error is about damaged debug
+// information; the Location then holds what the symbol tables tell.
+func (r *Resolver) Lookup(a addr.File) (Location, error) {
+	if stub, ok := r.stubAt(a); ok {
+		var frame Frame
+		if stub.name != "" {
+			frame.Function = r.readable(stub.name) + "@plt"
+		}
+		return Location{Frames: []Frame{frame}, Start: stub.start, Size: stub.size}, nil
+	}
+	fn := r.symbolAt(a)
+	var described dwarf.Location
+	var err error
+	// The linker moves the debug information of code that it drops to addresses that hold no code.
+	if r.dwarf != nil && r.from.Binary.IsCode(a) {
+		described, err = r.dwarf.Lookup(a)
+	}
+	if err != nil || len(described.Frames) == 0 {
+		return Location{Frames: []Frame{{Function: r.readable(fn.name)}}, Start: fn.start, Size: fn.size}, err
+	}
+
+	loc := Location{Frames: make([]Frame, len(described.Frames)), Start: fn.start, Size: fn.size}
+	if fn.size == 0 && uint64(a-described.Start) < described.Size {
+		loc.Start, loc.Size = described.Start, described.Size
+	}
+	for i, f := range described.Frames {
+		if i == len(described.Frames)-1 {
+			f.Name = realName(f.Name, fn.name)
+		}
+		loc.Frames[i] = Frame{Function: r.readable(f.Name), File: f.File, Line: f.Line}
+	}
+	return loc, nil
+}
+
+func (r *Resolver) readable(name string) string {
+	if !isMangled(name) {
+		return readable(name)
+	}
+	text, ok := r.demangled.Load(name)
+	if !ok {
+		text, _ = r.demangled.LoadOrStore(name, readable(name))
+	}
+	return text.(string)
+}
