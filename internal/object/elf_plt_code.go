@@ -23,8 +23,8 @@ func accept(c *cursor.Cursor, code string) bool {
 const x86EntrySize = 16
 
 func decodeAMD64Stub(c cursor.Cursor, at addr.File) (addr.File, uint64) {
-	accept(&c, "\xf3\x0f\x1e\xfa") // endbr64
-	if accept(&c, "\x41\xbb") {    // mold: mov $index, %r11d
+	accept(&c, endbr64)
+	if accept(&c, "\x41\xbb") { // mold: mov $index, %r11d
 		c.Skip(4)
 	}
 	accept(&c, "\xf2")           // bnd
@@ -37,8 +37,8 @@ func decodeAMD64Stub(c cursor.Cursor, at addr.File) (addr.File, uint64) {
 
 func i386StubDecoder(ebx addr.File) stubDecoder {
 	return func(c cursor.Cursor, _ addr.File) (addr.File, uint64) {
-		accept(&c, "\xf3\x0f\x1e\xfb") // endbr32
-		if accept(&c, "\xb9") {        // mold: mov $offset, %ecx
+		accept(&c, endbr32)
+		if accept(&c, "\xb9") { // mold: mov $offset, %ecx
 			c.Skip(4)
 		}
 		var slot uint32
@@ -67,7 +67,7 @@ func x86StubSize(c cursor.Cursor) uint64 {
 }
 
 func decodeARM64Stub(c cursor.Cursor, at addr.File) (addr.File, uint64) {
-	accept(&c, "\x5f\x24\x03\xd5") // bti c
+	accept(&c, btiC)
 	page := (at + addr.File(c.Pos())) &^ 0xfff
 	adrp, ldr := c.U32(), c.U32()
 	if adrp&0x9f00001f != 0x90000010 || ldr&0xffc003ff != 0xf9400211 { // adrp x16, page; ldr x17, [x16, #offset]
