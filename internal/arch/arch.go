@@ -52,3 +52,14 @@ func (a Arch) FP() Reg { return facts[a].fp }
 
 // LR returns the link register, or NoReg where a call pushes its return address.
 func (a Arch) LR() Reg { return facts[a].lr }
+
+// Narrow returns the 32-bit architecture whose programs run under a kernel of a.
+func (a Arch) Narrow() Arch {
+	switch a {
+	case AMD64:
+		return I386
+	case ARM64:
+		return ARM
+	}
+	return a
+}

@@ -1,0 +1,114 @@
+//go:build linux
+
+// Package launch starts the command to be profiled and stands in for it: the
+// command keeps skink's terminal and files, gets the signals sent to skink, and
+// gives skink its exit status.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+)
+
+// Command is a program to run.
+type Command struct {
+	Path string
+	Args []string
+	Env  []string
+	// Traced makes Start leave the command stopped at its first instruction, traced by the calling thread.
+	Traced bool
+	PID    int // once started
+
+	status syscall.WaitStatus
+	ended  chan struct{}
+}
+
+// Find looks the command up as a shell would.
+func Find(args []string) (*Command, error) {
+	path, err := exec.LookPath(args[0])
+	switch {
+	case err == nil || errors.Is(err, exec.ErrDot): // PATH is the user's own choice
+		return &Command{Path: path, Args: args, Env: os.Environ(), ended: make(chan struct{})}, nil
+	case errors.Is(err, exec.ErrNotFound):
+		if info, err := os.Stat(args[0]); err == nil && info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s: command not found; for the file in this folder, write ./%[1]s", args[0])
+		}
+		return nil, fmt.Errorf("%s: command not found; check the name and PATH", args[0])
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s: no such file; check the path", args[0])
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%s: permission denied; is it executable (chmod +x)?", args[0])
+	}
+	return nil, fmt.Errorf("%s: cannot run it: %w", args[0], errors.Unwrap(err))
+}
+
+// Start forks from the calling thread.
+func (c *Command) Start() (err error) {
+	c.PID, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
+		Env:   c.Env,
+		Files: []uintptr{0, 1, 2},
+		Sys:   &syscall.SysProcAttr{Ptrace: c.Traced},
+	})
+	if err != nil {
+		return fmt.Errorf("%s: cannot start it: %w%s", c.Path, err, c.startHint(err))
+	}
+	return nil
+}
+
+// startHint explains the errors of exec that are about something other than they seem.
+func (c *Command) startHint(err error) string {
+	var head [256]byte
+	if file, err := os.Open(c.Path); err == nil {
+		_, _ = file.Read(head[:])
+		file.Close()
+	}
+	line, _, _ := strings.Cut(string(head[:]), "\n")
+	interpreter, isScript := strings.CutPrefix(line, "#!")
+	switch {
+	case strings.HasPrefix(line, "\ufeff#!"):
+		return "; remove the byte-order mark before its #! line"
+	case isScript && strings.HasSuffix(line, "\r"):
+		return "; its #! line ends in a carriage return, so save it with Unix line ends"
+	case isScript && errors.Is(err, syscall.ENOENT):
+		return fmt.Sprintf("; its interpreter, %s, is missing", strings.Trim(interpreter, " \x00"))
+	case errors.Is(err, syscall.ENOENT):
+		return "; its dynamic loader is missing, so it may be built for another system"
+	case errors.Is(err, syscall.ENOEXEC):
+		return "; it is corrupt, built for another machine, or a script with no #! line"
+	}
+	return ""
+}
+
+// Reap waits for the command to end. A tracer gets that news itself, and calls Finish instead.
+func (c *Command) Reap() {
+	var status syscall.WaitStatus
+	for {
+		if _, err := syscall.Wait4(c.PID, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
+			c.Finish(status)
+			return
+		}
+	}
+}
+
+// Finish records how the command ended.
+func (c *Command) Finish(status syscall.WaitStatus) {
+	c.status = status
+	close(c.ended)
+}
+
+// Ended is closed once the command has ended.
+func (c *Command) Ended() <-chan struct{} { return c.ended }
+
+// Status waits for the end, and returns the status that a shell would report with the signal behind it, if any.
+func (c *Command) Status() (int, os.Signal) {
+	<-c.ended
+	if c.status.Signaled() {
+		return 128 + int(c.status.Signal()), c.status.Signal()
+	}
+	return c.status.ExitStatus(), nil
+}

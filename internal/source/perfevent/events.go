@@ -1,0 +1,91 @@
+//go:build linux
+
+package perfevent
+
+import (
+	"encoding/binary"
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const bitBuildID = unix.CBitFieldMaskBit34
+
+// counter is an open event and the ring that it writes to.
+type counter struct {
+	fd   int
+	ring *ring
+}
+
+func baseAttr(software uint64) unix.PerfEventAttr {
+	return unix.PerfEventAttr{
+		Type:    unix.PERF_TYPE_SOFTWARE,
+		Config:  software,
+		Size:    uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
+		Clockid: unix.CLOCK_MONOTONIC,
+		Bits: unix.PerfBitUseClockID | unix.PerfBitSampleIDAll |
+			unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv | unix.PerfBitExcludeCallchainKernel,
+	}
+}
+
+func (s *Sampler) attrFor(kind *ringKind) unix.PerfEventAttr {
+	attr := baseAttr(unix.PERF_COUNT_SW_DUMMY)
+	switch kind {
+	case &s.samples:
+		attr.Config = unix.PERF_COUNT_SW_CPU_CLOCK
+		attr.Sample = uint64(s.config.Interval)
+		attr.Sample_regs_user = kind.layout.RegsMask
+		attr.Sample_stack_user = uint32(s.stackCopy)
+	case &s.sideband:
+		attr.Bits |= unix.PerfBitMmap | unix.PerfBitMmap2 | bitBuildID |
+			unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
+	}
+	attr.Sample_type = kind.layout.Fields
+	attr.Read_format = unix.PERF_FORMAT_LOST
+	return attr
+}
+
+// follow opens the events on a thread and on all that it will start. The kernel
+// maps inherited events only per CPU, so each ring gets one.
+func (s *Sampler) follow(tid int, bits uint64) error {
+	for _, r := range s.rings {
+		attr := s.attrFor(r.kind)
+		attr.Bits |= unix.PerfBitInherit | bits
+		fd, err := openEvent(attr, tid, r.cpu)
+		if err != nil {
+			return explainOpen(err)
+		}
+		s.counters = append(s.counters, counter{fd, r})
+		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd); err != nil {
+			return explainOpen(err)
+		}
+	}
+	return nil
+}
+
+// openEvent opens an event, without the refinements that the kernel is too old for.
+func openEvent(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
+	for {
+		fd, err := unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		switch {
+		case !errors.Is(err, unix.EINVAL):
+			return fd, err
+		case attr.Read_format != 0: // Linux 6.0
+			attr.Read_format = 0
+		case attr.Bits&bitBuildID != 0: // Linux 5.12
+			attr.Bits &^= bitBuildID
+		default:
+			return fd, err
+		}
+	}
+}
+
+// lost returns how many of the event's records found no room, or 0 if the kernel does not say.
+func (c counter) lost() int64 {
+	var reading [16]byte // value, lost
+	if n, _ := unix.Read(c.fd, reading[:]); n < len(reading) {
+		return 0
+	}
+	return int64(binary.NativeEndian.Uint64(reading[8:]))
+}

@@ -1,0 +1,69 @@
+//go:build linux
+
+package perfevent
+
+import (
+	"errors"
+	"math/bits"
+	"os"
+	"time"
+)
+
+const (
+	// The kernel's limit: a record's size is a 16-bit number.
+	maxStackCopy = 65528
+	minStackCopy = 8 << 10
+
+	// A sample ring should hold this much time, so that the reader can be kept from a CPU for a while.
+	ringSpan        = 120 * time.Millisecond
+	minRingRecords  = 8
+	maxSampleRings  = 256 << 20 // for all CPUs together
+	maxSidebandRing = 512 << 10
+)
+
+// openRings maps the largest rings that the limit on locked memory allows. The
+// limit is shared with the user's other processes, so trying is the only way to know.
+func (s *Sampler) openRings(cpus []int) error {
+	wanted := max(int(ringSpan/s.config.Interval), 2*minRingRecords) * maxStackCopy
+	size := 1 << bits.Len(uint(min(wanted, maxSampleRings/len(cpus))-1))
+	for ; ; size /= 2 {
+		s.samples.size = size
+		s.sideband.size = max(min(size/16, maxSidebandRing), os.Getpagesize(), 16<<10)
+		s.stackCopy = min(size/minRingRecords, maxStackCopy)
+		err := s.tryRings(cpus)
+		if !errors.Is(err, errNoRoom) {
+			return err
+		}
+		if s.stackCopy <= minStackCopy {
+			return errNoRoom
+		}
+	}
+}
+
+func (s *Sampler) tryRings(cpus []int) error {
+	for _, cpu := range cpus {
+		for _, kind := range []*ringKind{&s.samples, &s.sideband} {
+			r, err := openRing(kind, cpu)
+			if err != nil {
+				s.closeRings()
+				return err
+			}
+			s.rings = append(s.rings, r)
+		}
+	}
+	return nil
+}
+
+func (s *Sampler) closeRings() {
+	for _, r := range s.rings {
+		r.close()
+	}
+	s.rings = nil
+}
+
+// drainPeriod is how often the rings are read. Reading on a timer spares the
+// target the interrupt with which the kernel would wake us.
+func (s *Sampler) drainPeriod() time.Duration {
+	const longest = 20 * time.Millisecond
+	return min(time.Duration(s.samples.size/s.stackCopy)*s.config.Interval/4, longest)
+}

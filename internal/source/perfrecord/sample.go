@@ -1,0 +1,123 @@
+package perfrecord
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// Layout is the part of an event's attributes that shapes its records.
+type Layout struct {
+	Arch        arch.Arch // the kernel's
+	Fields      uint64    // sample_type
+	ReadFormat  uint64
+	BranchFlags uint64 // branch_sample_type
+	RegsMask    uint64 // sample_regs_user
+}
+
+// Sample is a decoded sample. Its stack points into the record.
+type Sample struct {
+	event.Snapshot
+	Time   time.Duration
+	IP     addr.Runtime
+	ID     uint64 // of the event
+	Period uint64
+	// User is the kernel's own walk of the user stack by frame pointers, innermost first.
+	User []addr.Runtime
+}
+
+// Sample decodes r into s, whose slices it reuses.
+func (l *Layout) Sample(r Record, s *Sample) error {
+	c := r.body()
+	s.ID = l.read(&c, FieldIdentifier)
+	s.IP = addr.Runtime(l.read(&c, FieldIP))
+	if l.has(FieldTID) {
+		s.Task = readTask(&c)
+	}
+	s.Time = time.Duration(l.read(&c, FieldTime))
+	c.Skip(l.size(FieldAddr))
+	if l.has(FieldID) {
+		s.ID = c.U64()
+	}
+	c.Skip(l.size(FieldStreamID | FieldCPU))
+	s.Period = l.read(&c, FieldPeriod)
+	if l.has(FieldRead) {
+		l.skipCounters(&c)
+	}
+	s.Kernel, s.User = s.Kernel[:0], s.User[:0]
+	if l.has(FieldCallchain) {
+		readCallchain(&c, s)
+	}
+	if l.has(FieldRaw) {
+		c.Skip(uint64(c.U32()))
+	}
+	if l.has(FieldBranchStack) {
+		l.skipBranches(&c)
+	}
+	s.Arch, s.Memory, s.Cut = arch.Unknown, unwind.Memory{}, false
+	if l.has(FieldRegsUser) {
+		l.readRegs(&c, &s.Snapshot)
+	}
+	if room := l.read(&c, FieldStackUser); room > 0 {
+		stack, used := c.Bytes(room), c.U64()
+		sp, _ := s.Regs.Get(s.Arch.SP())
+		s.Memory = unwind.Memory{Start: addr.Runtime(sp), Stack: stack[:min(used, uint64(len(stack)))]}
+		s.Cut = used < room
+	}
+	return c.Err()
+}
+
+func readCallchain(c *cursor.Cursor, s *Sample) {
+	// PERF_CONTEXT_* markers say whose addresses follow.
+	const (
+		contextKernel = 1<<64 - 128
+		contextUser   = 1<<64 - 512
+		firstContext  = 1<<64 - 4095
+	)
+	var context uint64
+	for n := c.U64(); n > 0 && c.Err() == nil; n-- {
+		switch a := c.U64(); {
+		case a >= firstContext:
+			context = a
+		case context == contextKernel:
+			s.Kernel = append(s.Kernel, addr.Runtime(a))
+		case context == contextUser:
+			s.User = append(s.User, addr.Runtime(a))
+		}
+	}
+}
+
+func (l *Layout) skipCounters(c *cursor.Cursor) {
+	const (
+		times      = 1<<0 | 1<<1 // PERF_FORMAT_TOTAL_TIME_ENABLED, _RUNNING
+		perCounter = 1<<2 | 1<<4 // PERF_FORMAT_ID, _LOST
+		group      = 1 << 3
+	)
+	counters := uint64(1)
+	if l.ReadFormat&group != 0 {
+		counters = min(c.U64(), c.Len())
+	}
+	words := uint64(bits.OnesCount64(l.ReadFormat&times)) + counters*uint64(1+bits.OnesCount64(l.ReadFormat&perCounter))
+	c.Skip(8 * words)
+}
+
+func (l *Layout) skipBranches(c *cursor.Cursor) {
+	const (
+		hardwareIndex = 1 << 17 // PERF_SAMPLE_BRANCH_HW_INDEX
+		counters      = 1 << 19 // PERF_SAMPLE_BRANCH_COUNTERS
+	)
+	branches := min(c.U64(), c.Len())
+	words := 3 * branches
+	if l.BranchFlags&hardwareIndex != 0 {
+		words++
+	}
+	if l.BranchFlags&counters != 0 {
+		words += branches
+	}
+	c.Skip(8 * words)
+}

@@ -1,0 +1,68 @@
+package perfrecord
+
+import (
+	"time"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/event"
+)
+
+// Announce passes a record about a task or a mapping on to h, and ignores any other.
+func Announce(h event.Handler, r Record, at time.Duration) error {
+	c := r.body()
+	switch r.Type() {
+	case TypeFork, TypeExit:
+		var task, parent event.Task
+		for _, id := range []*int{&task.PID, &parent.PID, &task.TID, &parent.TID} {
+			*id = int(int32(c.U32()))
+		}
+		switch {
+		case c.Err() != nil:
+		case r.Type() == TypeFork:
+			h.Fork(at, parent, task)
+		default:
+			h.Exit(at, task)
+		}
+	case TypeComm:
+		task, name := readTask(&c), string(c.CString())
+		switch {
+		case c.Err() != nil:
+		case r.misc()&miscCommExec != 0:
+			h.Exec(at, task, name)
+		default:
+			h.Rename(at, task, name)
+		}
+	case TypeMmap, TypeMmap2:
+		m, executable, err := r.Map(at)
+		if err == nil && executable && !r.InKernel() {
+			h.Map(&m)
+		}
+		return err
+	}
+	return c.Err()
+}
+
+// Map decodes a TypeMmap or TypeMmap2 record.
+func (r Record) Map(at time.Duration) (m event.Map, executable bool, err error) {
+	c := r.body()
+	m = event.Map{Time: at, Task: readTask(&c), Start: addr.Runtime(c.U64())}
+	m.End = m.Start + addr.Runtime(c.U64())
+	m.Offset = addr.Offset(c.U64())
+	if r.Type() == TypeMmap2 {
+		const maxBuildID = 20
+		if r.misc()&miscMmapBuildID != 0 {
+			size := min(c.U8(), maxBuildID)
+			c.Skip(3)
+			m.BuildID = c.Bytes(uint64(size))
+			c.Skip(uint64(maxBuildID - size))
+		} else {
+			m.Device, m.Inode = event.Device(c.U32(), c.U32()), c.U64()
+			c.Skip(8) // ino_generation
+		}
+		c.Skip(8) // prot, flags
+	}
+	if m.Path = string(c.CString()); m.Path == "//anon" {
+		m.Path = ""
+	}
+	return m, r.misc()&miscMmapData == 0 && m.Start < m.End, c.Err()
+}
