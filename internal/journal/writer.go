@@ -1,0 +1,104 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"hash/crc32"
+	"io"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// Writer follows one profile, whose tables, processes and threads may only be added to.
+type Writer struct {
+	buffer  bytes.Buffer
+	encoder *gob.Encoder
+	started bool
+
+	libs, symbols, funcs, frames, stacks int
+	processes                            []processMark
+}
+
+// processMark and threadMark say what has been written.
+type processMark struct {
+	head        head
+	mappings    int
+	lastMapping profile.Mapping
+	threads     []threadMark
+}
+
+type threadMark struct {
+	head    head
+	samples int
+}
+
+// Append writes what p has gained since the last call, in one write.
+func (w *Writer) Append(out io.Writer, p *profile.Profile) error {
+	e := entry{
+		Meta:    p.Meta,
+		Libs:    rowsAfter(p.Libs, &w.libs),
+		Symbols: rowsAfter(p.Symbols, &w.symbols),
+		Funcs:   rowsAfter(p.Funcs, &w.funcs),
+		Frames:  rowsAfter(p.Frames, &w.frames),
+		Stacks:  rowsAfter(p.Stacks, &w.stacks),
+	}
+	for i, process := range p.Processes {
+		if i == len(w.processes) {
+			w.processes = append(w.processes, processMark{head: head{ID: -1}})
+		}
+		if change, changed := w.processes[i].update(process); changed {
+			change.Index = i
+			e.Processes = append(e.Processes, change)
+		}
+	}
+
+	w.buffer.Reset()
+	if !w.started {
+		w.started, w.encoder = true, gob.NewEncoder(&w.buffer)
+		w.buffer.WriteString(magic)
+	}
+	start := w.buffer.Len()
+	w.buffer.Write(make([]byte, entryHeaderSize))
+	if err := w.encoder.Encode(&e); err != nil {
+		return err
+	}
+	header, body := w.buffer.Bytes()[start:], w.buffer.Bytes()[start+entryHeaderSize:]
+	binary.LittleEndian.PutUint32(header, uint32(len(body)))
+	binary.LittleEndian.PutUint32(header[4:], crc32.ChecksumIEEE(body))
+	_, err := out.Write(w.buffer.Bytes())
+	return err
+}
+
+func (m *processMark) update(p *profile.Process) (e processEntry, changed bool) {
+	// An exec straight after a fork starts the list of mappings again.
+	if m.mappings > len(p.Mappings) || m.mappings > 0 && p.Mappings[m.mappings-1] != m.lastMapping {
+		m.mappings, changed = 0, true
+	}
+	e = processEntry{Head: head{p.PID, p.Name, p.Start, p.End}, ParentPID: p.ParentPID, KeptMappings: m.mappings}
+	if e.Mappings = rowsAfter(p.Mappings, &m.mappings); len(e.Mappings) > 0 {
+		m.lastMapping, changed = p.Mappings[m.mappings-1], true
+	}
+	for i, t := range p.Threads {
+		if i == len(m.threads) {
+			m.threads = append(m.threads, threadMark{samples: -1})
+		}
+		now := threadMark{head{t.TID, t.Name, t.Start, t.End}, t.Samples.Len()}
+		if now != m.threads[i] {
+			s, from := &t.Samples, max(m.threads[i].samples, 0)
+			e.Threads = append(e.Threads, threadEntry{i, now.head, profile.Samples{
+				Time: s.Time[from:], Stack: s.Stack[from:], Weight: s.Weight[from:], State: s.State[from:],
+			}})
+			m.threads[i], changed = now, true
+		}
+	}
+	changed = changed || e.Head != m.head
+	m.head = e.Head
+	return e, changed
+}
+
+func rowsAfter[Row any](table []Row, written *int) []Row {
+	rows := table[*written:]
+	*written = len(table)
+	return rows
+}

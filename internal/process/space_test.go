@@ -1,0 +1,51 @@
+package process
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// A space and its forks must each agree with a plain array of owners.
+func TestSpaceMatchesAnArray(t *testing.T) {
+	const size = 48
+	type copied struct {
+		space  Space
+		owners [size]any
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		all := []copied{{}}
+		byVersion := map[uint64][size]any{}
+		for range rapid.IntRange(1, 40).Draw(t, "steps") {
+			i := rapid.IntRange(0, len(all)-1).Draw(t, "process")
+			if rapid.IntRange(0, 5).Draw(t, "fork") == 0 {
+				all = append(all, all[i])
+			}
+			start := rapid.IntRange(0, size-1).Draw(t, "start")
+			end := rapid.IntRange(start+1, size).Draw(t, "end")
+			owner := rapid.IntRange(1, 3).Draw(t, "owner")
+			all[i].space.Insert(unwind.Region{Start: addr.Runtime(start), End: addr.Runtime(end), Owner: owner})
+			for a := start; a < end; a++ {
+				all[i].owners[a] = owner
+			}
+			for _, c := range all {
+				var got [size]any
+				for a := range got {
+					if r := c.space.Find(addr.Runtime(a)); r != nil {
+						got[a] = r.Owner
+					}
+				}
+				if got != c.owners {
+					t.Fatalf("owners = %v, want %v", got, c.owners)
+				}
+				if earlier, ok := byVersion[c.space.Version()]; ok && earlier != got {
+					t.Fatalf("version %d stands for two contents", c.space.Version())
+				}
+				byVersion[c.space.Version()] = got
+			}
+		}
+	})
+}

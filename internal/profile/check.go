@@ -1,0 +1,56 @@
+package profile
+
+import "fmt"
+
+// Check reports the first row that refers to one that does not exist.
+func (p *Profile) Check() error {
+	for i, s := range p.Symbols {
+		if !within(s.Lib, p.Libs) {
+			return fmt.Errorf("symbol %d has no library", i)
+		}
+	}
+	for i, f := range p.Funcs {
+		if !optional(f.Lib, p.Libs) {
+			return fmt.Errorf("function %d has an unknown library", i)
+		}
+	}
+	for i, f := range p.Frames {
+		if !within(f.Func, p.Funcs) || !optional(f.Symbol, p.Symbols) || f.Category > CategoryKernel {
+			return fmt.Errorf("frame %d has an unknown function, symbol or category", i)
+		}
+	}
+	for i, s := range p.Stacks {
+		if !within(s.Frame, p.Frames) || !optional(s.Caller, p.Stacks[:i]) {
+			return fmt.Errorf("stack %d has an unknown frame or caller", i)
+		}
+	}
+	for _, process := range p.Processes {
+		for _, m := range process.Mappings {
+			if !within(m.Lib, p.Libs) {
+				return fmt.Errorf("process %d maps an unknown library", process.PID)
+			}
+		}
+		for _, t := range process.Threads {
+			if !p.consistent(&t.Samples) {
+				return fmt.Errorf("the samples of thread %d are inconsistent", t.TID)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Profile) consistent(s *Samples) bool {
+	if n := s.Len(); len(s.Stack) != n || len(s.Weight) != n || len(s.State) != n {
+		return false
+	}
+	for i, stack := range s.Stack {
+		if !optional(stack, p.Stacks) || s.State[i] > Runnable {
+			return false
+		}
+	}
+	return true
+}
+
+func within[ID ~int32, Row any](id ID, table []Row) bool { return id >= 0 && int(id) < len(table) }
+
+func optional[ID ~int32, Row any](id ID, table []Row) bool { return id == None || within(id, table) }
