@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/format"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/report"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+const defaultProfile = "profile.json.gz"
+
+// outputFlags belong to the commands that write a profile.
+type outputFlags struct {
+	path             string
+	saveOnly, noOpen bool
+}
+
+func (f *outputFlags) register(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.path, "output", "o", defaultProfile, "write the profile to `FILE`")
+	flags.BoolVarP(&f.saveOnly, "save-only", "s", false, "only save the profile")
+	flags.BoolVarP(&f.noOpen, "no-open", "n", false, "do not open a browser")
+}
+
+// finishAndSave names a recording's frames, writes the profile and sums it up.
+func finishAndSave(recorder *record.Recorder, out *atomicfile.File) error {
+	const naming = "Naming functions"
+	progress := terminal.StartProgress(naming)
+	p := recorder.Finish(func(done, total int) { progress.Update(naming, int64(done), int64(total)) })
+	progress.Stop()
+	return saveAndSumUp(p, out)
+}
+
+func saveAndSumUp(p *profile.Profile, out *atomicfile.File) error {
+	progress := terminal.StartProgress("Writing the profile")
+	path, err := save(p, out)
+	progress.Stop()
+	if path != "" {
+		report.Summary(os.Stderr, p)
+		fmt.Fprintf(os.Stderr, "Saved %s\n", terminal.Escape(path))
+	}
+	return err
+}
+
+// save writes the profile, and returns where. A recording cannot be made again, so
+// if out fails, as on a full disk, other folders are tried; the error is still returned.
+func save(p *profile.Profile, out *atomicfile.File) (string, error) {
+	failure := format.Save(out, p)
+	if failure == nil {
+		return out.Path, nil
+	}
+	out.Discard()
+	home, _ := os.UserHomeDir()
+	for _, folder := range []string{os.TempDir(), "/var/tmp", home, "/dev/shm"} {
+		if path, err := saveUnder(folder, p); err == nil {
+			return path, fmt.Errorf("%w\nThe profile is in %s instead", failure, path)
+		}
+	}
+	return "", failure
+}
+
+func saveUnder(folder string, p *profile.Profile) (string, error) {
+	private, err := os.MkdirTemp(folder, "skink-")
+	if err != nil {
+		return "", err
+	}
+	out, err := atomicfile.Create(filepath.Join(private, defaultProfile))
+	if err == nil {
+		err = format.Save(out, p)
+		out.Discard()
+	}
+	if err != nil {
+		_ = os.Remove(private)
+		return "", err
+	}
+	return out.Path, nil
+}

@@ -1,0 +1,60 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/journal"
+)
+
+const journalPeriod = time.Second
+
+// Journal is the file to which a live recording is appended every second.
+type Journal struct {
+	path   string
+	file   *os.File // created with the first entry, so a short recording has none
+	writer journal.Writer
+	next   time.Duration
+	failed bool
+}
+
+// NewJournal returns a journal that will be at path, or beside it if an earlier one is in the way.
+func NewJournal(path string) *Journal { return &Journal{path: path, next: journalPeriod} }
+
+// update appends an entry if one is due. The profile is in memory too, so a failure costs only the insurance.
+func (j *Journal) update(r *Recorder) {
+	if j == nil || j.failed || r.profile.Meta.Duration < j.next {
+		return
+	}
+	j.next = r.profile.Meta.Duration + journalPeriod
+	err := j.create()
+	if err == nil {
+		err = j.writer.Append(j.file, r.profile)
+	}
+	if err != nil {
+		j.failed = true
+		j.Remove() // on a full disk the profile needs the room
+	}
+}
+
+func (j *Journal) create() (err error) {
+	for n, path := 2, j.path; j.file == nil; n++ {
+		if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		path = fmt.Sprintf("%s.%d", j.path, n)
+	}
+	return nil
+}
+
+// Remove deletes the journal, once the profile is safe.
+func (j *Journal) Remove() {
+	if j != nil && j.file != nil {
+		j.file.Close()
+		_ = os.Remove(j.file.Name())
+		j.file = nil
+	}
+}

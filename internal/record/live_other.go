@@ -1,0 +1,13 @@
+//go:build !linux
+
+package record
+
+import (
+	"fmt"
+	"runtime"
+)
+
+// Live fails: only Linux can record.
+func Live(Options) (*Result, error) {
+	return nil, fmt.Errorf("skink records on Linux only; on %s it reads profiles, binaries and crash dumps", runtime.GOOS)
+}

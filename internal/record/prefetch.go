@@ -1,0 +1,64 @@
+package record
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/object"
+)
+
+// prefetcher looks addresses up while the recording runs, so that little is left to do at its end.
+type prefetcher struct {
+	batch   []lookup
+	batches chan []lookup
+	stopped atomic.Bool
+}
+
+type lookup struct {
+	module  *module.Module
+	address addr.Rel
+}
+
+func startPrefetcher() *prefetcher {
+	p := &prefetcher{batches: make(chan []lookup, 1)}
+	go p.work()
+	return p
+}
+
+func (p *prefetcher) add(m *module.Module, a addr.Rel) {
+	if m != nil {
+		p.batch = append(p.batch, lookup{m, a})
+	}
+}
+
+// flush hands the addresses over, unless the worker is behind.
+func (p *prefetcher) flush() {
+	if len(p.batch) == 0 {
+		return
+	}
+	select {
+	case p.batches <- p.batch:
+		p.batch = nil
+	default:
+	}
+}
+
+func (p *prefetcher) stop() {
+	p.stopped.Store(true)
+	close(p.batches)
+}
+
+func (p *prefetcher) work() {
+	runtime.LockOSThread() // and never unlocked, since the thread's priority cannot be raised again
+	yieldToTarget()
+	for batch := range p.batches {
+		for _, l := range batch {
+			if p.stopped.Load() {
+				return
+			}
+			_ = object.Guard(func() { l.module.Prefetch(l.address) }) // the final pass meets the fault again, and reports it
+		}
+	}
+}

@@ -1,0 +1,91 @@
+// Package record turns a source's events into a profile.
+//
+// It unwinds each sample as it arrives, so no copy of a stack is kept, and
+// names the frames at the end. Every source goes through the same Recorder.
+package record
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/symbolicate"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// Recorder is the event.Handler that builds a profile.
+type Recorder struct {
+	builder *profile.Builder
+	profile *profile.Profile
+	origin  time.Duration // the source's time at the profile's start
+
+	processes map[int]*liveProcess
+	threads   map[int]*liveThread
+	exited    []*liveThread // in order of exit, until they are forgotten
+
+	binaries *process.Binaries
+	codes    codeTable
+	frames   map[event.Frame]profile.FrameID
+	prefetch *prefetcher
+
+	walker *unwind.Walker
+	walked []unwind.Frame
+	stack  event.Stack
+}
+
+// New starts a profile whose time zero is origin on the source's clock.
+func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder *locate.Finder) *Recorder {
+	builder := profile.NewBuilder()
+	meta.Quality.Incomplete, meta.Quality.Lost = map[string]int64{}, map[string]int64{}
+	builder.Profile.Meta = meta
+	return &Recorder{
+		builder:   builder,
+		profile:   builder.Profile,
+		origin:    origin,
+		processes: map[int]*liveProcess{},
+		threads:   map[int]*liveThread{},
+		binaries:  process.NewBinaries(loader, finder),
+		codes:     newCodeTable(),
+		frames:    map[event.Frame]profile.FrameID{},
+		prefetch:  startPrefetcher(),
+		walker:    unwind.NewWalker(),
+	}
+}
+
+// Lose implements event.Handler.
+func (r *Recorder) Lose(kind string, count int64) { r.profile.Meta.Quality.Lost[kind] += count }
+
+// Note implements event.Handler.
+func (r *Recorder) Note(text string) {
+	if q := &r.profile.Meta.Quality; !slices.Contains(q.Notes, text) {
+		q.Notes = append(q.Notes, text)
+	}
+}
+
+// Advance implements event.Handler.
+func (r *Recorder) Advance(now time.Duration) {
+	r.forgetExited(r.since(now))
+	r.prefetch.flush()
+}
+
+// since converts a source's time to the profile's, and stretches the profile to include it.
+func (r *Recorder) since(at time.Duration) time.Duration {
+	at = max(at-r.origin, 0)
+	r.profile.Meta.Duration = max(r.profile.Meta.Duration, at)
+	return at
+}
+
+// Finish ends the recording and returns its profile, with names.
+func (r *Recorder) Finish(progress func(done, total int)) *profile.Profile {
+	r.prefetch.stop()
+	r.profile.EndAt(r.profile.Meta.Duration)
+	slices.SortStableFunc(r.profile.Processes, func(a, b *profile.Process) int { return cmp.Compare(a.Start, b.Start) })
+	return symbolicate.Profile(r.profile, func(lib profile.LibID) (*module.Module, error) {
+		return r.binaries.Open(r.codes.binaryOf[lib])
+	}, progress)
+}

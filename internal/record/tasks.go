@@ -1,0 +1,184 @@
+package record
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// A thread runs on in the kernel for a moment after its exit is announced.
+const exitGrace = time.Second
+
+type liveProcess struct {
+	*profile.Process
+	space   process.Space
+	running int // threads
+	// inExec holds from an exec until the new program is seen to run. Until
+	// then a sample in the kernel has the old program's registers.
+	inExec bool
+}
+
+type liveThread struct {
+	*profile.Thread
+	process *liveProcess
+	// The last sample's frames and their stacks, outermost first.
+	frames []event.Frame
+	stacks []profile.StackID
+}
+
+// Fork implements event.Handler.
+func (r *Recorder) Fork(at time.Duration, parent, child event.Task) {
+	at = r.since(at)
+	if old := r.threads[child.TID]; old != nil {
+		r.endThread(old, at)
+	}
+	p := r.processes[child.PID]
+	if p == nil || child.PID == child.TID {
+		p = r.startProcess(at, child.PID, parent.PID)
+		if from := r.processes[parent.PID]; from != nil && from != p {
+			p.Name, p.space = from.Name, from.space
+			for _, region := range p.space.Regions() {
+				r.listMapping(p, region, at)
+			}
+		}
+	}
+	t := r.startThread(at, p, child.TID)
+	if from := r.threads[parent.TID]; from != nil {
+		t.Name = from.Name
+	}
+}
+
+// Exec implements event.Handler.
+func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
+	at = r.since(at)
+	p := r.processes[task.PID]
+	if t := r.threads[task.TID]; p != nil && t != nil && len(p.Threads) == 1 && t.End == profile.Alive && t.Samples.Len() == 0 {
+		// Nothing was seen between the fork and the exec, so the copy of the parent is not worth a row.
+		p.space, p.Mappings, t.Name = process.Space{}, nil, name
+	} else {
+		parent := 0
+		if p != nil {
+			parent = p.ParentPID
+		}
+		p = r.startProcess(at, task.PID, parent)
+		r.startThread(at, p, task.TID).Name = name
+	}
+	p.Name, p.inExec = name, true
+}
+
+// Rename implements event.Handler.
+func (r *Recorder) Rename(at time.Duration, task event.Task, name string) {
+	t := r.thread(r.since(at), task)
+	t.Name = name
+	if task.TID == task.PID || t.process.Name == "" {
+		t.process.Name = name
+	}
+}
+
+// Exit implements event.Handler.
+func (r *Recorder) Exit(at time.Duration, task event.Task) {
+	if t := r.threads[task.TID]; t != nil {
+		r.endThread(t, r.since(at))
+	}
+}
+
+// Map implements event.Handler.
+func (r *Recorder) Map(m *event.Map) {
+	at := r.since(m.Time)
+	p := r.thread(at, m.Task).process
+	region := unwind.Region{Start: m.Start, End: m.End}
+	if object.Guard(func() { region = r.binaries.Region(m) }) != nil {
+		r.Lose("files that shrank while they were read", 1)
+	}
+	if p.space.Insert(region) {
+		r.listMapping(p, &region, at)
+	}
+}
+
+func (r *Recorder) listMapping(p *liveProcess, region *unwind.Region, at time.Duration) {
+	binary, ok := region.Owner.(*process.Binary)
+	if !ok {
+		return
+	}
+	m := profile.Mapping{Lib: r.lib(binary), Start: region.Start, End: region.End, Base: region.Base, Time: at}
+	// A library that is loaded over and over is listed once for each place.
+	const recent = 64
+	if !slices.ContainsFunc(p.Mappings[max(len(p.Mappings)-recent, 0):], func(old profile.Mapping) bool {
+		old.Time = at
+		return old == m
+	}) {
+		p.Mappings = append(p.Mappings, m)
+	}
+}
+
+// thread returns a task's state, and starts it if its beginning was missed.
+func (r *Recorder) thread(at time.Duration, task event.Task) *liveThread {
+	if t := r.threads[task.TID]; t != nil && t.process.PID == task.PID {
+		return t
+	}
+	p := r.processes[task.PID]
+	if p == nil {
+		p = r.startProcess(at, task.PID, 0)
+	}
+	return r.startThread(at, p, task.TID)
+}
+
+func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess {
+	if old := r.processes[pid]; old != nil {
+		for _, thread := range old.Threads {
+			if t := r.threads[thread.TID]; t != nil && t.Thread == thread {
+				r.endThread(t, at)
+			}
+		}
+	}
+	p := &liveProcess{Process: &profile.Process{PID: pid, ParentPID: parent, Start: at}}
+	r.processes[pid] = p
+	r.profile.Processes = append(r.profile.Processes, p.Process)
+	return p
+}
+
+func (r *Recorder) startThread(at time.Duration, p *liveProcess, tid int) *liveThread {
+	t := &liveThread{Thread: &profile.Thread{TID: tid, Name: p.Name, Start: max(at, p.Start), End: profile.Alive}, process: p}
+	r.threads[tid] = t
+	p.Threads = append(p.Threads, t.Thread)
+	p.running++
+	p.End = profile.Alive
+	return t
+}
+
+func (r *Recorder) endThread(t *liveThread, at time.Duration) {
+	if t.End != profile.Alive {
+		return
+	}
+	t.End = max(at, t.latest())
+	r.exited = append(r.exited, t)
+	if t.process.running--; t.process.running == 0 {
+		t.process.End = t.End
+	}
+}
+
+// latest returns the time of the last thing known of the thread.
+func (t *liveThread) latest() time.Duration {
+	if n := t.Samples.Len(); n > 0 {
+		return t.Samples.Time[n-1]
+	}
+	return t.Start
+}
+
+func (r *Recorder) forgetExited(now time.Duration) {
+	for len(r.exited) > 0 && now-r.exited[0].End > exitGrace {
+		t := r.exited[0]
+		r.exited[0], r.exited = nil, r.exited[1:]
+		if r.threads[t.TID] == t {
+			delete(r.threads, t.TID)
+		}
+		if p := t.process; p.running == 0 && r.processes[p.PID] == p {
+			delete(r.processes, p.PID)
+		}
+	}
+}
