@@ -32,8 +32,8 @@ func Lines(w io.Writer, r *calltree.Result, functions []calltree.FunctionID, o O
 			fmt.Fprintln(p.out)
 		}
 		title := terminal.Escape(r.Functions[f.Function].Name)
-		if module := p.module(f.Function); module != "" {
-			title += " in " + module
+		if module := libName(r.Profile, r.Functions[f.Function].Lib); module != "" {
+			title += " in " + terminal.Escape(module)
 		}
 		fmt.Fprintf(p.out, "%s: %s self, %s total\n", title, percent(f.Self, r.Total), percent(f.Total, r.Total))
 		for places := r.ByLine(f.Function); len(places) > 0; {

@@ -273,7 +273,7 @@ func TestNamesFitTheTerminal(t *testing.T) {
 			t.Errorf("withoutTemplateArguments(%q) = %q; want %q", name, got, want)
 		}
 	}
-	p := profiletest.Parse(t, "main;"+name+"{inline} 1")
+	p := profiletest.Parse(t, strings.Repeat(name+"{lib=libstdc++.so.6.0.30};", 45)+name+"{inline} 30000")
 	for _, f := range []renderer{Top, Tree, Inverted} {
 		for line := range strings.SplitSeq(render(t, p, f, Options{Width: 80}), "\n") {
 			if utf8.RuneCountInString(line) > 80 {

@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	minNameWidth   = 24 // a line wraps rather than show less of a name
-	maxModuleWidth = 20 // on a terminal
-	indentLevels   = 20 // a tree returns to the margin this often, so that lines do not grow with depth
+	minNameWidth   = 16 // a line wraps rather than show less of a name
+	minModuleWidth = 10
+	wideTerminal   = 120 // on a narrower one, a tree saves room for its names
+	indentLevels   = 20  // a tree returns to the margin this often, so that lines do not grow with depth
 )
 
 // Options say how much to print. The zero Options print everything.
@@ -99,14 +100,19 @@ func Inverted(w io.Writer, r *calltree.Result, o Options) error {
 func (p page) tree(tree calltree.Tree, heading string) error {
 	p.header()
 	rows, cut := calltree.Flatten(tree, p.Limit, p.least(p.Result))
-	t := table{numbers: 4}
-	t.add("Total", "", "Self", "", "Module", heading)
+	step, cells := "  ", 2
+	if p.Width > 0 && p.Width < wideTerminal {
+		step, cells = " ", 1
+	}
+	t := table{numbers: 2 * cells}
+	add := func(total, self []string, rest ...string) { t.add(slices.Concat(total[:cells], self[:cells], rest)...) }
+	add([]string{"Total", ""}, []string{"Self", ""}, "Module", heading)
 	for _, row := range rows {
-		t.add(slices.Concat(p.share(row.Total), p.share(row.Self), []string{p.module(row.Function), ""})...)
+		add(p.share(row.Total), p.share(row.Self), p.module(row.Function), "")
 	}
 	p.finish(t, func(i, room int) string {
 		row := rows[i]
-		indent := strings.Repeat("  ", row.Depth%indentLevels)
+		indent := strings.Repeat(step, row.Depth%indentLevels)
 		if skipped := row.Depth - row.Depth%indentLevels; skipped > 0 {
 			indent = fmt.Sprintf("+%d %s", skipped, indent)
 		}
@@ -154,7 +160,7 @@ func (p page) share(d time.Duration) []string {
 func (p page) module(id calltree.FunctionID) string {
 	name := terminal.Escape(libName(p.Profile, p.Functions[id].Lib))
 	if p.Width > 0 {
-		return clip(name, maxModuleWidth)
+		return clip(name, max(p.Width/6, minModuleWidth))
 	}
 	return name
 }
