@@ -31,12 +31,206 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
+      # A package may import only those of skink's packages that its rule lists, and their
+      # subpackages. Tests are exempt. docs/architecture.md gives the reasons.
       rules:
-        no-debug-dwarf:
-          files: ["!$test"]
+        everywhere:
+          files: ["!$test", "!**/bench/**", "!**/test/**", "!**/internal/testenv/**"]
           deny:
             - pkg: debug/dwarf
               desc: symbols/dwarf reads DWARF
+            - pkg: github.com/skink-profiler/skink/internal/testenv
+              desc: it is for tests and benchmarks
+            - pkg: github.com/skink-profiler/skink/test
+              desc: it is for tests and benchmarks
+        main:
+          list-mode: lax
+          files: ["**/cmd/skink/**", "!$test"]
+          deny: &other-packages
+            - pkg: github.com/skink-profiler/skink/
+              desc: the layout in .golangci.yml does not allow it
+          allow:
+            - github.com/skink-profiler/skink/internal/cli
+        below-cli:
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - pkg: github.com/skink-profiler/skink/internal/cli
+              desc: only main calls the command line
+        no-io:
+          files: ["**/internal/unwind/**", "**/internal/symbols/dwarf/**", "**/internal/profile/**", "**/internal/calltree/**", "!$test"]
+          deny:
+            - pkg: os
+              desc: this package works on what it is handed
+            - pkg: net
+              desc: this package works on what it is handed
+        leaves:
+          files: ["**/internal/addr/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/**", "!$test"]
+          deny: *other-packages
+        arch:
+          list-mode: lax
+          files: ["**/internal/arch/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+        profile:
+          list-mode: lax
+          files: ["**/internal/profile/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/profile
+        object:
+          list-mode: lax
+          files: ["**/internal/object/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/object
+        locate:
+          list-mode: lax
+          files: ["**/internal/locate/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/atomicfile
+            - github.com/skink-profiler/skink/internal/locate
+            - github.com/skink-profiler/skink/internal/object
+        unwind:
+          list-mode: lax
+          files: ["**/internal/unwind/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/unwind
+        symbols:
+          list-mode: lax
+          files: ["**/internal/symbols/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/object
+            - github.com/skink-profiler/skink/internal/symbols
+        module:
+          list-mode: lax
+          files: ["**/internal/module/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/locate
+            - github.com/skink-profiler/skink/internal/object
+            - github.com/skink-profiler/skink/internal/symbols
+            - github.com/skink-profiler/skink/internal/unwind
+        event:
+          list-mode: lax
+          files: ["**/internal/event/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/profile
+            - github.com/skink-profiler/skink/internal/unwind
+        procfs:
+          list-mode: lax
+          files: ["**/internal/procfs/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/event
+        source:
+          list-mode: lax
+          files: ["**/internal/source/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/launch
+            - github.com/skink-profiler/skink/internal/procfs
+            - github.com/skink-profiler/skink/internal/source
+            - github.com/skink-profiler/skink/internal/unwind
+        process:
+          list-mode: lax
+          files: ["**/internal/process/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/locate
+            - github.com/skink-profiler/skink/internal/module
+            - github.com/skink-profiler/skink/internal/object
+            - github.com/skink-profiler/skink/internal/procfs
+            - github.com/skink-profiler/skink/internal/unwind
+        journal:
+          list-mode: lax
+          files: ["**/internal/journal/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/profile
+        symbolicate:
+          list-mode: lax
+          files: ["**/internal/symbolicate/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/module
+            - github.com/skink-profiler/skink/internal/profile
+            - github.com/skink-profiler/skink/internal/symbols
+        record:
+          list-mode: lax
+          files: ["**/internal/record/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/journal
+            - github.com/skink-profiler/skink/internal/launch
+            - github.com/skink-profiler/skink/internal/locate
+            - github.com/skink-profiler/skink/internal/module
+            - github.com/skink-profiler/skink/internal/object
+            - github.com/skink-profiler/skink/internal/process
+            - github.com/skink-profiler/skink/internal/procfs
+            - github.com/skink-profiler/skink/internal/profile
+            - github.com/skink-profiler/skink/internal/source
+            - github.com/skink-profiler/skink/internal/symbolicate
+            - github.com/skink-profiler/skink/internal/unwind
+        calltree:
+          list-mode: lax
+          files: ["**/internal/calltree/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/profile
+        format:
+          list-mode: lax
+          files: ["**/internal/format/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/atomicfile
+            - github.com/skink-profiler/skink/internal/calltree
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/format
+            - github.com/skink-profiler/skink/internal/profile
+            - github.com/skink-profiler/skink/internal/terminal
+        report:
+          list-mode: lax
+          files: ["**/internal/report/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/calltree
+            - github.com/skink-profiler/skink/internal/profile
+            - github.com/skink-profiler/skink/internal/terminal
 
 issues:
   max-issues-per-linter: 0
