@@ -56,6 +56,9 @@ func Map(path string, file *os.File) (*File, error) {
 		return nil, errors.Join(err, release())
 	}
 	f.release = release
+	for _, s := range f.Sections {
+		s.mapped = true
+	}
 	return f, nil
 }
 

@@ -1,14 +1,12 @@
 package object
 
 import (
-	"bytes"
 	"fmt"
-	"io"
+	"math"
 	"sync"
 
-	"github.com/klauspost/compress/zlib"
-
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/object/inflate"
 )
 
 const (
@@ -16,6 +14,9 @@ const (
 	MaxInflatedSize = 16 << 30
 	// Deflate cannot shrink its input further than this (zlib's technical notes).
 	maxDeflateRatio = 1032
+
+	largeSection = 8 << 20
+	evictionStep = 4 << 20
 )
 
 // Compression is how a section's content is stored.
@@ -38,6 +39,7 @@ type Section struct {
 	Compression Compression
 
 	stored []byte
+	mapped bool // stored is part of a mapped file
 	once   sync.Once
 	data   []byte
 	err    error
@@ -61,7 +63,7 @@ func (s *Section) load() ([]byte, error) {
 	case !s.HasContent:
 		return nil, nil
 	case s.Compression == Zlib:
-		return inflate(s.stored, s.Size)
+		return s.inflate()
 	case s.Compression != Uncompressed:
 		return nil, fmt.Errorf("compressed in an unknown way")
 	case uint64(len(s.stored)) < s.Size:
@@ -70,17 +72,29 @@ func (s *Section) load() ([]byte, error) {
 	return s.stored, nil
 }
 
-func inflate(stored []byte, size uint64) ([]byte, error) {
-	if size > MaxInflatedSize || size > uint64(len(stored))*maxDeflateRatio {
-		return nil, fmt.Errorf("%d compressed bytes cannot hold the stated %d", len(stored), size)
+func (s *Section) inflate() ([]byte, error) {
+	if s.Size > uint64(len(s.stored))*maxDeflateRatio {
+		return nil, fmt.Errorf("%d compressed bytes cannot hold the stated %d", len(s.stored), s.Size)
 	}
-	r, err := zlib.NewReader(bytes.NewReader(stored))
-	if err != nil {
-		return nil, err
+	if limit := min(MaxInflatedSize, uint64(math.MaxInt)); s.Size > limit {
+		return nil, fmt.Errorf("its %d bytes are over the limit of %d", s.Size, limit)
 	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(r, data); err != nil {
-		return nil, err
+	data := make([]byte, s.Size)
+	if len(data) >= largeSection {
+		preferHugePages(data)
 	}
-	return data, nil
+	// The compressed bytes are read once, and would add half again to the memory in use.
+	evicted := 0
+	consumed := func(n int) {
+		if s.mapped && n-evicted >= evictionStep {
+			evict(s.stored[evicted:n])
+			evicted = n
+		}
+	}
+	var err error
+	// Sections are inflated side by side, on goroutines that no caller's Guard covers.
+	if fault := Guard(func() { err = inflate.Zlib(data, s.stored, consumed) }); fault != nil {
+		return nil, fault
+	}
+	return data, err
 }

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package object
+
+func evict([]byte)           {}
+func preferHugePages([]byte) {}
