@@ -131,11 +131,13 @@ func (f *file) readAbbrevs(key abbrevKey) (*abbrevTable, error) {
 	// Scratch space that suits most tables, so that only the exact copies reach the heap.
 	abbrevs, fields := make([]abbrev, 0, 512), make([]field, 0, 4096)
 	c := f.abbrev.at(key.offset)
+	f.abbrev.charge(&c, 0)
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
 		a := abbrev{code: uint32(code), tag: tag(c.ULEB()), hasChildren: c.U8() != 0}
 		fields = a.readFields(&c, key.encoding, fields)
 		abbrevs = append(abbrevs, a)
 	}
+	f.abbrev.charge(&c, c.Pos()-min(key.offset, c.Pos()))
 	t := &abbrevTable{slices.Clone(abbrevs), slices.Clone(fields)}
 	slices.SortFunc(t.abbrevs, func(a, b abbrev) int { return compareCode(a, uint64(b.code)) })
 	return t, c.Err()

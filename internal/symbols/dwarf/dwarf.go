@@ -99,12 +99,16 @@ func (u *unit) lookup(pc uint64) (Location, error) {
 	}
 	frames := make([]Frame, body.calls[innermost].depth+1)
 	call := &body.calls[innermost]
+	textSize := 0
 	for i := range frames {
 		name, err := u.nameOf(call.origin)
 		if err != nil {
 			return Location{}, err
 		}
 		frames[i] = Frame{Name: name, File: lines.path(place.file), Line: place.line}
+		if textSize += len(name) + len(frames[i].File); textSize > maxTextSize {
+			return Location{}, errTextSize
+		}
 		place, call = call.site, &body.calls[call.caller]
 	}
 	return Location{Frames: frames, Start: addr.File(found.start), Size: found.end - found.start}, nil

@@ -4,14 +4,16 @@ import (
 	"fmt"
 	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/skink-profiler/skink/internal/cursor"
 )
 
 // section is a debug section that is fetched on first use.
 type section struct {
-	name string
-	load func() ([]byte, error)
+	name    string
+	load    func() ([]byte, error)
+	decoded atomic.Uint64 // see charge
 }
 
 // at returns a cursor at an offset. It has failed already if the section is unreadable.
@@ -23,6 +25,16 @@ func (s *section) at(offset uint64) cursor.Cursor {
 	}
 	c.SeekTo(offset)
 	return c
+}
+
+// charge counts bytes that c decodes, and fails it once the section has been
+// decoded many times over. Entries that all point at the same long table would
+// otherwise cost time and memory in the square of the file's size.
+func (s *section) charge(c *cursor.Cursor, n uint64) {
+	const maxPasses, slack = 32, 1 << 20
+	if data, _ := s.load(); s.decoded.Add(n) > maxPasses*uint64(len(data))+slack {
+		c.Failf("the same tables are used over %d times", maxPasses)
+	}
 }
 
 // file is one set of debug sections, with the units that have been opened in it.
@@ -38,7 +50,7 @@ type file struct {
 
 func newFile(sections Sections) *file {
 	open := func(name string) section {
-		return section{name, sync.OnceValues(func() ([]byte, error) { return sections(name) })}
+		return section{name: name, load: sync.OnceValues(func() ([]byte, error) { return sections(name) })}
 	}
 	f := &file{
 		info: open(".debug_info"), abbrev: open(".debug_abbrev"), aranges: open(".debug_aranges"),

@@ -1,5 +1,7 @@
 package dwarf
 
+import "slices"
+
 // functionAt returns the range around pc of a real function, with the offset of its entry, or nil.
 func (u *unit) functionAt(pc uint64) (*span[uint64], error) {
 	outer, err := u.outerFunctions()
@@ -14,7 +16,8 @@ func (u *unit) functionAt(pc uint64) (*span[uint64], error) {
 // most of a unit and seldom hold a function (GCC puts lambdas there), so unless
 // it is to be thorough, it leaps over those that say where they end.
 func (u *unit) listFunctions(thorough bool) (spans[uint64], error) {
-	var all []span[uint64]
+	all := codeScratch.get()
+	defer codeScratch.put(&all)
 	var e entry
 	w := u.walk(u.root)
 	w.readNext(&e)
@@ -76,8 +79,9 @@ func (b *body) read(u *unit, function uint64) error {
 	var e entry
 	w := u.walk(function)
 	w.readNext(&e)
-	b.calls = []call{{origin: ref{u, function}}}
-	var ranges []span[uint32]
+	calls, ranges := append(callScratch.get(), call{origin: ref{u, function}}), inlineScratch.get()
+	defer callScratch.put(&calls)
+	defer inlineScratch.put(&ranges)
 	var callers []uint32 // for each entry whose children are being read
 	if e.hasChildren {
 		callers = append(callers, 0)
@@ -95,10 +99,12 @@ func (b *body) read(u *unit, function uint64) error {
 			if w.Err() != nil {
 				return w.Err()
 			}
-			if err := b.addCall(ref{u, offset}, &e, current); err != nil {
+			c, err := newCall(ref{u, offset}, &e)
+			if err != nil {
 				return err
 			}
-			current = uint32(len(b.calls) - 1)
+			c.caller, c.depth = current, calls[current].depth+1
+			current, calls = uint32(len(calls)), append(calls, c)
 			if err := u.rangesOf(&e, func(start, end uint64) { ranges = append(ranges, span[uint32]{start, end, current}) }); err != nil {
 				return err
 			}
@@ -115,20 +121,20 @@ func (b *body) read(u *unit, function uint64) error {
 			w.Failf("entries nest over %d deep", maxDepth)
 		}
 	}
+	b.calls = slices.Clone(calls)
 	// A call's entry comes after its caller's.
 	b.ranges = flatten(ranges, func(a, b uint32) bool { return a > b })
 	return w.Err()
 }
 
-func (b *body) addCall(at ref, e *entry, caller uint32) (err error) {
-	c := call{origin: at, caller: caller, depth: b.calls[caller].depth + 1}
-	if c.site = (place{file: noFile, line: uint32(e.get(atCallLine).n)}); e.has(atCallFile) {
+func newCall(at ref, e *entry) (c call, err error) {
+	c = call{origin: at, site: place{file: noFile, line: uint32(e.get(atCallLine).n)}}
+	if e.has(atCallFile) {
 		c.site.file = uint32(e.get(atCallFile).n)
 	}
 	// Going straight to the origin lets all calls of one function share its name.
 	if !e.has(atName) && !e.has(atLinkageName) {
 		c.origin, err = at.unit.follow(e.get(atOrigin))
 	}
-	b.calls = append(b.calls, c)
-	return err
+	return c, err
 }

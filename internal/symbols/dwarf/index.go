@@ -14,8 +14,8 @@ func (f *file) listedUnits() (spans[uint64], error) {
 
 // readAranges returns every live range with its unit's offset (6.1.2), or none if the section is damaged.
 func (f *file) readAranges() ([]span[uint64], error) {
-	var all []span[uint64]
 	sets := f.aranges.at(0)
+	all := make([]span[uint64], 0, sets.Len()/16)
 	for sets.Len() > 0 {
 		start := sets.Pos()
 		c, offsetSize := contribution(&sets)

@@ -60,6 +60,7 @@ func (u *unit) readLines() (*lineTable, error) {
 	}
 	section := u.file.line.at(u.stmtList.n)
 	t.program, t.offsetSize = contribution(&section)
+	u.file.line.charge(&t.program, t.program.Len())
 	if t.version = readVersion(&t.program); t.version >= 5 {
 		t.addrSize = readAddrSize(&t.program)
 		t.program.Skip(1) // segment_selector_size
@@ -83,7 +84,8 @@ func (u *unit) readLines() (*lineTable, error) {
 }
 
 func (t *lineTable) index() error {
-	var runs []span[row]
+	runs := runScratch.get()
+	defer runScratch.put(&runs)
 	c := t.program
 	for c.Len() > 0 {
 		r := row{place: place{file: 1, line: 1}}

@@ -8,7 +8,10 @@ import (
 // maxNameSteps bounds the entries that are read for one name, which ends cycles of references.
 const maxNameSteps = 256
 
-var errNameSteps = errors.New(".debug_info: a function's name leads through too many entries")
+var (
+	errNameSteps = errors.New(".debug_info: a function's name leads through too many entries")
+	errTextSize  = errors.New(".debug_info: an address has too many megabytes of names")
+)
 
 // nameOf returns the name of a function that u's code holds or has inlined.
 func (u *unit) nameOf(function ref) (string, error) {
@@ -30,6 +33,7 @@ func (u *unit) nameOf(function ref) (string, error) {
 // namer works out one name. Its first error sticks.
 type namer struct {
 	steps int
+	size  int // of the strings read
 	err   error
 }
 
@@ -46,6 +50,9 @@ func (n *namer) read(r ref, e *entry) bool {
 func (n *namer) text(u *unit, v value) (s string) {
 	if n.err == nil {
 		s, n.err = u.text(v, &u.file.info)
+	}
+	if n.size += len(s); n.size > maxTextSize {
+		n.err = errTextSize
 	}
 	return s
 }
@@ -130,7 +137,8 @@ func (n *namer) scopeOf(r ref) (scope ref) {
 
 // childScopes returns the start and the end of each child that has children of its own.
 func (u *unit) childScopes(parent uint64) ([]uint64, error) {
-	var bounds []uint64
+	bounds := offsetScratch.get()
+	defer offsetScratch.put(&bounds)
 	var e entry
 	w := u.walk(parent)
 	w.readNext(&e)

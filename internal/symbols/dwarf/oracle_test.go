@@ -146,7 +146,7 @@ func TestEachEncodingMatchesLLVM(t *testing.T) {
 	}
 }
 
-// Only GCC's unit is in .debug_aranges, and the assembler's has no function.
+// Clang's unit is missing from .debug_aranges, which lists GCC's and the assembler's.
 func TestMixedUnitsMatchLLVM(t *testing.T) {
 	t.Parallel()
 	needELF(t)

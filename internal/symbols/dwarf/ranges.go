@@ -46,6 +46,7 @@ func (u *unit) rangesOf(e *entry, add func(start, end uint64)) error {
 func (u *unit) readRanges(offset uint64, add func(start, end uint64)) error {
 	c := u.file.ranges.at(offset)
 	for base := u.base; ; {
+		u.file.ranges.charge(&c, 2*uint64(u.addrSize))
 		start, end := c.Uint(int(u.addrSize)), c.Uint(int(u.addrSize))
 		switch {
 		case c.Err() != nil || start == 0 && end == 0:
@@ -78,6 +79,8 @@ func (u *unit) readRnglist(v value, add func(start, end uint64)) error {
 	}
 	base, live := u.base, u.base == 0 || !u.dropped(u.base)
 	for {
+		const smallestEntry = 3
+		u.file.rnglists.charge(&c, smallestEntry)
 		var start, end uint64
 		switch kind := c.U8(); kind {
 		case rleEndOfList:

@@ -6,8 +6,8 @@ import (
 	"github.com/skink-profiler/skink/internal/cursor"
 )
 
-// maxStringLength bounds a name or path. The longest mangled names have some hundred kilobytes.
-const maxStringLength = 4 << 20
+// maxTextSize bounds the names and paths of one location. The longest mangled names have some hundred kilobytes.
+const maxTextSize = 16 << 20
 
 // The unit types whose headers have more fields (7.5.1).
 const (
@@ -134,7 +134,7 @@ func (u *unit) text(v value, home *section) (string, error) {
 		return "", nil
 	}
 	c := home.at(v.n)
-	c = c.Sub(min(c.Len(), maxStringLength))
+	c = c.Sub(min(c.Len(), maxTextSize))
 	return string(c.CString()), c.Err()
 }
 
