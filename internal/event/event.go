@@ -15,7 +15,7 @@ import (
 // Handler consumes events. It keeps no pointer that it is passed.
 type Handler interface {
 	// Fork starts child, which is a thread of parent's process if their PIDs are equal.
-	// The parent is zero for a task that was there before the recording.
+	// For a task that was there before the recording, the parent has no TID and passes nothing on.
 	Fork(at time.Duration, parent, child Task)
 	// Exec replaces the process's program, its mappings and all its threads but task.
 	Exec(at time.Duration, task Task, name string)

@@ -73,16 +73,23 @@ func (m Mapping) Event(at time.Duration, task event.Task) *event.Map {
 
 // AnnounceMaps tells h of all the code that a process has mapped now.
 func AnnounceMaps(h event.Handler, at time.Duration, pid int) {
+	for _, m := range codeOf(at, pid) {
+		h.Map(m)
+	}
+}
+
+func codeOf(at time.Duration, pid int) (code []*event.Map) {
 	tids, _ := Threads(pid)
 	for _, tid := range tids {
 		mappings, _ := Maps(tid)
 		for _, m := range mappings {
 			if m.Executable {
-				h.Map(m.Event(at, event.Task{PID: pid, TID: tid}))
+				code = append(code, m.Event(at, event.Task{PID: pid, TID: tid}))
 			}
 		}
 		if len(mappings) > 0 {
-			return
+			break
 		}
 	}
+	return code
 }

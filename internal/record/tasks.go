@@ -40,7 +40,7 @@ func (r *Recorder) Fork(at time.Duration, parent, child event.Task) {
 	p := r.processes[child.PID]
 	if p == nil || child.PID == child.TID {
 		p = r.startProcess(at, child.PID, parent.PID)
-		if from := r.processes[parent.PID]; from != nil && from != p {
+		if from := r.processes[parent.PID]; from != nil && from != p && parent.TID != 0 {
 			p.Name, p.space = from.Name, from.space
 			for _, region := range p.space.Regions() {
 				r.listMapping(p, region, at)
