@@ -135,12 +135,13 @@ func (r *reader) extension() {
 	if r.own = stored.present(); !r.own {
 		return
 	}
-	var x extension
+	m := &r.p.Meta
+	x := extension{Duration: milliseconds(m.Duration)}
 	if stored.object().get("version").decode(&x.Version); x.Version > extensionVersion {
 		r.err = fmt.Errorf("its skink data is of version %d, and this skink reads up to version %d; use a newer skink", x.Version, extensionVersion)
 	}
 	stored.decode(&x)
-	m := &r.p.Meta
+	m.Duration = time.Duration(x.Duration)
 	m.Command, m.Sampler, m.Quality = x.Command, x.Sampler, profile.Quality(x.Quality)
 	r.waiting = x.Waiting
 	for _, p := range x.Processes {

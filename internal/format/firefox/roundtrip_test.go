@@ -13,6 +13,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/format/firefox"
+	"github.com/skink-profiler/skink/internal/format/firefox/validate"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -26,6 +27,9 @@ func write(t fataler, p *profile.Profile) []byte {
 	var b bytes.Buffer
 	if err := firefox.Write(&b, p); err != nil {
 		t.Fatalf("Write: %v", err)
+	}
+	if err := validate.JSON(b.Bytes()); err != nil {
+		t.Fatalf("%v", err)
 	}
 	return b.Bytes()
 }
@@ -49,8 +53,7 @@ func same(t fataler, want, got any) {
 func TestRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProfile(t)
-		data := write(t, p)
-		same(t, p, read(t, data))
+		same(t, p, read(t, write(t, p)))
 	})
 }
 

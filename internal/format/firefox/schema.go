@@ -77,12 +77,13 @@ type libExtension struct {
 
 // extension is the top-level skink member.
 type extension struct {
-	Version   int       `json:"version"`
-	Command   []string  `json:"command,omitempty"`
-	Sampler   string    `json:"sampler,omitempty"`
-	Quality   quality   `json:"quality"`
-	Processes []process `json:"processes,omitempty"`
-	Waiting   waiting   `json:"waiting,omitzero"`
+	Version   int          `json:"version"`
+	Duration  milliseconds `json:"duration"`
+	Command   []string     `json:"command,omitempty"`
+	Sampler   string       `json:"sampler,omitempty"`
+	Quality   quality      `json:"quality"`
+	Processes []process    `json:"processes,omitempty"`
+	Waiting   waiting      `json:"waiting,omitzero"`
 }
 
 type quality struct {

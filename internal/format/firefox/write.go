@@ -53,10 +53,9 @@ func (w *writer) meta() {
 	w.key("product").string(m.Product)
 	w.key("interval").duration(w.interval, millisecond)
 	w.key("startTime").duration(start, millisecond)
-	if m.Duration != 0 {
-		w.key("profilingStartTime").int(0)
-		w.key("profilingEndTime").duration(m.Duration, millisecond)
-	}
+	from, to := w.visibleRange()
+	w.key("profilingStartTime").duration(from, millisecond)
+	w.key("profilingEndTime").duration(to, millisecond)
 	for _, text := range [][2]string{{"arguments", strings.Join(m.Command, " ")}, {"oscpu", m.OS}, {"CPUName", m.CPU}} {
 		if text[1] != "" {
 			w.key(text[0]).string(text[1])
@@ -77,6 +76,17 @@ func (w *writer) meta() {
 		w.key("initialSelectedThreads").value(busiest[:1])
 		w.key("initialVisibleThreads").value(slices.Sorted(slices.Values(busiest)))
 	}
+}
+
+// visibleRange spans the recording and every sample. The Firefox Profiler drops a sample that falls on its very end.
+func (w *writer) visibleRange() (from, to time.Duration) {
+	to = max(w.p.Meta.Duration, w.interval)
+	for _, t := range w.threads {
+		if times := t.Samples.Time; len(times) > 0 {
+			from, to = min(from, times[0]), max(to, times[len(times)-1]+w.interval)
+		}
+	}
+	return from, to
 }
 
 // busiestThreads returns the threads to show at first, by falling CPU time and then by falling waiting time.
@@ -104,11 +114,12 @@ func busiestThreads(threads []storedThread) []int {
 func (w *writer) extension() extension {
 	m := &w.p.Meta
 	x := extension{
-		Version: extensionVersion,
-		Command: m.Command,
-		Sampler: m.Sampler,
-		Quality: quality(m.Quality),
-		Waiting: waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
+		Version:  extensionVersion,
+		Duration: milliseconds(m.Duration),
+		Command:  m.Command,
+		Sampler:  m.Sampler,
+		Quality:  quality(m.Quality),
+		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
 	}
 	for _, p := range w.p.Processes {
 		stored := process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: milliseconds(p.Start), End: milliseconds(p.End)}

@@ -1,0 +1,86 @@
+// Package profilercli opens a profile with the Firefox Profiler's own loader
+// and call-tree code, as a reader that shares nothing with skink.
+//
+// Only tests import it. Of skink's packages it imports only testenv.
+package profilercli
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+)
+
+// Node is a call path. Its counts are sample weights, in sampling intervals.
+type Node struct {
+	Name     string  `json:"name"`
+	Total    float64 `json:"totalSamples"`
+	Self     float64 `json:"selfSamples"`
+	Children []*Node `json:"children"`
+}
+
+// Sum adds up the calls of a function at any depth. A recursive call counts once in total.
+func (n *Node) Sum(name string) (self, total float64) {
+	for _, child := range n.Children {
+		s, t := child.Sum(name)
+		self, total = self+s, total+t
+	}
+	if n.Name == name {
+		return self + n.Self, n.Total
+	}
+	return self, total
+}
+
+// script takes the program, the profile and the thread. The daemon that load starts has half a
+// second to come up, which a busy machine can miss; a profile that it refuses is not tried again.
+const script = `
+for try in 1 2 3 4 5 6 7 8; do
+	if said=$("$1" load "$2" --session "s$try" --symbol-server http://127.0.0.1:3999 2>&1); then
+		exec "$1" thread samples-top-down --session "s$try" --thread "t-$3" --include-idle --max-lines 1000000 --json
+	fi
+	echo "$said" >&2
+	case $said in *"Profile load failed"*) break ;; esac
+done
+exit 1
+`
+
+// CallTree returns the root of a thread's call tree. Threads count from 0 in the
+// file's order: process by process. The test fails if the loader refuses the file.
+// profiler-cli leaves out what lies below depth 200, and a node's children after the first 100.
+func CallTree(t testing.TB, path string, thread int) *Node {
+	t.Helper()
+	cli, node, unshare := testenv.Tool(t, "profiler-cli"), testenv.Tool(t, "node"), testenv.Tool(t, "unshare")
+	// The loader gets no network, and its daemon ends with the PID namespace.
+	isolate := []string{"--net", "--pid", "--fork", "--kill-child"}
+	if os.Geteuid() != 0 {
+		isolate = append(isolate, "--map-root-user")
+	}
+	if out, err := exec.Command(unshare, append(isolate, "true")...).CombinedOutput(); err != nil {
+		testenv.Missing(t, "profiler-cli needs private namespaces, and unshare failed: %v: %s", err, out)
+	}
+
+	cmd := exec.CommandContext(t.Context(), unshare, append(isolate, "sh", "-c", script, "sh", cli, path, strconv.Itoa(thread))...)
+	cmd.Env = append(os.Environ(),
+		"PATH="+strings.Join([]string{filepath.Dir(node), os.Getenv("PATH")}, string(os.PathListSeparator)),
+		"PROFILER_CLI_SESSION_DIR="+filepath.Join(testenv.TempDir(t), "s"), // a socket's path must be short
+	)
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	var reply struct {
+		Tree *Node `json:"regularCallTree"`
+	}
+	if err == nil {
+		err = json.Unmarshal(out, &reply)
+	}
+	if err != nil || reply.Tree == nil {
+		t.Fatalf("profiler-cli gave no call tree for %s: %v\n%.2000s%s", path, err, out, stderr.Bytes())
+	}
+	return reply.Tree
+}
