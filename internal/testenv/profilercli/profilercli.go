@@ -5,7 +5,6 @@
 package profilercli
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -37,17 +36,18 @@ func (n *Node) Sum(name string) (self, total float64) {
 	return self, total
 }
 
-// script takes the program, the profile and the thread. The daemon that load starts has half a
-// second to come up, which a busy machine can miss; a profile that it refuses is not tried again.
+// script takes the program, the profile and the thread. load gives its daemon half a second to come
+// up, which a busy machine misses. The daemon carries on, so the query is repeated until it answers.
 const script = `
-for try in 1 2 3 4 5 6 7 8; do
-	if said=$("$1" load "$2" --session "s$try" --symbol-server http://127.0.0.1:3999 2>&1); then
-		exec "$1" thread samples-top-down --session "s$try" --thread "t-$3" --include-idle --max-lines 1000000 --json
-	fi
-	echo "$said" >&2
+if ! said=$("$1" load "$2" --session s --symbol-server http://127.0.0.1:3999 2>&1); then
+	case $said in *"did not become ready"*) ;; *) echo "$said" >&2; exit 1 ;; esac
+fi
+for _ in $(seq 60); do
+	said=$("$1" thread samples-top-down --session s --thread "t-$3" --include-idle --max-lines 1000000 --json 2>&1) && break
 	case $said in *"Profile load failed"*) break ;; esac
+	sleep 0.5
 done
-exit 1
+printf '%s\n' "$said"
 `
 
 // CallTree returns the root of a thread's call tree. Threads count from 0 in the
@@ -70,9 +70,7 @@ func CallTree(t testing.TB, path string, thread int) *Node {
 		"PATH="+strings.Join([]string{filepath.Dir(node), os.Getenv("PATH")}, string(os.PathListSeparator)),
 		"PROFILER_CLI_SESSION_DIR="+filepath.Join(testenv.TempDir(t), "s"), // a socket's path must be short
 	)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
+	out, err := cmd.CombinedOutput()
 	var reply struct {
 		Tree *Node `json:"regularCallTree"`
 	}
@@ -80,7 +78,7 @@ func CallTree(t testing.TB, path string, thread int) *Node {
 		err = json.Unmarshal(out, &reply)
 	}
 	if err != nil || reply.Tree == nil {
-		t.Fatalf("profiler-cli gave no call tree for %s: %v\n%.2000s%s", path, err, out, stderr.Bytes())
+		t.Fatalf("profiler-cli gave no call tree for %s: %v\n%.2000s", path, err, out)
 	}
 	return reply.Tree
 }
