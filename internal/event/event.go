@@ -64,10 +64,15 @@ type Sample struct {
 
 // Leaves for time whose place is not known.
 const (
-	Kernel     = "[kernel]"    // in the kernel, which skink may not look into
-	Unsampled  = "[unsampled]" // on a CPU, with no sample to show for it
-	ShortWaits = "[short waits]"
+	Kernel      = "[kernel]"       // in the kernel, which skink may not look into
+	Unsampled   = "[unsampled]"    // on a CPU, with no sample to show for it
+	ShortWaits  = "[short waits]"  // blocked for less than LongWait at a time
+	UnseenWaits = "[unseen waits]" // blocked for longer, yet its stack could not be read
+	Runnable    = "[runnable]"     // waiting for a CPU
 )
+
+// LongWait is the length from which a live source finds a wait's stack without privilege.
+const LongWait = 10 * time.Millisecond
 
 // Device packs a device's numbers for Map.Device.
 func Device(major, minor uint32) uint64 { return uint64(major)<<32 | uint64(minor) }

@@ -23,6 +23,15 @@ type Snapshot struct {
 type Stack struct {
 	Frames []Frame // innermost first
 	End    unwind.End
+	Top    addr.Runtime // the stack pointer of the outermost frame that was found
+	// Walk is the handler's account of the walk, which counts once the Stack is used in a Sample.
+	Walk Walk
+}
+
+// Walk is what became of one walk.
+type Walk struct {
+	Uncounted  bool
+	Incomplete string // why, if it is
 }
 
 // Frame is a frame in the encoding of the Handler that made it.
@@ -33,5 +42,7 @@ type Frame struct {
 
 // Clone returns a copy that stays valid for the whole recording.
 func (s *Stack) Clone() *Stack {
-	return &Stack{Frames: slices.Clone(s.Frames), End: s.End}
+	clone := *s
+	clone.Frames = slices.Clone(s.Frames)
+	return &clone
 }

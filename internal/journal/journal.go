@@ -37,9 +37,10 @@ type processEntry struct {
 }
 
 type threadEntry struct {
-	Index   int
-	Head    head
-	Samples profile.Samples
+	Index       int
+	Head        head
+	KeptSamples int
+	Samples     profile.Samples
 }
 
 // head is what a process and a thread have in common.

@@ -28,7 +28,11 @@ func grow(b *profile.Builder, choice int) {
 	case 0:
 		process.Threads = append(process.Threads, &profile.Thread{TID: choice})
 	case 1:
-		thread.Name, thread.End = fmt.Sprint(choice), p.Meta.Duration
+		if last := thread.Samples.Len() - 1; last >= 0 && choice%2 == 0 {
+			thread.Samples.Time[last] = p.Meta.Duration
+		} else {
+			thread.Name, thread.End = fmt.Sprint(choice), p.Meta.Duration
+		}
 	case 2:
 		process.Mappings = append(process.Mappings, profile.Mapping{Lib: lib, Time: p.Meta.Duration})
 	case 3:

@@ -70,13 +70,13 @@ func (e *entry) applyTo(p *profile.Profile) (*profile.Profile, error) {
 		process.Mappings = append(process.Mappings[:change.KeptMappings], change.Mappings...)
 		for _, change := range change.Threads {
 			t := rowAt(&process.Threads, change.Index)
-			if t == nil {
+			if t == nil || change.KeptSamples < 0 || change.KeptSamples > t.Samples.Len() || !change.Samples.Even() {
 				return nil, errInconsistent
 			}
 			t.TID, t.Name, t.Start, t.End = change.Head.ID, change.Head.Name, change.Head.Start, change.Head.End
-			s, more := &t.Samples, &change.Samples
-			s.Time, s.Stack = append(s.Time, more.Time...), append(s.Stack, more.Stack...)
-			s.Weight, s.State = append(s.Weight, more.Weight...), append(s.State, more.State...)
+			s, n, more := &t.Samples, change.KeptSamples, &change.Samples
+			s.Time, s.Stack = append(s.Time[:n], more.Time...), append(s.Stack[:n], more.Stack...)
+			s.Weight, s.State = append(s.Weight[:n], more.Weight...), append(s.State[:n], more.State...)
 		}
 	}
 	return p, nil

@@ -6,11 +6,13 @@ import (
 	"encoding/gob"
 	"hash/crc32"
 	"io"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-// Writer follows one profile, whose tables, processes and threads may only be added to.
+// Writer follows one profile, whose tables, processes and threads may only be
+// added to. A thread's last sample may grow.
 type Writer struct {
 	buffer  bytes.Buffer
 	encoder *gob.Encoder
@@ -31,6 +33,7 @@ type processMark struct {
 type threadMark struct {
 	head    head
 	samples int
+	latest  time.Duration
 }
 
 // Append writes what p has gained since the last call, in one write.
@@ -83,10 +86,13 @@ func (m *processMark) update(p *profile.Process) (e processEntry, changed bool) 
 		if i == len(m.threads) {
 			m.threads = append(m.threads, threadMark{samples: -1})
 		}
-		now := threadMark{head{t.TID, t.Name, t.Start, t.End}, t.Samples.Len()}
+		now := threadMark{head: head{t.TID, t.Name, t.Start, t.End}, samples: t.Samples.Len()}
+		if now.samples > 0 {
+			now.latest = t.Samples.Time[now.samples-1]
+		}
 		if now != m.threads[i] {
-			s, from := &t.Samples, max(m.threads[i].samples, 0)
-			e.Threads = append(e.Threads, threadEntry{i, now.head, profile.Samples{
+			s, from := &t.Samples, max(m.threads[i].samples-1, 0)
+			e.Threads = append(e.Threads, threadEntry{i, now.head, from, profile.Samples{
 				Time: s.Time[from:], Stack: s.Stack[from:], Weight: s.Weight[from:], State: s.State[from:],
 			}})
 			m.threads[i], changed = now, true

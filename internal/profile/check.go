@@ -39,8 +39,14 @@ func (p *Profile) Check() error {
 	return nil
 }
 
+// Even reports whether the columns are of equal length.
+func (s *Samples) Even() bool {
+	n := s.Len()
+	return len(s.Stack) == n && len(s.Weight) == n && len(s.State) == n
+}
+
 func (p *Profile) consistent(s *Samples) bool {
-	if n := s.Len(); len(s.Stack) != n || len(s.Weight) != n || len(s.State) != n {
+	if !s.Even() {
 		return false
 	}
 	for i, stack := range s.Stack {

@@ -11,9 +11,10 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-// code is what an event.Frame's Code stands for: a binary, or else a name.
+// code is what an event.Frame's Code stands for: a binary, the kernel, or else a name.
 type code struct {
 	binary *process.Binary
+	kernel bool
 	lib    profile.LibID
 	name   namedCode
 }
@@ -98,10 +99,13 @@ func (r *Recorder) frameID(f event.Frame) profile.FrameID {
 	if ok {
 		return id
 	}
-	if c := r.codes.list[f.Code]; c.binary != nil {
+	switch c := r.codes.list[f.Code]; {
+	case c.binary != nil:
 		id = r.builder.Native(c.lib, f.Address, profile.CategoryUser)
 		r.prefetch.add(c.binary.Module, f.Address)
-	} else {
+	case c.kernel:
+		id = r.builder.Native(c.lib, f.Address, profile.CategoryKernel)
+	default:
 		id = r.builder.Label(c.name.text, c.name.category)
 	}
 	r.frames[f] = id

@@ -7,6 +7,7 @@ package record
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
@@ -15,6 +16,7 @@ import (
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/symbolicate"
+	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -32,6 +34,7 @@ type Recorder struct {
 	codes    codeTable
 	frames   map[event.Frame]profile.FrameID
 	prefetch *prefetcher
+	kernel   kernelCode
 
 	walker *unwind.Walker
 	walked []unwind.Frame
@@ -53,6 +56,7 @@ func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder 
 		codes:     newCodeTable(),
 		frames:    map[event.Frame]profile.FrameID{},
 		prefetch:  startPrefetcher(),
+		kernel:    kernelCode{symbols: sync.OnceValue(kallsyms.Running)},
 		walker:    unwind.NewWalker(),
 	}
 }
@@ -85,6 +89,7 @@ func (r *Recorder) Finish(progress func(done, total int)) *profile.Profile {
 	r.prefetch.stop()
 	r.profile.EndAt(r.profile.Meta.Duration)
 	slices.SortStableFunc(r.profile.Processes, func(a, b *profile.Process) int { return cmp.Compare(a.Start, b.Start) })
+	r.kernel.name(r.profile)
 	return symbolicate.Profile(r.profile, func(lib profile.LibID) (*module.Module, error) {
 		return r.binaries.Open(r.codes.binaryOf[lib])
 	}, progress)

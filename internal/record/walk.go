@@ -1,0 +1,64 @@
+package record
+
+import (
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+const jitCode = "[jit code]"
+
+// Reasons for an incomplete stack, besides the unwinder's own.
+const (
+	// ReasonCopyCut is for a stack of which the source could not copy enough.
+	ReasonCopyCut = "the copy of the stack was cut short"
+	reasonShrunk  = "a binary shrank while it was read"
+)
+
+// Unwind implements event.Handler.
+func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
+	r.stack = event.Stack{Frames: r.appendKernel(r.stack.Frames[:0], s.Kernel)}
+	if s.Arch != arch.Unknown {
+		r.unwindUser(r.thread(r.profile.Meta.Duration, s.Task).process, s)
+	}
+	return &r.stack
+}
+
+func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
+	stack := &r.stack
+	r.walked = r.walked[:0]
+	fault := object.Guard(func() { r.walked, stack.End = r.walker.Walk(&p.space, s.Arch, &s.Regs, &s.Memory, r.walked) })
+	if len(r.walked) == 0 && p.inExec {
+		stack.End = unwind.Whole
+		return
+	}
+	p.inExec = false
+	for i := range r.walked {
+		stack.Frames, stack.Top = append(stack.Frames, r.encode(&r.walked[i])), r.walked[i].SP
+	}
+
+	stack.Walk.Uncounted = true
+	switch {
+	case fault != nil:
+		stack.Walk.Incomplete = reasonShrunk
+	case stack.End == unwind.Whole:
+		return
+	case stack.End == unwind.LeftStack && s.Cut:
+		stack.Walk.Incomplete = ReasonCopyCut
+	default:
+		stack.Walk.Incomplete = stack.End.String()
+	}
+	stack.Frames = append(stack.Frames, r.codes.named(profile.IncompleteStack, profile.CategoryOther))
+}
+
+func (r *Recorder) encode(f *unwind.Frame) event.Frame {
+	if binary, ok := f.Region.Owner.(*process.Binary); ok {
+		if rel, ok := f.Address.Rel(f.Region.Base); ok {
+			return event.Frame{Code: r.codeOf(binary), Address: rel}
+		}
+	}
+	return r.codes.named(jitCode, profile.CategoryOther)
+}

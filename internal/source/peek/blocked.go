@@ -1,0 +1,96 @@
+//go:build linux
+
+package peek
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+)
+
+// ErrRunning reports a thread that is on a CPU or waiting for one, in a system call or not.
+var ErrRunning = errors.New("the thread is running")
+
+// Call is where a sleeping thread entered the kernel.
+type Call struct {
+	Number int // -1 for a page fault or a stop, which have no Args
+	Args   [6]uint64
+	SP, PC addr.Runtime
+}
+
+// ReadCall returns where a thread sleeps.
+func ReadCall(tid int) (Call, error) {
+	fd, err := unix.Open(procfs.Path(tid, "syscall"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return Call{}, err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	var text [256]byte
+	n, err := unix.Read(fd, text[:])
+	if err != nil {
+		return Call{}, err
+	}
+	return ParseCall(text[:n])
+}
+
+// ParseCall reads the text of /proc/TID/syscall: "running", "-1 SP PC", or "NUMBER ARGS... SP PC".
+func ParseCall(text []byte) (Call, error) {
+	if bytes.HasPrefix(text, []byte("running")) {
+		return Call{}, ErrRunning
+	}
+	fields := bytes.Fields(text)
+	if len(fields) != 3 && len(fields) != 9 {
+		return Call{}, fmt.Errorf("cannot read the system call %q", text)
+	}
+	var c Call
+	var err error
+	number := func(field []byte) uint64 {
+		n, failure := strconv.ParseUint(string(field), 0, 64)
+		err = errors.Join(err, failure)
+		return n
+	}
+	c.Number, err = strconv.Atoi(string(fields[0]))
+	for i, field := range fields[1 : len(fields)-2] {
+		c.Args[i] = number(field)
+	}
+	c.SP, c.PC = addr.Runtime(number(fields[len(fields)-2])), addr.Runtime(number(fields[len(fields)-1]))
+	return c, err
+}
+
+// argumentRegs are the registers that hold a system call's arguments (syscall(2)).
+var argumentRegs = map[arch.Arch][6]arch.Reg{
+	arch.AMD64: {5, 4, 1, 10, 8, 9},
+	arch.I386:  {3, 1, 2, 6, 7, arch.NoReg}, // the vDSO's entry moves the sixth about
+	arch.ARM64: {0, 1, 2, 3, 4, 5},
+	arch.ARM:   {0, 1, 2, 3, 4, 5},
+}
+
+// Snapshot fills s with the registers that a call reveals, and with the
+// thread's live memory. The frame pointer and the link register are not among them.
+func (r *Reader) Snapshot(task event.Task, c Call, s *event.Snapshot) {
+	*s = event.Snapshot{Task: task}
+	if c.PC == 0 {
+		return // a thread of the kernel's
+	}
+	s.Arch = arch.Host()
+	if c.SP <= math.MaxUint32 && c.PC <= math.MaxUint32 {
+		s.Arch = s.Arch.Narrow()
+	}
+	s.Regs.PC = c.PC
+	s.Regs.Set(s.Arch.SP(), uint64(c.SP))
+	if c.Number >= 0 {
+		for i, reg := range argumentRegs[s.Arch] {
+			s.Regs.Set(reg, c.Args[i])
+		}
+	}
+	s.Memory = r.Live(task.TID, c.SP)
+}
