@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 
+	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/symbols"
 )
 
 // openModule opens a binary that the user named.
@@ -29,4 +33,36 @@ func damage(m *module.Module) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %s", m.File.Path, m.SymbolHint(false))
+}
+
+func fileAddress(m *module.Module, given uint64, relative bool) addr.File {
+	if relative {
+		return m.File.Base + addr.File(given)
+	}
+	return addr.File(given)
+}
+
+// framesAt returns the frames at a, or none if it is not code. It reports whether the function has a name of its own.
+func framesAt(m *module.Module, a addr.File) (frames []symbols.Frame, named bool) {
+	loc := m.Resolve(a)
+	if loc.Real().Function != "" {
+		return loc.Frames, true
+	}
+	start, ok := loc.Start.Rel(m.File.Base)
+	if !ok || !m.File.IsCode(a) {
+		return nil, false
+	}
+	loc.Frames[len(loc.Frames)-1].Function = symbols.Placeholder(filepath.Base(m.File.Path), start)
+	return loc.Frames, false
+}
+
+func frameText(f symbols.Frame) string {
+	text := cmp.Or(f.Function, "??")
+	switch {
+	case f.File == "":
+		return text
+	case f.Line == 0:
+		return text + " at " + f.File
+	}
+	return fmt.Sprintf("%s at %s:%d", text, f.File, f.Line)
 }

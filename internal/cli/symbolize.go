@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -47,7 +45,7 @@ If none is given they are read from standard input, and answered as they arrive.
 				return err
 			}
 			defer s.module.Close()
-			s.out = cmd.OutOrStdout()
+			s.out, s.messages = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			return s.run(addresses, cmd.InOrStdin())
 		},
 	}
@@ -59,7 +57,7 @@ If none is given they are read from standard input, and answered as they arrive.
 
 type symbolizer struct {
 	module         *module.Module
-	out            io.Writer
+	out, messages  io.Writer
 	json, relative bool
 	lacksNames     atomic.Bool
 }
@@ -77,7 +75,7 @@ func (s *symbolizer) run(addresses []uint64, in io.Reader) (err error) {
 		return err
 	}
 	if hint := s.module.SymbolHint(s.lacksNames.Load()); hint != "" {
-		fmt.Fprintln(os.Stderr, "skink:", terminal.Escape(s.module.File.Path+": "+hint))
+		fmt.Fprintln(s.messages, "skink:", terminal.Escape(s.module.File.Path+": "+hint))
 	}
 	return nil
 }
@@ -117,11 +115,7 @@ func (s *symbolizer) format(w io.Writer, addresses []uint64) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	for _, given := range addresses {
-		a := addr.File(given)
-		if s.relative {
-			a += s.module.File.Base
-		}
-		frames, named := framesAt(s.module, a)
+		frames, named := framesAt(s.module, fileAddress(s.module, given, s.relative))
 		if !named && frames != nil {
 			s.lacksNames.Store(true)
 		}
@@ -140,36 +134,12 @@ func (s *symbolizer) format(w io.Writer, addresses []uint64) error {
 	return nil
 }
 
-// framesAt returns the frames at a, or none if it is not code. It reports whether the function has a name of its own.
-func framesAt(m *module.Module, a addr.File) (frames []symbols.Frame, named bool) {
-	loc := m.Resolve(a)
-	if loc.Real().Function != "" {
-		return loc.Frames, true
-	}
-	start, ok := loc.Start.Rel(m.File.Base)
-	if !ok || !m.File.IsCode(a) {
-		return nil, false
-	}
-	loc.Frames[len(loc.Frames)-1].Function = symbols.Placeholder(filepath.Base(m.File.Path), start)
-	return loc.Frames, false
-}
-
 func writeFrames(w io.Writer, prefix string, frames []symbols.Frame) {
 	if len(frames) == 0 {
 		frames = []symbols.Frame{{}}
 	}
 	for _, f := range frames {
-		text := f.Function
-		if text == "" {
-			text = "??"
-		}
-		if f.File != "" {
-			text += " at " + f.File
-			if f.Line != 0 {
-				text += fmt.Sprintf(":%d", f.Line)
-			}
-		}
-		fmt.Fprintln(w, prefix+terminal.Escape(text))
+		fmt.Fprintln(w, prefix+terminal.Escape(frameText(f)))
 		prefix = "  inlined into "
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/skink-profiler/skink/internal/object"
@@ -82,8 +83,8 @@ func (w wanted) open(path string) (*object.File, error) {
 	}
 	if err != nil {
 		// The Attempt has the path already.
-		if cause := errors.Unwrap(err); cause != nil {
-			err = cause
+		if _, cause, ok := strings.Cut(err.Error(), path+": "); ok {
+			err = errors.New(cause)
 		}
 		return nil, err
 	}

@@ -92,6 +92,24 @@ func (f *File) IsCode(a addr.File) bool {
 	return slices.ContainsFunc(f.Segments, func(s Segment) bool { return s.Executable && uint64(a-s.Addr) < s.MemSize })
 }
 
+// CodeSize returns the size of the executable sections, or failing those of the executable segments.
+func (f *File) CodeSize() (size uint64) {
+	for _, s := range f.Sections {
+		if s.Executable {
+			size += s.Size
+		}
+	}
+	if size > 0 {
+		return size
+	}
+	for _, s := range f.Segments {
+		if s.Executable {
+			size += s.MemSize
+		}
+	}
+	return size
+}
+
 // ImageSize returns the distance from the base to the end of the last segment.
 func (f *File) ImageSize() uint32 {
 	var size uint64

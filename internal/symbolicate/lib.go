@@ -26,6 +26,7 @@ type lib struct {
 	addresses []addr.Rel         // sorted
 	locations []symbols.Location // parallel to addresses
 	homes     map[profile.Symbol]string
+	renamed   map[funcKey]string
 }
 
 // gather opens each Lib that has unnamed frames and lists their addresses. The others' entries are nil.
@@ -110,6 +111,7 @@ func resolve(libs []*lib, progress func(done, total int)) {
 	for _, l := range libs {
 		if l != nil {
 			l.chooseHomes()
+			l.chooseCommonNames()
 		}
 	}
 }
@@ -137,24 +139,4 @@ func (l *lib) symbol(i int) profile.Symbol {
 		s.Name = symbols.Placeholder(l.name, start)
 	}
 	return s
-}
-
-// chooseHomes gives each real function the file that most of its addresses are in.
-// The file is part of a Func's identity, so a stray line from a header would split the function's time in two.
-func (l *lib) chooseHomes() {
-	type key struct {
-		symbol profile.Symbol
-		file   string
-	}
-	votes := map[key]int{}
-	l.homes = map[profile.Symbol]string{}
-	for i, loc := range l.locations {
-		if file := loc.Real().File; file != "" {
-			symbol := l.symbol(i)
-			votes[key{symbol, file}]++
-			if votes[key{symbol, file}] > votes[key{symbol, l.homes[symbol]}] {
-				l.homes[symbol] = file
-			}
-		}
-	}
 }

@@ -89,6 +89,9 @@ func (l *lib) expand(b *profile.Builder, frame profile.Frame) []profile.FrameID 
 		} else if place.Function == "" {
 			place.Function = unknownInlined
 		}
+		if common, ok := l.renamed[funcKey{place.Function, place.File}]; ok {
+			place.Function = common
+		}
 		frame.Func = b.Func(profile.Func{Name: place.Function, Lib: l.id, File: place.File})
 		frame.Line, frame.InlineDepth = place.Line, uint8(depth)
 		chain[depth] = b.Frame(frame)

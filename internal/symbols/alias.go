@@ -13,6 +13,7 @@ type alias struct {
 	object.Symbol
 	name     string
 	obsolete bool
+	exported bool // this is the dynamic loader's copy, which alone is sure to have a version
 }
 
 // preferred returns the name that the function's callers are most likely to have written.
@@ -26,6 +27,7 @@ func preferred(aliases []alias) string {
 			falseFirst(a.Kind == object.IndirectFunction, b.Kind == object.IndirectFunction),
 			falseFirst(a.Kind == object.Label, b.Kind == object.Label),
 			falseFirst(a.Binding == object.Local, b.Binding == object.Local),
+			falseFirst(!a.exported, !b.exported),
 			falseFirst(a.obsolete, b.obsolete),
 			// This comes before the binding because glibc's puts is a weak alias of the global _IO_puts.
 			cmp.Compare(obscurity(a.name), obscurity(b.name)),
@@ -66,7 +68,7 @@ func realName(described, symbol string) string {
 		return symbol
 	case symbol == "" || isMangled(described):
 		return described
-	case isMangled(symbol): // GCC describes a local C++ function without its scope: operator()
+	case isMangled(symbol): // GCC describes a local C++ function without its parameters, and every lambda as operator()
 		return withoutCloneSuffix(symbol)
 	case obscurity(symbol) < obscurity(described):
 		return withoutCloneSuffix(symbol)

@@ -4,12 +4,12 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
-
-	"github.com/skink-profiler/skink/internal/object"
 )
 
-// A mangled name can refer to its own parts, so that a short one stands for gigabytes.
 const (
+	// The demangler's time grows with the square of a name's nesting.
+	maxMangled = 16 << 10
+	// A mangled name can refer to its own parts, so that a short one stands for gigabytes.
 	maxDemangledLog2 = 14
 	maxDemangled     = 1 << maxDemangledLog2
 )
@@ -22,7 +22,7 @@ func isMangled(name string) bool {
 func readable(name string) (text string) {
 	// ThinLTO's suffix differs from build to build, and says nothing of the code.
 	name, _, _ = strings.Cut(name, ".llvm.")
-	if !isMangled(name) || len(name) >= object.MaxNameLength {
+	if !isMangled(name) || len(name) > maxMangled {
 		return name
 	}
 	// The demangler is not ours, and names come from any file.

@@ -126,7 +126,7 @@ func vdsoBodies(vdso *object.File, exports object.SymbolTable) []entry {
 	var bodies []entry
 	for index, s := range exports.Code() {
 		if target, ok := vdso.JumpTarget(s.Addr); ok && uint64(target-s.Addr) >= s.Size {
-			bodies = append(bodies, entry{start: target, index: index})
+			bodies = append(bodies, entry{start: target, source: fromExports, index: index})
 		}
 	}
 	return bodies

@@ -31,6 +31,8 @@ type Location struct {
 	// holds the address. If nothing tells them, they are the address and 0.
 	Start addr.File
 	Size  uint64
+	// InlinedAs is what the real function's inlined instances are called, if that is not its own name.
+	InlinedAs string
 }
 
 // Unknown returns the Location of an address of which nothing is known.
@@ -96,7 +98,7 @@ func New(from Sources) *Resolver {
 		if from.Binary.Path == VDSO && r.exports != nil && r.symbols == nil {
 			extra = vdsoBodies(from.Binary, r.exports)
 		}
-		return newTable([]object.SymbolTable{r.exports, r.symbols}, extra)
+		return newTable(r.exports, r.symbols, extra)
 	})
 	r.stubs = sync.OnceValue(from.Binary.Stubs)
 	r.namesEveryFunction = sync.OnceValue(func() bool { return hasLocalFunctions(r.symbols) })
@@ -142,10 +144,11 @@ func (r *Resolver) Lookup(a addr.File) (Location, error) {
 		loc.Start, loc.Size = described.Start, described.Size
 	}
 	for i, f := range described.Frames {
-		if i == len(described.Frames)-1 {
-			f.Name = realName(f.Name, fn.name)
-		}
 		loc.Frames[i] = Frame{Function: r.readable(f.Name), File: f.File, Line: f.Line}
+	}
+	last := len(loc.Frames) - 1
+	if name := realName(described.Frames[last].Name, fn.name); name != described.Frames[last].Name {
+		loc.InlinedAs, loc.Frames[last].Function = loc.Frames[last].Function, r.readable(name)
 	}
 	return loc, nil
 }

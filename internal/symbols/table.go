@@ -16,9 +16,15 @@ const (
 	maxNesting = 64
 )
 
+// Indexes of a table's sources.
+const (
+	fromExports = iota
+	fromSymbols
+)
+
 // table is the code symbols of a module's tables, in order of address.
 type table struct {
-	sources []object.SymbolTable
+	sources [2]object.SymbolTable
 	entries []entry
 }
 
@@ -33,10 +39,10 @@ type entry struct {
 
 func (e entry) covers(a addr.File) bool { return uint64(a-e.start) < uint64(e.size) }
 
-// newTable merges sources, of which any may be nil. The extra entries refer to sources[0].
-func newTable(sources []object.SymbolTable, extra []entry) *table {
-	t := &table{sources: sources, entries: extra}
-	for i, source := range sources {
+// newTable merges the two tables, of which either may be nil, with some entries of the caller's.
+func newTable(exports, symbols object.SymbolTable, extra []entry) *table {
+	t := &table{sources: [...]object.SymbolTable{fromExports: exports, fromSymbols: symbols}, entries: extra}
+	for i, source := range t.sources {
 		if source == nil {
 			continue
 		}
@@ -108,7 +114,7 @@ func (t *table) aliases(i int, a addr.File) []alias {
 	for j := i; j >= 0 && i-j < maxAliases && t.entries[j].start == t.entries[i].start; j-- {
 		if e := t.entries[j]; e.size == 0 || e.covers(a) {
 			name, obsolete := t.sources[e.source].Name(e.index)
-			aliases = append(aliases, alias{t.symbol(j), name, obsolete})
+			aliases = append(aliases, alias{t.symbol(j), name, obsolete, e.source == fromExports})
 		}
 	}
 	return aliases

@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+func init() { commands = append(commands, newInspectCommand) }
+
+func newInspectCommand() *cobra.Command {
+	var relative bool
+	cmd := &cobra.Command{
+		Use:   "inspect BINARY [ADDRESS]",
+		Short: "Show a binary's IDs, unwind tables and symbols",
+		Long: `Show what skink knows of a binary: its IDs, its unwind tables and how much code they cover,
+and where its symbols were looked for and found.
+
+With an address, also show the function there and each table's rule for finding its caller.`,
+		Example: "  skink inspect /usr/lib/x86_64-linux-gnu/libc.so.6\n  skink inspect ./server 0x4a1f0",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) < 1 || len(args) > 2 {
+				return usagef("name one binary, and at most one address in it")
+			}
+			addresses, err := parseAddresses(args[1:])
+			if err != nil {
+				return err
+			}
+			m, err := openModule(args[0])
+			if err != nil {
+				return err
+			}
+			defer m.Close()
+
+			progress := terminal.StartProgress("reading " + args[0])
+			defer progress.Stop()
+			in := inspection{module: m}
+			in.identity()
+			in.unwindTables()
+			in.symbols()
+			for _, a := range addresses {
+				in.address(fileAddress(m, a, relative))
+			}
+			progress.Stop()
+			return cmp.Or(in.writeTo(cmd.OutOrStdout()), damage(m), in.badTable)
+		},
+	}
+	cmd.Flags().BoolVar(&relative, "relative", false, "count the address from the image base, as profiles do")
+	return cmd
+}
+
+// inspection gathers headings and rows of two columns.
+type inspection struct {
+	module   *module.Module
+	text     strings.Builder
+	badTable error
+}
+
+func (in *inspection) heading(title string) {
+	if in.text.Len() > 0 {
+		in.text.WriteByte('\n')
+	}
+	fmt.Fprintln(&in.text, terminal.Escape(title))
+}
+
+func (in *inspection) row(label, format string, args ...any) {
+	fmt.Fprintf(&in.text, "  %s\t%s\n", terminal.Escape(label), terminal.Escape(fmt.Sprintf(format, args...)))
+}
+
+func (in *inspection) writeTo(w io.Writer) error {
+	columns := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, err := io.WriteString(columns, in.text.String())
+	return cmp.Or(err, columns.Flush())
+}
+
+func (in *inspection) identity() {
+	m := in.module
+	in.heading(m.File.Path)
+	in.row("architecture", "%v", m.File.Arch)
+	in.row("image base", "%v", m.File.Base)
+	in.row("code ID", "%s", cmp.Or(m.ID.Code, "none (link with --build-id for one)"))
+	if m.ID.Code == "" && m.ID.Debug != "" {
+		in.row("debug ID", "%s (a hash of .text)", m.ID.Debug)
+	} else {
+		in.row("debug ID", "%s", cmp.Or(m.ID.Debug, "none"))
+	}
+	if link, ok := m.File.DebugLink(); ok {
+		in.row("debug link", "%s (checksum %08x)", link.Name, link.CRC)
+	}
+}
+
+func (in *inspection) unwindTables() {
+	in.heading("Unwind tables")
+	tables, code := in.module.Unwind().Tables(), in.module.File.CodeSize()
+	if len(tables) == 0 {
+		in.row("none", "stacks depend on frame pointers; build with -fasynchronous-unwind-tables")
+	}
+	for _, t := range tables {
+		search := "no search table"
+		if t.HasSearchTable {
+			search = "with a search table"
+		}
+		share := 100 * float64(min(t.CoveredBytes, code)) / float64(max(code, 1))
+		in.row(t.Name, "%d entries cover %d of %d bytes of code (%.1f%%), %s", t.Entries, t.CoveredBytes, code, share, search)
+		if t.Err != nil {
+			in.row("", "damaged: %v", t.Err)
+			in.badTable = fmt.Errorf("%s: %s is damaged (%w); rebuild or reinstall it", in.module.File.Path, t.Name, t.Err)
+		}
+	}
+}
+
+func (in *inspection) symbols() {
+	m, search := in.module, in.module.DebugSearch()
+	in.heading("Symbols")
+	in.row("best source", "%v", m.SymbolLevel())
+	in.row("in the binary", "%s", symbolContents(m.File))
+	for _, attempt := range search.Attempts {
+		switch {
+		case attempt.Err == nil:
+			in.row("found", "%s: %s", attempt.Path, symbolContents(search.File))
+		case attempt.Refused():
+			in.row("refused", "%s: %v", attempt.Path, attempt.Err)
+		default:
+			in.row("not found", "%s", attempt.Path)
+		}
+	}
+	if hint := m.SymbolHint(true); hint != "" {
+		in.row("advice", "%s", hint)
+	}
+}
+
+func symbolContents(file *object.File) string {
+	var parts []string
+	count := func(table object.SymbolTable, what string) {
+		if table == nil {
+			return
+		}
+		n := 0
+		for range table.Code() {
+			n++
+		}
+		parts = append(parts, fmt.Sprintf("%s (%d functions)", what, n))
+	}
+	count(file.Exports(), "exports")
+	count(file.Symbols(), "symbol table")
+	if file.HasDebugInfo() {
+		parts = append(parts, "debug info")
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
+
+func (in *inspection) address(a addr.File) {
+	m := in.module
+	in.heading("At " + a.String())
+	frames, _ := framesAt(m, a)
+	if len(frames) == 0 {
+		in.row("no code", "the address is in no executable segment")
+		return
+	}
+	label := "function"
+	for _, f := range frames {
+		in.row(label, "%s", frameText(f))
+		label = "inlined into"
+	}
+	if loc := m.Resolve(a); loc.Size > 0 {
+		in.row("bounds", "%v to %v", loc.Start, loc.Start+addr.File(loc.Size))
+	}
+	rules := m.Unwind().Describe(a)
+	if len(rules) == 0 {
+		in.row("no rule", "a walk tries the frame pointer here")
+	}
+	for _, r := range rules {
+		if r.Err != nil {
+			in.row(r.Table, "unusable: %v", r.Err)
+		} else {
+			in.row(r.Table, "%s", r.Rule)
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package symbols
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func TestReadable(t *testing.T) {
+	for name, want := range map[string]string{
+		"main":                    "main",
+		"_Z":                      "_Z",
+		"_Reset":                  "_Reset",
+		"main.(*T).Run":           "main.(*T).Run",
+		"parse.llvm.123456":       "parse",
+		"_ZN2ns1fEi.llvm.123456":  "ns::f(int)",
+		"_ZN2ns1fEi.cold":         "ns::f(int) [clone .cold]",
+		"_RNvNtCs1234_3app2io3go": "_RNvNtCs1234_3app2io3go",
+		"_RNvNtCs1234_3app2io2go": "app::io::go",
+		"_ZN3app2go28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.1": "app::go::{{closure}}",
+	} {
+		if got := readable(name); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestRealName(t *testing.T) {
+	for _, tc := range [][3]string{
+		{"parse", "parse.constprop.0", "parse"},
+		{"__GI___libc_malloc", "malloc", "malloc"},
+		{"__GI__IO_flush", "_IO_flush.part.0", "_IO_flush"},
+		{"folded", "twin", "folded"},
+		{"_Z1fv", "_Z1gv", "_Z1fv"},
+		{"f", "_ZL1fi.isra.0.cold", "_ZL1fi"},
+		{"f", "_ZN7a..cold1fE", "_ZN7a..cold1fE"},
+		{"", "parse.cold", "parse.cold"},
+	} {
+		if got := realName(tc[0], tc[1]); got != tc[2] {
+			t.Errorf("realName(%q, %q) = %q, want %q", tc[0], tc[1], got, tc[2])
+		}
+	}
+}
+
+// doubling returns a name in which each parameter is a pair of the one before.
+func doubling(levels int) string {
+	name := "_Z1f1PIiiE"
+	for i := range levels {
+		previous := "S" + strings.ToUpper(strconv.FormatInt(int64(i), 36)) + "_"
+		name += "S_I" + previous + previous + "E"
+	}
+	return name
+}
+
+func TestDemangledLengthIsBounded(t *testing.T) {
+	for _, name := range []string{doubling(100), "_Z1f" + strings.Repeat("P", maxMangled) + "i"} {
+		if got := readable(name); len(got) > max(len(name), maxDemangled+len("…")) {
+			t.Errorf("%d bytes became %d", len(name), len(got))
+		}
+	}
+	if got := readable(doubling(100)); !strings.HasPrefix(got, "f(P<int, int>, P<P<int, int>") || !strings.HasSuffix(got, "…") {
+		t.Errorf("got %.80s", got)
+	}
+}
+
+func FuzzReadable(f *testing.F) {
+	f.Add(doubling(5))
+	f.Add("_RNvNtCs1234_3app2io2go")
+	f.Add("_ZN3app2go17h0123456789abcdefE")
+	f.Fuzz(func(t *testing.T, name string) {
+		if got := readable(name); len(got) > max(len(name), maxDemangled+len("…")) {
+			t.Errorf("%d bytes became %d", len(name), len(got))
+		}
+	})
+}
