@@ -1,0 +1,23 @@
+package test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv/profilercli"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+func TestFirefoxProfilerFindsTheSplit(t *testing.T) {
+	t.Parallel()
+	tree := profilercli.CallTree(t, harness.Record(t, harness.Program(t, "split")).Path, 0)
+	_, all := tree.Sum("main")
+	if all < 400 {
+		t.Fatalf("the loader finds %g samples under main, want about 500", all)
+	}
+	for function, want := range map[string]float64{"large": 50, "host": 50, "inlined": 50, "small": 20} {
+		if _, total := tree.Sum(function); math.Abs(100*total/all-want) > 2 {
+			t.Errorf("the loader gives %s %g of %g samples, want %g%% within 2 points", function, total, all, want)
+		}
+	}
+}

@@ -1,0 +1,13 @@
+// Reads a clock that the vDSO serves, over and over.
+#include "spin.h"
+
+REAL void read_clock(void) {
+  struct timespec now;
+  // Unlike the precise clocks, this one never falls back to a system call.
+  for (int i = 0; i < 50000; i++) clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+}
+
+int main(void) {
+  while (thread_ns() < 300000000) read_clock();
+  return 0;
+}

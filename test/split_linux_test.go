@@ -1,0 +1,129 @@
+package test
+
+import (
+	"debug/elf"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// wantSplit checks a recording of programs/split.c.
+func wantSplit(t *testing.T, r *harness.Recording) {
+	t.Helper()
+	stacks := r.Stacks()
+	stacks.WantShare("main;large;spin", 50)
+	stacks.WantShare("main;host;inlined;spin", 30)
+	stacks.WantShare("main;host;inlined;small;spin", 20)
+	stacks.WantTime("main", 500)
+	stacks.With("main").WantAtLeast("_start", 99)
+}
+
+func openELF(t *testing.T, path string) *elf.File {
+	t.Helper()
+	file, err := elf.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = file.Close() })
+	return file
+}
+
+func TestSplitForEveryLinker(t *testing.T) {
+	layouts := map[string][]string{
+		"build ID":    {"-Wl,--build-id"},
+		"no build ID": {"-Wl,--build-id=none"},
+		"not PIE":     {"-fno-pie", "-no-pie"},
+		"static":      {"-static"},
+	}
+	for _, linker := range []string{"bfd", "gold", "lld", "mold"} {
+		for layout, flags := range layouts {
+			t.Run(linker+"/"+layout, func(t *testing.T) {
+				t.Parallel()
+				program := harness.Program(t, "split", append(testenv.Linker(t, linker), flags...)...)
+				wantSplit(t, harness.Record(t, program))
+			})
+		}
+	}
+}
+
+func TestSplitWithDebugFrameOnly(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "split", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+	if openELF(t, program).Section(".debug_frame") == nil {
+		t.Fatal("the compiler wrote no .debug_frame")
+	}
+	wantSplit(t, harness.Record(t, program))
+}
+
+func TestSplitThroughTheDynamicLoader(t *testing.T) {
+	for _, linker := range []string{"bfd", "gold", "lld", "mold"} {
+		t.Run(linker, func(t *testing.T) {
+			t.Parallel()
+			program := harness.Program(t, "split", testenv.Linker(t, linker)...)
+			loader, err := openELF(t, program).Section(".interp").Data()
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantSplit(t, harness.Record(t, strings.TrimRight(string(loader), "\x00"), program))
+		})
+	}
+}
+
+func TestSplitWithSeparateDebugFile(t *testing.T) {
+	for name, flags := range map[string][]string{
+		"build ID":                  {"-Wl,--build-id"},
+		"no build ID":               {"-Wl,--build-id=none"},
+		"holding the unwind tables": {"-fno-asynchronous-unwind-tables", "-fno-unwind-tables"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			program := harness.Program(t, "split", flags...)
+			testenv.Output(t, "objcopy", "--only-keep-debug", "--compress-debug-sections=zlib", program, program+".debug")
+			testenv.Output(t, "objcopy", "--strip-all", "--add-gnu-debuglink="+program+".debug", program)
+			wantSplit(t, harness.Record(t, program))
+		})
+	}
+}
+
+func TestSplitAsOrdinaryUser(t *testing.T) {
+	t.Parallel()
+	wantSplit(t, harness.NewRecord(t, harness.Program(t, "split")).Unprivileged().Recording(0))
+}
+
+func TestSplitAtAnotherRate(t *testing.T) {
+	t.Parallel()
+	stacks := harness.Record(t, "-r", "500", harness.Program(t, "split")).Stacks()
+	stacks.WantShare("main;large", 50)
+	stacks.WantTime("main", 250)
+}
+
+func TestProfileOutlivesItsProgram(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "split")
+	r := harness.Record(t, program)
+	if err := os.Remove(program); err != nil {
+		t.Fatal(err)
+	}
+	wantSplit(t, r)
+}
+
+func TestPathsWithSpacesAndAccents(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(testenv.TempDir(t), "Mes données (deleted) 100%")
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	program := harness.WriteFile(t, filepath.Join(dir, "crème brûlée"), harness.ReadFile(t, harness.Program(t, "split")))
+	output := filepath.Join(dir, "résultat final.json.gz")
+	harness.NewRecord(t, "-o", output, "--", program).Exits(0)
+
+	r := harness.Open(t, output)
+	wantSplit(t, r)
+	if modules := r.Report("--modules"); !strings.Contains(modules, "crème brûlée") {
+		t.Errorf("the program is not among the modules:\n%s", modules)
+	}
+}
