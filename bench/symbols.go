@@ -1,0 +1,42 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/testenv/oracle"
+)
+
+func init() {
+	sections = append(sections, section{50, "symbols", "Files, lines and inline chains for addresses in libjvm", symbols})
+}
+
+func symbols(b *bench) {
+	path := oracle.SystemDebugFile(b, "/usr/lib/jvm/java-17-openjdk-*/lib/server/libjvm.so", "openjdk-17-dbg")
+	count, rounds := b.scaled(2000, 20), b.scaled(3, 1)
+	var addresses []byte
+	for _, a := range oracle.Addresses(b, oracle.Open(b, path), count) {
+		addresses = fmt.Appendf(addresses, "%#x\n", uint64(a))
+	}
+	contenders := [][]string{
+		{b.skink, "symbolize", "--json", "-e", path},
+		{testenv.Tool(b, "llvm-symbolizer"), "--output-style=JSON", "--no-debuginfod", "--obj=" + path},
+	}
+	results := interleave(b, rounds, contenders, func(command []string, s scratch) figures {
+		u := s.run(addresses, command...)
+		if answers := bytes.Count(s.read("stdout"), []byte("\n")); answers != count {
+			b.Fatalf("%s gave %d answers for %d addresses", command[0], answers, count)
+		}
+		return figures{"time": u.wall().Seconds(), "cpu": u.cpu.Seconds(), "memory": u.peakMB()}
+	})
+
+	t := table{{"", "skink", "llvm-symbolizer"}}
+	t.addMedians(fmt.Sprintf("Time for %d random addresses", count), "%.2f s", "time", results)
+	t.addMedians("CPU time", "%.2f s", "cpu", results)
+	t.addMedians("Peak memory", "%.0f MB", "memory", results)
+	t.print()
+	fmt.Printf("\nRounds: %d.\n", rounds)
+}
