@@ -6,10 +6,12 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// The caches are direct-mapped, so a miss costs one decoding and memory stays fixed. These are their sizes, in bits.
+// maxRules bounds the decoded rules that are kept, to about 8 MB.
+const maxRules = 200_000
+
+// The other caches have a fixed number of slots, given here in bits.
 const (
 	siteBits = 13
-	ruleBits = 14
 	rowBits  = 8
 	callBits = 10
 )
@@ -39,8 +41,24 @@ type origin struct {
 	place  rule.Place
 }
 
+// ruleKey is an origin in a form that hashes quickly.
+type ruleKey struct {
+	module *Module
+	place  uint64
+}
+
+func (o origin) key() ruleKey {
+	place := uint64(o.place.Addr-o.module.base) << 2
+	if o.place.InCall {
+		place |= 1
+	}
+	if o.place.Thumb {
+		place |= 2
+	}
+	return ruleKey{o.module, place}
+}
+
 type cachedRule struct {
-	origin origin
 	rule   rule.Rule
 	method Method
 }
@@ -50,23 +68,49 @@ type cachedRow struct {
 	row    rule.Row
 }
 
-// fill looks a position up, and reports false if it is not in executable memory.
-func (w *Walker) fill(s *site, at position) bool {
+// siteSet holds two sites, the newer first, so that two hot addresses with one hash do not evict each other.
+type siteSet [2]site
+
+func (w *Walker) siteSet(pc addr.Runtime) *siteSet {
+	return &w.sites[slot(uint64(pc)+w.version<<32, siteBits)]
+}
+
+func (s *site) is(pc addr.Runtime, inCall bool, version uint64) bool {
+	return s.pc == pc && s.version == version && s.inCall == inCall
+}
+
+// site looks a position up. It returns nil if that is not in executable memory.
+func (w *Walker) site(at position) *site {
+	set := w.siteSet(at.pc)
+	for i := range set {
+		if set[i].is(at.pc, at.inCall, w.version) {
+			return &set[i]
+		}
+	}
 	region := w.space.Find(w.address(at))
 	if region == nil {
-		return false
+		return nil
 	}
-	short, method := w.framePointerRule, FramePointer
-	if o := w.origin(region, at); o.module != nil {
-		c := &w.rules[slot(uint64(o.place.Addr), ruleBits)]
-		if c.origin != o {
-			method := w.decode(o, &w.scratch)
-			*c = cachedRule{o, w.shorten(&w.scratch, method), method}
+	c := w.rule(w.origin(region, at))
+	set[1] = set[0]
+	set[0] = site{version: w.version, pc: at.pc, inCall: at.inCall, region: region, rule: c.rule, method: c.method}
+	return &set[0]
+}
+
+func (w *Walker) rule(o origin) cachedRule {
+	if o.module == nil {
+		return cachedRule{w.framePointerRule, FramePointer}
+	}
+	c, ok := w.rules[o.key()]
+	if !ok {
+		c.method = w.decode(o, &w.scratch)
+		c.rule = w.shorten(&w.scratch, c.method)
+		if len(w.rules) == maxRules {
+			clear(w.rules)
 		}
-		short, method = c.rule, c.method
+		w.rules[o.key()] = c
 	}
-	*s = site{version: w.version, pc: at.pc, inCall: at.inCall, region: region, rule: short, method: method}
-	return true
+	return c
 }
 
 // row returns the whole row for a position. It is valid until the next call.
@@ -91,7 +135,9 @@ func (w *Walker) decode(o origin, row *rule.Row) Method {
 	if method, ok := o.module.row(o.place, row); ok {
 		return method
 	}
-	row.SetFramePointer(w.arch)
+	if *row = (rule.Row{}); o.module.text.MayHaveFrameRecord(o.place) {
+		row.SetFramePointer(w.arch)
+	}
 	return FramePointer
 }
 

@@ -18,14 +18,14 @@ type completeState struct {
 // interpret steps out of the last of frames by its whole row.
 func (w *Walker) interpret(s *state, frames []Frame) End {
 	last := len(frames) - 1
-	partial := w.partialState(s, last)
-	c := &partial
+	w.partial = w.partialState(s, last)
+	c := &w.partial
 	if w.complete.frame == last {
 		c = &w.complete
 	}
 	err := w.advance(c, frames)
 	_, hasFP := c.regs.Get(w.arch.FP())
-	if c == &partial && (errors.Is(err, rule.ErrRegister) || err == nil && !hasFP) {
+	if c == &w.partial && (errors.Is(err, rule.ErrRegister) || err == nil && !hasFP) {
 		for c, err = &w.complete, nil; err == nil && c.frame <= last; {
 			err = w.advance(c, frames)
 		}

@@ -1,6 +1,8 @@
 package unwind
 
 import (
+	"encoding/binary"
+
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
@@ -17,8 +19,8 @@ const (
 
 // Walker walks stacks, and caches what it learns of their code. It serves one goroutine.
 type Walker struct {
-	sites [1 << siteBits]site
-	rules [1 << ruleBits]cachedRule
+	sites [1 << siteBits]siteSet
+	rules map[ruleKey]cachedRule
 	rows  [1 << rowBits]*cachedRow
 	calls [1 << callBits]cachedCall
 
@@ -34,6 +36,7 @@ type Walker struct {
 	mem      reader
 	switches int
 	complete completeState
+	partial  completeState // here, since what is passed to a row escapes
 	scratch  rule.Row
 }
 
@@ -44,8 +47,8 @@ type state struct {
 	hasFP, hasLR bool
 }
 
-// NewWalker returns a Walker with empty caches, which take about 1 MB.
-func NewWalker() *Walker { return new(Walker) }
+// NewWalker returns a Walker with empty caches.
+func NewWalker() *Walker { return &Walker{rules: map[ruleKey]cachedRule{}} }
 
 // Walk appends a thread's frames to frames, innermost first, and says why it
 // stopped. Registers other than the program counter may be unknown. On ARM,
@@ -82,8 +85,12 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 	hasSP := w.load(&s, &w.complete.regs, false)
 	limit, method := len(frames)+MaxFrames, Registers
 	for {
-		here := &w.sites[slot(uint64(s.pc)+w.version<<32, siteBits)]
-		if (here.pc != s.pc || here.version != w.version || here.inCall != s.inCall) && !w.fill(here, s.position) {
+		if s.inCall && w.wordSize == 8 && !methods[method].inferred {
+			added, last := w.sprint(&s, frames[len(frames):min(cap(frames), limit)], method)
+			frames, method = frames[:len(frames)+added], last
+		}
+		here := w.site(s.position)
+		if here == nil {
 			if method == Registers {
 				return frames, NoCode
 			}
@@ -125,6 +132,45 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			return frames, end
 		}
 	}
+}
+
+// sprint is the loop of walk for the commonest frames, with no call in it: 64-bit
+// callers whose short rule is cached and comes from a table, and whose slots are
+// in the stack copy. It returns how many it wrote, and the method that found the next.
+func (w *Walker) sprint(s *state, room []Frame, method Method) (int, Method) {
+	pc, sp, stack, start := s.pc, s.sp, w.mem.Stack, uint64(w.mem.Start)
+	if len(stack) < 8 {
+		return 0, method
+	}
+	n, lastWord := 0, uint64(len(stack)-8)
+	for ; n < len(room); n++ {
+		set := w.siteSet(pc)
+		here := &set[0]
+		if !here.is(pc, true, w.version) {
+			if here = &set[1]; !here.is(pc, true, w.version) {
+				break
+			}
+		}
+		r, cfa := &here.rule, sp
+		if r.Kind == rule.FromFP && s.hasFP {
+			cfa = s.fp
+		} else if r.Kind != rule.FromSP {
+			break
+		}
+		cfa += uint64(r.CFAOffset)
+		raAt, fpAt := cfa-start+uint64(r.RASlot), cfa-start+uint64(r.FPSlot)
+		if cfa <= sp || r.RASlot == 0 || raAt > lastWord || fpAt > lastWord || methods[here.method].inferred {
+			break
+		}
+		f := &room[n]
+		f.Region, f.Address, f.PC, f.SP, f.Method = here.region, pc-1, pc, addr.Runtime(sp), method
+		if r.FPSlot != 0 {
+			s.fp, s.hasFP = binary.LittleEndian.Uint64(stack[fpAt:]), true
+		}
+		pc, sp, method = addr.Runtime(binary.LittleEndian.Uint64(stack[raAt:]))&w.codeMask, cfa, here.method
+	}
+	s.pc, s.sp = pc, sp
+	return n, method
 }
 
 // failure blames the lack of a table, and not the stack, where the frame pointer was only a guess.

@@ -13,7 +13,7 @@ func (t Text) decodeARM64(a addr.File) instruction {
 		return instruction{}
 	}
 	relative := func(f flow, low, width uint) instruction {
-		return instruction{f, 4, a + 4*addr.File(int32(w<<(32-low-width))>>(32-width))}
+		return instruction{flow: f, size: 4, target: a + 4*addr.File(int32(w<<(32-low-width))>>(32-width))}
 	}
 	switch {
 	case w&0xfc000000 == 0x94000000: // bl

@@ -15,6 +15,8 @@ import (
 const (
 	// maxReach bounds the instructions read to see where a call leads.
 	maxReach = 1024
+	// maxFunctionSize bounds the search backwards for a prologue.
+	maxFunctionSize = 32 << 10
 	// maxEntryLength bounds the instructions at an entry point.
 	maxEntryLength = 64
 )
@@ -45,6 +47,7 @@ type instruction struct {
 	flow   flow
 	size   addr.File
 	target addr.File // of a call, a branch or a jump
+	popsFP bool
 }
 
 func (t Text) decode(a addr.File) instruction {
@@ -68,15 +71,35 @@ func (t Text) CallReaches(from rule.Place, callee addr.File) bool {
 	}
 	for _, size := range sizes {
 		in := t.decode(from.Addr + 1 - size)
-		if in.size == size && (in.flow == callIndirect || in.flow == call && t.leadsTo(in.target, callee)) {
+		if in.size == size && (in.flow == callIndirect || in.flow == call && t.leadsTo(in.target, callee, false)) {
 			return true
 		}
 	}
 	return false
 }
 
-// leadsTo follows jumps, and so tail calls. It is false only when it has seen all that start leads to.
-func (t Text) leadsTo(start, goal addr.File) bool {
+// MayHaveFrameRecord reports whether the code that leads to a place sets up a
+// frame pointer. If it does not, the register is a caller's, or holds data.
+// Only x86-64 code is examined.
+func (t Text) MayHaveFrameRecord(at rule.Place) bool {
+	if t.Arch != arch.AMD64 {
+		return true
+	}
+	for a := at.Addr - 1; at.Addr-a <= maxFunctionSize; a-- {
+		bytes := t.BytesAt(a)
+		if len(bytes) == 0 {
+			break
+		}
+		if setsFP.matches(bytes) || setsFPReversed.matches(bytes) {
+			return t.leadsTo(a, at.Addr, true)
+		}
+	}
+	return false
+}
+
+// leadsTo follows jumps, and so tail calls, unless it is to stay inFrame.
+// It is false only when it has seen all that start leads to.
+func (t Text) leadsTo(start, goal addr.File, inFrame bool) bool {
 	if len(t.BytesAt(start)) == 0 {
 		return false
 	}
@@ -91,6 +114,9 @@ func (t Text) leadsTo(start, goal addr.File) bool {
 		in := t.decode(a)
 		if goal-a < in.size || in.flow == jumpIndirect || in.flow == undecoded || len(seen) == maxReach {
 			return true
+		}
+		if inFrame && in.popsFP {
+			continue
 		}
 		if in.flow == branch || in.flow == jump {
 			pending = append(pending, in.target)

@@ -8,7 +8,12 @@ import (
 
 const maxX86Size = 15
 
-var endbr = compile("f3 0f 1e ??")
+var (
+	endbr = compile("f3 0f 1e ??")
+	// The two encodings of mov %rsp, %rbp.
+	setsFP         = compile("48 89 e5")
+	setsFPReversed = compile("48 8b ec")
+)
 
 func (t Text) decodeX86(a addr.File) (instruction, x86asm.Inst) {
 	bytes := t.BytesAt(a)
@@ -23,6 +28,7 @@ func (t Text) decodeX86(a addr.File) (instruction, x86asm.Inst) {
 		return instruction{}, x86asm.Inst{}
 	}
 	in := instruction{flow: next, size: addr.File(x.Len)}
+	in.popsFP = x.Op == x86asm.LEAVE || x.Op == x86asm.POP && x.Args[0] == x86asm.RBP
 	distance, direct := x.Args[0].(x86asm.Rel)
 	in.target = a + in.size + addr.File(distance)
 	switch {

@@ -51,7 +51,7 @@ type Location struct {
 // Columns counts the general registers, and one more for arm64's program counter.
 const Columns = arch.RegCount + 1
 
-// Row leads from a frame to its caller at one instruction.
+// Row leads from a frame to its caller at one instruction. The zero Row leads nowhere.
 type Row struct {
 	// CFA is the canonical frame address: the caller's stack pointer, unless Regs has a rule for that.
 	CFA    Location

@@ -28,6 +28,9 @@ func (r *Row) Rule(a arch.Arch) Rule {
 	if r.Regs[r.Return].How == Undefined {
 		return Rule{Kind: Outermost}
 	}
+	if r.CFA.How == Same {
+		return Rule{}
+	}
 	short := Rule{Kind: FromSP, CFAOffset: r.CFA.Offset}
 	if r.CFA.Reg == a.FP() {
 		short.Kind = FromFP

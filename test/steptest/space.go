@@ -1,0 +1,114 @@
+package steptest
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// VDSO is the Path of the mapping whose image is read from memory.
+const VDSO = "[vdso]"
+
+// Mapping is an executable part of a file.
+type Mapping struct {
+	Start, End addr.Runtime
+	Offset     addr.Offset
+	Path       string
+}
+
+// Place is an address as objdump shows it. Outside any file, it is the runtime address.
+type Place struct {
+	Path string
+	Addr addr.File
+}
+
+func (p Place) String() string { return filepath.Base(p.Path) + ":" + p.Addr.String() }
+
+// space is an unwind.Space over a Stepper's mappings.
+type space struct {
+	stepper Stepper
+	regions []*unwind.Region
+	version uint64
+}
+
+func newSpace(stepper Stepper) *space { return &space{stepper: stepper, version: 1} }
+
+func (s *space) Version() uint64 { return s.version }
+
+func (s *space) Find(a addr.Runtime) *unwind.Region {
+	for _, r := range s.regions {
+		if r.Start <= a && a < r.End {
+			return r
+		}
+	}
+	return nil
+}
+
+// reload adds the mappings that are new.
+func (s *space) reload() error {
+	mappings, err := s.stepper.Mappings()
+	if err != nil {
+		return err
+	}
+	s.version++
+	for _, m := range mappings {
+		if s.Find(m.Start) == nil {
+			if err := s.add(m); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *space) add(m Mapping) error {
+	file, err := s.open(m)
+	if err != nil {
+		return err
+	}
+	for _, segment := range file.Segments {
+		if segment.Executable {
+			base := m.Start + addr.Runtime(segment.Offset-m.Offset) - addr.Runtime(segment.Addr-file.Base)
+			s.regions = append(s.regions, &unwind.Region{
+				Start: m.Start, End: m.End, Base: base, Module: module.NewUnwindModule(file, nil), Owner: file,
+			})
+			return nil
+		}
+	}
+	return fmt.Errorf("%s has no executable segment", m.Path)
+}
+
+func (s *space) open(m Mapping) (*object.File, error) {
+	if m.Path != VDSO {
+		return object.Open(m.Path)
+	}
+	image := make([]byte, m.End-m.Start)
+	return object.Parse(m.Path, image[:s.stepper.Read(m.Start, image)])
+}
+
+func (s *space) place(a addr.Runtime) Place {
+	r := s.Find(a)
+	if r == nil {
+		return Place{Addr: addr.File(a)}
+	}
+	file := r.Owner.(*object.File)
+	return Place{file.Path, file.Base + addr.File(a-r.Base)}
+}
+
+func (s *space) places(stack []addr.Runtime) []Place {
+	places := make([]Place, len(stack))
+	for i, a := range stack {
+		places[i] = s.place(a)
+	}
+	return places
+}
+
+func (s *space) close() {
+	for _, r := range s.regions {
+		r.Owner.(*object.File).Close()
+	}
+}

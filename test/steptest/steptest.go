@@ -1,0 +1,133 @@
+// Package steptest checks the unwinder at every instruction of a program.
+//
+// It keeps each thread's true stack by watching calls, returns and signals,
+// and gives the unwinder what perf would: the registers, and the bytes from the
+// stack pointer up. Only tests import it.
+package steptest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// Stepper runs a program one instruction at a time.
+type Stepper interface {
+	// Next resumes the thread that stopped last, and waits for any to stop. It returns io.EOF after a clean exit.
+	Next() (Stop, error)
+	// Read fills as much of buf as is mapped, and returns how much that is.
+	Read(a addr.Runtime, buf []byte) int
+	// Mappings lists the executable memory.
+	Mappings() ([]Mapping, error)
+}
+
+// Stop is a thread before an instruction. The very first must be in an outermost frame.
+type Stop struct {
+	Thread int
+	Regs   arch.Regs
+	// Signalled means that the thread ran nothing since its last stop, and is now at the start of a handler.
+	Signalled bool
+}
+
+// Difference is an instruction at which the unwinder did not give the whole, true stack.
+type Difference struct {
+	Got, Want []Place
+	End       unwind.End
+}
+
+// False reports whether the unwinder gave a wrong stack, and not just a short one that it called incomplete.
+func (d Difference) False() bool {
+	return d.End == unwind.Whole || len(d.Got) > len(d.Want) || !slices.Equal(d.Got, d.Want[:len(d.Got)])
+}
+
+func (d Difference) String() string {
+	return fmt.Sprintf("got  %v (%v)\nwant %v", d.Got, d.End, d.Want)
+}
+
+// Result is what a run found.
+type Result struct {
+	Steps, Threads, Signals int
+	Visited                 map[Place]bool
+	Methods                 map[unwind.Method]int // how many frames each found
+	Differences             []Difference          // the first at each instruction
+}
+
+// Run steps a program to its end.
+func Run(a arch.Arch, stepper Stepper) (*Result, error) {
+	c := checker{
+		arch:     a,
+		stepper:  stepper,
+		space:    newSpace(stepper),
+		walker:   unwind.NewWalker(),
+		threads:  map[int]*thread{},
+		reported: map[addr.Runtime]bool{},
+		result:   Result{Visited: map[Place]bool{}, Methods: map[unwind.Method]int{}},
+	}
+	defer c.space.close()
+	for {
+		stop, err := stepper.Next()
+		if errors.Is(err, io.EOF) {
+			return &c.result, nil
+		}
+		if err == nil {
+			err = c.check(&stop)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+type checker struct {
+	arch     arch.Arch
+	stepper  Stepper
+	space    *space
+	walker   *unwind.Walker
+	threads  map[int]*thread
+	reported map[addr.Runtime]bool
+	result   Result
+	frames   []unwind.Frame
+	stack    []byte
+}
+
+func (c *checker) check(stop *Stop) error {
+	if c.space.Find(stop.Regs.PC) == nil {
+		if err := c.space.reload(); err != nil {
+			return err
+		}
+	}
+	t, err := c.follow(stop)
+	if err != nil {
+		return err
+	}
+	c.result.Steps++
+	c.result.Visited[c.space.place(t.pc)] = true
+
+	// The margin holds the outermost frame. Handlers on another stack are not supported.
+	const margin, maxStack = 256, 1 << 20
+	size := margin
+	if len(t.callers) > 0 {
+		size += int(min(t.callers[0].sp-t.sp, maxStack))
+	}
+	c.stack = slices.Grow(c.stack[:0], size)[:size]
+	mem := unwind.Memory{Start: t.sp, Stack: c.stack[:c.stepper.Read(t.sp, c.stack)]}
+	var end unwind.End
+	c.frames, end = c.walker.Walk(c.space, c.arch, &stop.Regs, &mem, c.frames[:0])
+
+	var got []addr.Runtime
+	for _, f := range c.frames {
+		got = append(got, f.PC)
+		c.result.Methods[f.Method]++
+	}
+	if want := t.truth(); (end != unwind.Whole || !slices.Equal(got, want)) && !c.reported[t.pc] {
+		d := Difference{Got: c.space.places(got), Want: c.space.places(want), End: end}
+		c.result.Differences = append(c.result.Differences, d)
+		c.reported[t.pc] = true
+	}
+	return nil
+}

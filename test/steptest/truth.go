@@ -1,0 +1,114 @@
+package steptest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+)
+
+// effect is what an instruction can do to the true stack.
+type effect uint8
+
+const (
+	none    effect = iota
+	calls          // adds a caller
+	resumes        // may go back to a caller: a return, sigreturn, or the jump that ends longjmp
+)
+
+// effects decodes the instruction at the start of code. It shares nothing with the unwinder's own decoding.
+var effects = map[arch.Arch]func(code []byte, regs *arch.Regs) (e effect, size int){
+	arch.AMD64: amd64Effect,
+}
+
+func amd64Effect(code []byte, regs *arch.Regs) (effect, int) {
+	const rtSigreturn = 15
+	if rax, _ := regs.Get(0); rax == rtSigreturn && bytes.HasPrefix(code, []byte{0x0f, 0x05}) {
+		return resumes, 2
+	}
+	in, _ := x86asm.Decode(code, 64) // what it does not know is no branch
+	_, throughRegister := in.Args[0].(x86asm.Reg)
+	switch {
+	case in.Op == x86asm.CALL:
+		return calls, in.Len
+	case in.Op == x86asm.RET, in.Op == x86asm.JMP && throughRegister:
+		return resumes, in.Len
+	}
+	return none, in.Len
+}
+
+// caller is a frame that waits: where it goes on, and with which stack pointer.
+type caller struct{ pc, sp addr.Runtime }
+
+type thread struct {
+	pc, sp  addr.Runtime
+	effect  effect // of the instruction at pc
+	size    int
+	callers []caller // outermost first
+}
+
+// follow brings a thread's true stack up to date.
+func (c *checker) follow(stop *Stop) (*thread, error) {
+	decode := effects[c.arch]
+	if decode == nil {
+		return nil, fmt.Errorf("cannot tell calls from returns on %v", c.arch)
+	}
+	value, _ := stop.Regs.Get(c.arch.SP())
+	sp := addr.Runtime(value)
+	t := c.threads[stop.Thread]
+	switch {
+	case t == nil:
+		t = c.newThread(sp)
+		c.threads[stop.Thread] = t
+	case stop.Signalled:
+		c.result.Signals++
+		t.callers = append(t.callers, caller{t.pc, t.sp}, c.trampoline(&stop.Regs, sp))
+	case stop.Regs.PC == t.pc && sp == t.sp: // a repeated or restarted instruction
+	case t.effect == calls:
+		t.callers = append(t.callers, caller{t.pc + addr.Runtime(t.size), t.sp})
+	case t.effect == resumes:
+		// A frame is back in charge once the stack pointer is its own again.
+		for len(t.callers) > 0 && t.callers[len(t.callers)-1].sp <= sp {
+			t.callers = t.callers[:len(t.callers)-1]
+		}
+	}
+	var code [16]byte
+	t.pc, t.sp = stop.Regs.PC, sp
+	t.effect, t.size = decode(code[:c.stepper.Read(t.pc, code[:])], &stop.Regs)
+	return t, nil
+}
+
+// newThread has no callers, unless it runs on its creator's stack, as after vfork.
+func (c *checker) newThread(sp addr.Runtime) *thread {
+	c.result.Threads++
+	for _, creator := range c.threads {
+		if creator.sp == sp {
+			return &thread{callers: slices.Clone(creator.callers)}
+		}
+	}
+	return &thread{}
+}
+
+// trampoline is where a handler that has just been entered will return to.
+func (c *checker) trampoline(regs *arch.Regs, sp addr.Runtime) caller {
+	if lr, ok := regs.Get(c.arch.LR()); ok {
+		return caller{addr.Runtime(lr), sp}
+	}
+	var word [8]byte
+	size := c.stepper.Read(sp, word[:c.arch.PtrSize()])
+	return caller{addr.Runtime(binary.LittleEndian.Uint64(word[:])), sp + addr.Runtime(size)}
+}
+
+// truth lists the thread's frames, innermost first.
+func (t *thread) truth() []addr.Runtime {
+	stack := []addr.Runtime{t.pc}
+	for _, c := range slices.Backward(t.callers) {
+		stack = append(stack, c.pc)
+	}
+	return stack
+}
