@@ -1,0 +1,133 @@
+// Package guest runs commands under a real Debian kernel in QEMU, for tests
+// that need another machine, or settings that no test may change on its host.
+//
+// A guest has no network and no disk, and holds only the files that it is
+// given, so its programs must be linked statically. Booting takes seconds:
+// give one guest all the commands of a test file.
+package guest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/guest/job"
+)
+
+const timeLimit = 5 * time.Minute
+
+// Machine is a kind of guest.
+type Machine struct {
+	GOARCH   string
+	Compiler string // the C compiler that builds for it
+	emulator string
+	board    []string
+	console  string
+}
+
+// The machines, whose kernels scripts/setup fetches.
+var (
+	AMD64 = Machine{"amd64", "x86_64-linux-gnu-gcc", "qemu-system-x86_64", []string{"-M", "pc", "-cpu", "qemu64"}, "ttyS0"}
+	ARM   = Machine{"arm", "arm-linux-gnueabihf-gcc", "qemu-system-arm", []string{"-M", "virt", "-cpu", "cortex-a15"}, "ttyAMA0"}
+	ARM64 = Machine{"arm64", "aarch64-linux-gnu-gcc", "qemu-system-aarch64", []string{"-M", "virt", "-cpu", "cortex-a72"}, "ttyAMA0"}
+)
+
+// Command is a program to run in a guest, and Result is what came of it.
+type (
+	Command = job.Command
+	Result  = job.Result
+)
+
+// Build compiles one of the project's Go programs, such as "./cmd/skink", for the machine.
+func (m Machine) Build(t testing.TB, pkg string) string {
+	t.Helper()
+	out := filepath.Join(t.TempDir(), path.Base(pkg))
+	cmd := exec.Command("go", "build", "-o", out, pkg)
+	cmd.Dir, cmd.Env = testenv.Root(), append(os.Environ(), "GOOS=linux", "GOARCH="+m.GOARCH, "CGO_ENABLED=0")
+	if text, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("building %s for %s: %v\n%s", pkg, m.GOARCH, err, text)
+	}
+	return out
+}
+
+// Run boots a guest, runs the commands in turn and returns a Result for each.
+// files maps absolute paths in the guest to files here. PATH is /bin.
+func (m Machine) Run(t testing.TB, files map[string]string, commands ...Command) []Result {
+	t.Helper()
+	emulator := testenv.Tool(t, m.emulator)
+	kernel := filepath.Join(testenv.ToolsDir(), "kernels", m.GOARCH)
+	if _, err := os.Stat(kernel); err != nil {
+		testenv.Missing(t, "there is no %s kernel for guests; `make setup` fetches it", m.GOARCH)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), timeLimit)
+	defer cancel()
+	console, err := exec.CommandContext(ctx, emulator, append(slices.Clone(m.board),
+		"-accel", "tcg", "-smp", "2", "-m", "768", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+		"-serial", "stdio", "-kernel", kernel, "-initrd", m.initramfs(t, files, commands),
+		"-append", "console="+m.console+" quiet panic=-1 cryptomgr.notests mitigations=off")...).CombinedOutput()
+	results, unreadable := job.ReadResults(console)
+	if err != nil || unreadable != nil || len(results) != len(commands) {
+		t.Fatalf("the %s guest failed (%v, %v); its console:\n%s", m.GOARCH, err, unreadable, console)
+	}
+	return results
+}
+
+func (m Machine) initramfs(t testing.TB, files map[string]string, commands []Command) string {
+	t.Helper()
+	all := map[string]string{"/init": m.Build(t, "./test/guest/init")}
+	maps.Copy(all, files)
+	var a archive
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		data, err := os.ReadFile(all[name])
+		if err != nil {
+			t.Fatal(err)
+		}
+		a.addFile(name, data)
+	}
+	list, err := json.Marshal(commands)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a.addFile(job.ListPath, list)
+	a.add("TRAILER!!!", 0, nil)
+	out := filepath.Join(t.TempDir(), "initramfs")
+	if err := os.WriteFile(out, a.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+// archive is a cpio archive in the "newc" format, which the kernel unpacks as its first root.
+type archive struct{ bytes.Buffer }
+
+func (a *archive) addFile(name string, data []byte) {
+	const folder, regular = 0o040755, 0o100755
+	for i := 1; i < len(name); i++ {
+		if name[i] == '/' {
+			a.add(name[1:i], folder, nil) // a repeat does no harm
+		}
+	}
+	a.add(name[1:], regular, data)
+}
+
+func (a *archive) add(name string, mode int, data []byte) {
+	a.WriteString("070701")
+	// inode, mode, uid, gid, links, mtime, size, two pairs of device numbers, the name's size, checksum
+	for _, field := range []int{0, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, 0} {
+		fmt.Fprintf(a, "%08x", field)
+	}
+	for _, part := range [][]byte{[]byte(name + "\x00"), data} {
+		a.Write(part)
+		a.Write(make([]byte, -a.Len()&3))
+	}
+}
