@@ -20,6 +20,12 @@ type Loader interface {
 	Verify(f *object.File) error
 }
 
+// Container is a Loader whose processes may see other files than skink does.
+type Container interface {
+	// OwnFiles opens paths as the process that has just mapped a file would. It is nil if skink sees the same.
+	OwnFiles(f *object.File) locate.Opener
+}
+
 // Binary is a file that some process has mapped. It is the Owner of its regions.
 type Binary struct {
 	Index  int // in Binaries.List
@@ -77,6 +83,11 @@ func (b *Binaries) readable(m *event.Map, file *object.File) *Binary {
 	binary := b.loaded[file]
 	if binary == nil {
 		mod := module.New(file, b.finder)
+		if container, ok := b.loader.(Container); ok {
+			if open := container.OwnFiles(file); open != nil {
+				mod.SearchRoot(open)
+			}
+		}
 		binary = b.add(m, &Binary{ID: mod.ID, Module: mod})
 		b.loaded[file] = binary
 	}

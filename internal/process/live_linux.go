@@ -1,15 +1,20 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/object"
 )
 
@@ -28,7 +33,9 @@ type LiveLoader struct {
 	byBuildID map[buildKey]*object.File
 	byVersion map[fileVersion]loadResult
 	images    map[string]*object.File // read from memory, by path and debug ID
-	shared    map[*object.File]sharedFile
+	shared    sync.Map                // of *object.File to sharedFile; a snapshot verifies files while more are loaded
+	foreign   map[*object.File]*root  // where a file was found, until its debug file has been looked for
+	roots     roots
 	copied    int64
 	ownVDSO   *object.File
 }
@@ -54,11 +61,13 @@ type sharedFile struct {
 
 // NewLiveLoader returns a loader that has loaded nothing.
 func NewLiveLoader() *LiveLoader {
+	own, _ := rootIDOf(os.Getpid())
 	return &LiveLoader{
+		roots:     roots{own: own},
 		byBuildID: map[buildKey]*object.File{},
 		byVersion: map[fileVersion]loadResult{},
 		images:    map[string]*object.File{},
-		shared:    map[*object.File]sharedFile{},
+		foreign:   map[*object.File]*root{},
 	}
 }
 
@@ -70,11 +79,13 @@ func (l *LiveLoader) Load(m *event.Map) (*object.File, error) {
 	if !strings.HasPrefix(m.Path, "/") {
 		return nil, nil
 	}
+	// Even for a known file: the process may go on to start one that is gone before its mappings arrive.
+	home, gone := l.roots.of(m.TID)
 	key := buildKey{m.Path, string(m.BuildID)}
 	if file := l.byBuildID[key]; file != nil && l.Verify(file) == nil {
 		return file, nil
 	}
-	file, err := l.search(m)
+	file, err := l.search(m, home, gone != nil)
 	switch {
 	case err == nil && key.buildID != "":
 		l.byBuildID[key] = file
@@ -85,11 +96,14 @@ func (l *LiveLoader) Load(m *event.Map) (*object.File, error) {
 }
 
 // search tries each way to the file, and at last the process's memory.
-func (l *LiveLoader) search(m *event.Map) (*object.File, error) {
+func (l *LiveLoader) search(m *event.Map, home *root, gone bool) (*object.File, error) {
 	var failure error
-	for path := range routesTo(m) {
-		file, err := l.open(path, m)
+	for route := range l.roots.routesTo(m, home, gone) {
+		file, err := l.follow(route, m)
 		if err == nil {
+			if where := cmp.Or(route.root, home); where != nil {
+				l.foreign[file] = where
+			}
 			return file, nil
 		}
 		if !errors.Is(err, errOtherFile) && (failure == nil || errors.Is(failure, os.ErrNotExist)) {
@@ -108,13 +122,41 @@ func (l *LiveLoader) search(m *event.Map) (*object.File, error) {
 
 var errOtherFile = errors.New("not the mapped file")
 
-func (l *LiveLoader) open(path string, m *event.Map) (*object.File, error) {
+func (l *LiveLoader) follow(r route, m *event.Map) (file *object.File, err error) {
+	if r.root == nil {
+		return l.open(r.path, m, r.doubtful)
+	}
+	missing := r.root.visit(r.path, func(name string) { file, err = l.open(name, m, r.doubtful) })
+	return file, cmp.Or(missing, err)
+}
+
+// OwnFiles implements Container.
+func (l *LiveLoader) OwnFiles(file *object.File) locate.Opener {
+	root := l.foreign[file]
+	if root == nil {
+		return nil
+	}
+	delete(l.foreign, file)
+	return func(path string) (file *object.File, err error) {
+		missing := root.visit(path, func(name string) {
+			var opened *os.File
+			if opened, err = object.OpenRegular(name); err == nil {
+				file, err = object.Map(path, opened)
+				opened.Close()
+			}
+		})
+		return file, cmp.Or(missing, err)
+	}
+}
+
+func (l *LiveLoader) open(path string, m *event.Map, doubtful bool) (*object.File, error) {
 	version, err := versionOf(os.Stat(path))
 	if err != nil {
 		return nil, err
 	}
-	// Devices are not compared: overlayfs and btrfs report another one to stat.
-	if len(m.BuildID) == 0 && version.inode != m.Inode {
+	// Devices are compared only in doubt: overlayfs and btrfs report another one to stat.
+	device := event.Device(unix.Major(version.device), unix.Minor(version.device))
+	if len(m.BuildID) == 0 && (version.inode != m.Inode || doubtful && device != m.Device) {
 		return nil, errOtherFile
 	}
 	result, seen := l.byVersion[version]
@@ -143,7 +185,7 @@ func (l *LiveLoader) read(path, name string, version fileVersion) (*object.File,
 	if isSystem || version.size > maxCopiedFile || l.copied+version.size > copyBudget {
 		file, err := object.Map(name, opened)
 		if err == nil && !isSystem {
-			l.shared[file] = sharedFile{name, version}
+			l.shared.Store(file, sharedFile{name, version})
 		}
 		return file, err
 	}
@@ -158,7 +200,8 @@ func (l *LiveLoader) read(path, name string, version fileVersion) (*object.File,
 
 // Verify implements Loader.
 func (l *LiveLoader) Verify(f *object.File) error {
-	if was, ok := l.shared[f]; ok {
+	if entry, ok := l.shared.Load(f); ok {
+		was := entry.(sharedFile)
 		now, err := versionOf(os.Stat(was.path))
 		if err == nil && now != was.version && now.device == was.version.device && now.inode == was.version.inode {
 			return fmt.Errorf("%s was overwritten during the recording", was.path)

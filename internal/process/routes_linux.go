@@ -9,19 +9,34 @@ import (
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
-// routesTo yields the paths that may lead to a mapped file, the cheapest first.
-// Any of them may lead to another file, or nowhere.
-func routesTo(m *event.Map) iter.Seq[string] {
-	return func(yield func(string) bool) {
+// route is a path that may lead to a mapped file, to another file, or nowhere.
+type route struct {
+	path string
+	root *root // nil for skink's own
+	// doubtful marks a root that need not be the process's, where the same inode number proves little.
+	doubtful bool
+}
+
+// routesTo yields the routes to a mapped file, the cheapest first. home is the
+// process's root, unless it has gone.
+func (rs *roots) routesTo(m *event.Map, home *root, gone bool) iter.Seq[route] {
+	return func(yield func(route) bool) {
 		path := OriginalPath(m)
-		for _, route := range []string{
-			procfs.Path(m.TID, "root") + path, // right in any mount namespace, while the process lives
-			path,
-			procfs.Path(m.TID, fmt.Sprintf("map_files/%x-%x", uint64(m.Start), uint64(m.End))), // needs privilege
-		} {
-			if !yield(route) {
-				return
+		if home != nil && !yield(route{path: path, root: home}) {
+			return
+		}
+		if !yield(route{path: path, doubtful: home != nil && home.id.namespace != rs.own.namespace}) {
+			return
+		}
+		if gone {
+			for _, r := range rs.newestFirst() {
+				if !yield(route{path: path, root: r, doubtful: true}) {
+					return
+				}
 			}
+		}
+		if !yield(route{path: procfs.Path(m.TID, fmt.Sprintf("map_files/%x-%x", uint64(m.Start), uint64(m.End)))}) { // needs privilege
+			return
 		}
 		links := []string{"exe"}
 		open, _ := os.ReadDir(procfs.Path(m.TID, "fd"))
@@ -29,8 +44,8 @@ func routesTo(m *event.Map) iter.Seq[string] {
 			links = append(links, "fd/"+fd.Name())
 		}
 		for _, link := range links {
-			route := procfs.Path(m.TID, link)
-			if target, _ := os.Readlink(route); (target == path || target == path+" (deleted)") && !yield(route) {
+			link = procfs.Path(m.TID, link)
+			if target, _ := os.Readlink(link); (target == path || target == path+" (deleted)") && !yield(route{path: link}) {
 				return
 			}
 		}

@@ -1,0 +1,19 @@
+package module
+
+import (
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/object"
+)
+
+// SearchRoot looks for the debug file in a container's root now, while that is
+// still there. If it finds none, DebugSearch looks in the usual places later.
+func (m *Module) SearchRoot(open locate.Opener) {
+	m.noteTrouble(object.Guard(func() {
+		if m.File.HasDebugInfo() && m.File.Symbols() != nil {
+			return
+		}
+		if search := locate.DebugFileIn(open, m.File, m.ID); search.File != nil {
+			m.searchOnce.Do(func() { m.search = search })
+		}
+	}))
+}
