@@ -13,6 +13,9 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Command is a program to run.
@@ -20,9 +23,7 @@ type Command struct {
 	Path string
 	Args []string
 	Env  []string
-	// Traced makes Start leave the command stopped at its first instruction, traced by the calling thread.
-	Traced bool
-	PID    int // once started
+	PID  int // once started
 
 	status syscall.WaitStatus
 	ended  chan struct{}
@@ -48,16 +49,20 @@ func Find(args []string) (*Command, error) {
 }
 
 // Start forks from the calling thread.
-func (c *Command) Start() (err error) {
-	c.PID, err = syscall.ForkExec(c.Path, c.Args, &syscall.ProcAttr{
-		Env:   c.Env,
-		Files: []uintptr{0, 1, 2},
-		Sys:   &syscall.SysProcAttr{Ptrace: c.Traced},
-	})
-	if err != nil {
-		return fmt.Errorf("%s: cannot start it: %w%s", c.Path, err, c.startHint(err))
+func (c *Command) Start() error {
+	if err := c.spawn(c.Path, c.Args); err != nil {
+		return c.explainStart(err)
 	}
 	return nil
+}
+
+func (c *Command) spawn(path string, args []string) (err error) {
+	c.PID, err = syscall.ForkExec(path, args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}})
+	return err
+}
+
+func (c *Command) explainStart(err error) error {
+	return fmt.Errorf("%s: cannot start it: %w%s", c.Path, err, c.startHint(err))
 }
 
 // startHint explains the errors of exec that are about something other than they seem.
@@ -86,13 +91,27 @@ func (c *Command) startHint(err error) string {
 
 // Reap waits for the command to end. A tracer gets that news itself, and calls Finish instead.
 func (c *Command) Reap() {
-	var status syscall.WaitStatus
-	for {
-		if _, err := syscall.Wait4(c.PID, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
-			c.Finish(status)
-			return
-		}
+	for !hasEnded(c.PID) {
+		time.Sleep(time.Millisecond)
 	}
+	var status syscall.WaitStatus
+	_, _ = syscall.Wait4(c.PID, &status, 0, nil)
+	c.Finish(status)
+}
+
+// hasEnded waits for news of a child, and leaves the news in place: while any
+// thread of skink traces the child, its stops are reported too, and belong to the tracer.
+func hasEnded(pid int) bool {
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil { // stops do not wake this
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
+		_ = unix.Close(fd)
+	}
+	const exited, dumped = 1, 3 // CLD_EXITED to CLD_DUMPED
+	var news unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, pid, &news, unix.WEXITED|unix.WNOWAIT, nil); err != nil {
+		return !errors.Is(err, unix.EINTR)
+	}
+	return exited <= news.Code && news.Code <= dumped
 }
 
 // Finish records how the command ended.
