@@ -138,6 +138,13 @@ func (e *elfFile) readSections(at, entrySize, count uint64, names uint32) error 
 	for _, h := range headers {
 		e.Sections = append(e.Sections, e.newSection(h, sectionName(nameTable, h.name)))
 	}
+	// Other sections report this when they are read. Symbol tables would only seem short.
+	for i, h := range headers {
+		isTable := h.kind == elf.SHT_SYMTAB || h.kind == elf.SHT_DYNSYM || h.kind == elf.SHT_STRTAB
+		if held := uint64(len(e.clip(h.offset, h.size))); isTable && held < h.size {
+			return fmt.Errorf("it holds %d of the %d bytes of section %q", held, h.size, e.Sections[i].Name)
+		}
+	}
 	return nil
 }
 

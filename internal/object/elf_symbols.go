@@ -165,6 +165,9 @@ func (t *elfSymbols) Name(index uint32) (name string, obsolete bool) {
 	if at := bytes.IndexByte(text, '@'); at > 0 {
 		return string(text[:at]), !bytes.HasPrefix(text[at:], []byte("@@"))
 	}
+	if t.versions == nil {
+		return string(text), false
+	}
 	const versymHidden = 0x8000
 	c = cursor.At("symbol versions", t.versions, 2*uint64(index))
 	return string(text), c.U16()&versymHidden != 0

@@ -2,6 +2,7 @@ package object
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -212,6 +213,17 @@ func TestCutFileKeepsItsExports(t *testing.T) {
 	}
 	if diff := cmp.Diff(listed(whole.Exports()), listed(cut.Exports())); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestSymbolTableOutsideTheFileIsDamage(t *testing.T) {
+	whole := open(t, build(t, "x86_64-linux-gnu", "lld"))
+	const sectionsAt, headerSize, offsetField = 0x28, 64, 24
+	data := slices.Clone(whole.Bytes())
+	header := int(binary.LittleEndian.Uint64(data[sectionsAt:])) + headerSize*slices.Index(whole.Sections, whole.Section(".symtab"))
+	binary.LittleEndian.PutUint64(data[header+offsetField:], 1<<40)
+	if f, err := Parse("moved", data); err != nil || f.Damage == nil || !strings.Contains(f.Damage.Error(), ".symtab") {
+		t.Errorf("error %v, file %+v", err, f)
 	}
 }
 

@@ -23,10 +23,10 @@ type lib struct {
 	module    *module.Module // nil if it did not open
 	openErr   error
 	base      addr.File
-	addresses []addr.Rel         // sorted
-	locations []symbols.Location // parallel to addresses
-	homes     map[profile.Symbol]string
-	renamed   map[funcKey]string
+	addresses []addr.Rel          // sorted
+	locations []symbols.Location  // parallel to addresses
+	homes     map[addr.Rel]string // each real function's file, by its start
+	renamed   map[funcKey]string  // names that give way to a common one
 }
 
 // gather opens each Lib that has unnamed frames and lists their addresses. The others' entries are nil.

@@ -3,7 +3,7 @@ package symbolicate
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/addr"
 )
 
 // A call tree merges by name and file. What follows keeps one function's time from being split over two rows.
@@ -14,17 +14,17 @@ type funcKey struct{ name, file string }
 // are in, since compilers credit the odd instruction to a header.
 func (l *lib) chooseHomes() {
 	type key struct {
-		symbol profile.Symbol
-		file   string
+		start addr.Rel
+		file  string
 	}
 	votes := map[key]int{}
-	l.homes = map[profile.Symbol]string{}
+	l.homes = map[addr.Rel]string{}
 	for i, loc := range l.locations {
 		if file := loc.Real().File; file != "" {
-			symbol := l.symbol(i)
-			votes[key{symbol, file}]++
-			if votes[key{symbol, file}] > votes[key{symbol, l.homes[symbol]}] {
-				l.homes[symbol] = file
+			start := l.symbol(i).Start
+			votes[key{start, file}]++
+			if home := l.homes[start]; file != home && votes[key{start, file}] > votes[key{start, home}] {
+				l.homes[start] = file
 			}
 		}
 	}
@@ -45,7 +45,7 @@ func (l *lib) chooseCommonNames() {
 			continue
 		}
 		symbol := l.symbol(i)
-		file := l.homes[symbol]
+		file := l.homes[symbol.Start]
 		switch {
 		case !inlined[funcKey{loc.InlinedAs, file}]:
 		case strings.Contains(" "+symbol.Name, " "+loc.InlinedAs+"("):

@@ -43,11 +43,14 @@ func Profile(p *profile.Profile, open func(profile.LibID) (*module.Module, error
 			chains[i] = []profile.FrameID{copyFrame(b, p, frame)}
 		}
 	}
+	// Frames keep their addresses, so stacks that differed still do, and this largest table needs no interning.
 	stacks := make(stackMap, len(p.Stacks))
+	out.Stacks = make([]profile.Stack, 0, len(p.Stacks))
 	for i, s := range p.Stacks {
 		stack := stacks.get(s.Caller)
 		for _, frame := range chains[s.Frame] {
-			stack = b.Stack(stack, frame)
+			out.Stacks = append(out.Stacks, profile.Stack{Caller: stack, Frame: frame})
+			stack = profile.StackID(len(out.Stacks) - 1)
 		}
 		stacks[i] = stack
 	}
@@ -83,7 +86,7 @@ func (l *lib) expand(b *profile.Builder, frame profile.Frame) []profile.FrameID 
 		place := places[len(places)-1-depth]
 		if depth == 0 {
 			place.Function = symbol.Name
-			if home := l.homes[symbol]; place.File != home {
+			if home := l.homes[symbol.Start]; place.File != home {
 				place.File, place.Line = home, 0
 			}
 		} else if place.Function == "" {

@@ -70,7 +70,7 @@ func realName(described, symbol string) string {
 		return described
 	case isMangled(symbol): // GCC describes a local C++ function without its parameters, and every lambda as operator()
 		return withoutCloneSuffix(symbol)
-	case obscurity(symbol) < obscurity(described):
+	case obscurity(described) > 0 && obscurity(symbol) <= obscurity(described):
 		return withoutCloneSuffix(symbol)
 	}
 	return described

@@ -68,15 +68,19 @@ func (t *table) within(unwound function, a addr.File) function {
 		return unwound
 	}
 	start := unwound.start
-	if i >= 0 && t.entries[i].start >= start {
+	switch {
+	case i >= 0 && t.entries[i].start >= start:
+		if t.entries[i].size > 0 { // it ends before a
+			return unwound
+		}
 		start = t.entries[i].start
-	} else if a == start && unwound.size > 1 {
+	case a == start && unwound.size > 1:
 		// A signal trampoline's entry starts a byte early, where its callee's return address is looked up.
 		i = t.at(a + 1)
-	} else {
-		i = -1
+	default:
+		return unwound
 	}
-	if i < 0 || (t.entries[i].size > 0 && t.entries[i].start <= a) || a >= t.limit(i) {
+	if i < 0 || a >= t.limit(i) {
 		return unwound
 	}
 	end := min(t.limit(i), unwound.start+addr.File(unwound.size))

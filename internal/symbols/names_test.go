@@ -30,6 +30,7 @@ func TestRealName(t *testing.T) {
 		{"parse", "parse.constprop.0", "parse"},
 		{"__GI___libc_malloc", "malloc", "malloc"},
 		{"__GI__IO_flush", "_IO_flush.part.0", "_IO_flush"},
+		{"__libc_start_main_impl", "__libc_start_main", "__libc_start_main"},
 		{"folded", "twin", "folded"},
 		{"_Z1fv", "_Z1gv", "_Z1fv"},
 		{"f", "_ZL1fi.isra.0.cold", "_ZL1fi"},

@@ -15,6 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/testenv/oracle"
 )
 
 // open goes through a Module, which joins the real unwind tables to the Resolver.
@@ -226,6 +227,17 @@ func TestVDSONamesTheCodeBehindAJump(t *testing.T) {
 				t.Errorf("%s, %s: %+v", target, name, loc)
 			}
 		}
+	}
+}
+
+func BenchmarkLookup(b *testing.B) {
+	m := open(b, oracle.SystemDebugFile(b, "/lib/*/libc.so.6", "libc6-dbg"))
+	places := oracle.Addresses(b, m.File, oracle.SampleSize)
+	for _, a := range places {
+		lookup(b, m, a)
+	}
+	for i := 0; b.Loop(); i++ {
+		m.Resolve(places[i%len(places)])
 	}
 }
 
