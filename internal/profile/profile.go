@@ -48,7 +48,15 @@ type Meta struct {
 	CPUCount     int
 	Symbolicated bool
 	Sampler      string
+	Event        Event
 	Quality      Quality
+}
+
+// Event is what the samples count, if not time. Their weights are then on the
+// scale of time all the same: one Interval stands for PerInterval events.
+type Event struct {
+	Name        string // empty for time
+	PerInterval int64
 }
 
 // Quality is what the reader of a profile needs to know before trusting it.

@@ -3,31 +3,68 @@
 package perfevent
 
 import (
+	"os"
+	"time"
+
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/ledger"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
 
 // dispatcher turns the rings' records into events.
 type dispatcher struct {
 	*Sampler
-	handler event.Handler
-	sample  perfrecord.Sample
-	lost    map[*ringKind]int64
+	handler  event.Handler
+	ledger   *ledger.Ledger // it knows no thread unless switches are recorded
+	sleepers sleeperReader
+
+	sample    perfrecord.Sample
+	lost      map[*ringKind]int64
+	wasPaused bool
 	// The processes whose mappings were read from /proc since sideband records
 	// were last lost; nil while none were.
 	refreshed map[int]bool
 }
 
 func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
-	return &dispatcher{Sampler: s, handler: h, lost: map[*ringKind]int64{}}
+	d := &dispatcher{Sampler: s, handler: h, lost: map[*ringKind]int64{}, wasPaused: s.paused}
+	d.ledger = ledger.New(h, ledger.Config{
+		Interval:        s.config.Interval,
+		KernelTicks:     s.inKernel,
+		SampledSwitches: s.inKernel,
+		NoWaits:         s.config.NoWaits,
+	})
+	if s.switches.attr.Size != 0 {
+		d.handler = d.ledger
+	}
+	return d
 }
 
-// catchUp delivers everything that has happened so far.
-func (d *dispatcher) catchUp() {
+// step delivers what has happened so far, and reports whether nothing is left to do.
+func (d *dispatcher) step() (idle bool) {
+	now := d.catchUp()
+	if d.paused {
+		return true
+	}
+	return d.readSleepers(now)
+}
+
+func (d *dispatcher) catchUp() time.Duration {
 	now := event.Now()
 	d.drain(now, d.dispatch)
 	d.handler.Advance(now)
+	if d.paused != d.wasPaused {
+		if d.wasPaused = d.paused; d.paused {
+			d.flush(now)
+		}
+		d.ledger.Reset(now)
+	}
+	return now
+}
+
+func (d *dispatcher) flush(now time.Duration) {
+	d.ledger.Flush(now)
 }
 
 // finish delivers the last records. The kernel reports a loss in the ring only
@@ -37,24 +74,33 @@ func (d *dispatcher) finish() {
 	for _, c := range d.counters {
 		total[c.ring.kind] += c.lost()
 	}
-	d.catchUp()
+	now := d.catchUp()
 	for kind, count := range total {
-		d.lose(kind, count-d.lost[kind])
+		d.lose(now, kind, count-d.lost[kind])
 	}
+	d.flush(now)
 }
 
 func (d *dispatcher) dispatch(r *ring) {
 	var err error
 	switch r.record.Type() {
+	case perfrecord.TypeSwitch, perfrecord.TypeSwitchCPUWide:
+		if out, preempted := r.record.Switch(); !d.paused {
+			d.ledger.Switch(r.time, r.task.TID, out, preempted)
+		}
 	case perfrecord.TypeSample:
-		if err = r.kind.layout.Sample(r.record, &d.sample); err == nil {
-			d.tick(&d.sample)
+		// TID 0 is a CPU's idle task, and -1 a task that is all but gone.
+		if err = r.kind.layout.Sample(r.record, &d.sample); err == nil && !d.paused && r.task.TID > 0 {
+			d.sampled(r, &d.sample)
 		}
 	case perfrecord.TypeLost, perfrecord.TypeLostSamples:
-		d.lose(r.kind, r.record.Lost())
+		d.lose(r.time, r.kind, r.record.Lost())
 	case perfrecord.TypeThrottle:
-		d.handler.Lose("stretches in which the kernel throttled sampling", 1)
-		d.handler.Note("The kernel throttled sampling. Lower --rate, or raise kernel.perf_event_max_sample_rate.")
+		if r.kind == &d.samples {
+			d.ledger.LoseTicks(r.time)
+			d.handler.Lose("stretches in which the kernel throttled sampling", 1)
+			d.handler.Note("The kernel throttled sampling. Lower --rate, or raise kernel.perf_event_max_sample_rate.")
+		}
 	default:
 		err = perfrecord.Announce(d.handler, r.record, r.time)
 	}
@@ -63,22 +109,45 @@ func (d *dispatcher) dispatch(r *ring) {
 	}
 }
 
-func (d *dispatcher) tick(s *perfrecord.Sample) {
+func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
 	if d.refreshed != nil && !d.refreshed[s.PID] {
 		d.refreshed[s.PID] = true
 		procfs.AnnounceMaps(d.handler, s.Time, s.PID)
 	}
-	d.handler.Sample(event.Sample{Time: s.Time, Task: s.Task, Weight: d.config.Interval, Stack: d.handler.Unwind(&s.Snapshot)})
+	stack := d.handler.Unwind(&s.Snapshot)
+	if r.kind == &d.leavings {
+		d.ledger.Leaving(s.TID, stack)
+		return
+	}
+	sample := event.Sample{Time: s.Time, Task: s.Task, Stack: stack}
+	if r.record.InKernel() && len(s.Kernel) == 0 {
+		sample.Leaf = event.Kernel
+	}
+	if !d.trigger.isClock() {
+		sample.Weight = d.trigger.weight(s.Period, d.config.Interval)
+	} else {
+		sample.Weight = d.ledger.Tick(s.Time, s.TID, r.cpu)
+	}
+	d.handler.Sample(sample)
 }
 
-func (d *dispatcher) lose(kind *ringKind, count int64) {
-	if count <= 0 {
+func (d *dispatcher) lose(at time.Duration, kind *ringKind, count int64) {
+	if count <= 0 || kind.lost == "" {
 		return
 	}
 	d.lost[kind] += count
 	d.handler.Lose(kind.lost, count)
 	d.handler.Note("The kernel's buffers overflowed before skink could read them. Lower --rate, or raise `ulimit -l` for larger buffers.")
-	if kind == &d.sideband {
+	switch kind {
+	case &d.samples:
+		d.ledger.LoseTicks(at)
+	case &d.switches:
+		d.ledger.Reset(at)
+	case &d.sideband:
 		d.refreshed = map[int]bool{}
+		d.ledger.Prune(at, func(t event.Task) bool {
+			_, err := os.Stat(procfs.Path(t.TID, ""))
+			return err == nil
+		})
 	}
 }

@@ -10,7 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const bitBuildID = unix.CBitFieldMaskBit34
+const (
+	bitBuildID = unix.CBitFieldMaskBit34
+	// everyProcess is the thread ID that stands for the whole system.
+	everyProcess = -1
+)
 
 // counter is an open event and the ring that it writes to.
 type counter struct {
@@ -29,29 +33,28 @@ func baseAttr(software uint64) unix.PerfEventAttr {
 	}
 }
 
-func (s *Sampler) attrFor(kind *ringKind) unix.PerfEventAttr {
+// maySampleKernel asks by trying, since capabilities and settings both have a say.
+func maySampleKernel() bool {
 	attr := baseAttr(unix.PERF_COUNT_SW_DUMMY)
-	switch kind {
-	case &s.samples:
-		attr.Config = unix.PERF_COUNT_SW_CPU_CLOCK
-		attr.Sample = uint64(s.config.Interval)
-		attr.Sample_regs_user = kind.layout.RegsMask
-		attr.Sample_stack_user = uint32(s.stackCopy)
-	case &s.sideband:
-		attr.Bits |= unix.PerfBitMmap | unix.PerfBitMmap2 | bitBuildID |
-			unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
-	}
-	attr.Sample_type = kind.layout.Fields
-	attr.Read_format = unix.PERF_FORMAT_LOST
-	return attr
+	attr.Bits = attr.Bits&^unix.PerfBitExcludeKernel | unix.PerfBitDisabled
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	return err == nil && unix.Close(fd) == nil
 }
 
 // follow opens the events on a thread and on all that it will start. The kernel
 // maps inherited events only per CPU, so each ring gets one.
 func (s *Sampler) follow(tid int, bits uint64) error {
 	for _, r := range s.rings {
-		attr := s.attrFor(r.kind)
-		attr.Bits |= unix.PerfBitInherit | bits
+		attr := r.kind.attr
+		attr.Sample_type, attr.Sample_regs_user = r.kind.layout.Fields, r.kind.layout.RegsMask
+		attr.Sample_stack_user = uint32(r.kind.stackCopy)
+		attr.Read_format = unix.PERF_FORMAT_LOST
+		attr.Bits |= bits
+		if tid != everyProcess {
+			attr.Bits |= unix.PerfBitInherit
+		} else if r.kind == &s.samples && s.trigger.isClock() {
+			attr.Bits |= unix.PerfBitExcludeIdle
+		}
 		fd, err := openEvent(attr, tid, r.cpu)
 		if err != nil {
 			return explainOpen(err)

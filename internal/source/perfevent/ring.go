@@ -33,23 +33,12 @@ type ring struct {
 	time   time.Duration
 }
 
-// ringKind is what the rings of one purpose have in common.
-type ringKind struct {
-	layout perfrecord.Layout
-	lost   string // what its lost records are called
-	size   int
-	eager  bool // wake the reader for every record, and not only when half full
-}
-
 // openRing maps a ring that belongs to an idle event of skink's own. The events
 // that fill it can then come and go without the ring ever hanging up.
 func openRing(kind *ringKind, cpu int) (*ring, error) {
 	attr := baseAttr(unix.PERF_COUNT_SW_DUMMY)
 	attr.Bits |= unix.PerfBitDisabled | unix.PerfBitWatermark
-	attr.Wakeup = uint32(kind.size / 2)
-	if kind.eager {
-		attr.Wakeup = 1
-	}
+	attr.Wakeup = [...]uint32{halfFull: uint32(kind.size / 2), everyRecord: 1, never: uint32(kind.size)}[kind.wakeAt]
 	fd, err := unix.PerfEventOpen(&attr, os.Getpid(), cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
 		return nil, explainOpen(err)

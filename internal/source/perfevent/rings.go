@@ -7,6 +7,8 @@ import (
 	"math/bits"
 	"os"
 	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
 )
 
 const (
@@ -19,6 +21,11 @@ const (
 	minRingRecords  = 8
 	maxSampleRings  = 256 << 20 // for all CPUs together
 	maxSidebandRing = 512 << 10
+	maxSwitchRing   = 1 << 20
+	minRing         = 16 << 10
+
+	leavingRing      = 512 << 10
+	leavingStackCopy = 16 << 10 // a deeper wait, if it lasts, is read from outside
 )
 
 // openRings maps the largest rings that the limit on locked memory allows. The
@@ -27,14 +34,16 @@ func (s *Sampler) openRings(cpus []int) error {
 	wanted := max(int(ringSpan/s.config.Interval), 2*minRingRecords) * maxStackCopy
 	size := 1 << bits.Len(uint(min(wanted, maxSampleRings/len(cpus))-1))
 	for ; ; size /= 2 {
-		s.samples.size = size
-		s.sideband.size = max(min(size/16, maxSidebandRing), os.Getpagesize(), 16<<10)
-		s.stackCopy = min(size/minRingRecords, maxStackCopy)
+		s.samples.size, s.samples.stackCopy = size, min(size/minRingRecords, maxStackCopy)
+		smallest := max(os.Getpagesize(), minRing)
+		s.sideband.size = max(min(size/32, maxSidebandRing), smallest)
+		s.switches.size = max(min(size/16, maxSwitchRing), smallest)
+		s.leavings.size, s.leavings.stackCopy = min(size, leavingRing), min(s.samples.stackCopy, leavingStackCopy)
 		err := s.tryRings(cpus)
 		if !errors.Is(err, errNoRoom) {
 			return err
 		}
-		if s.stackCopy <= minStackCopy {
+		if s.samples.stackCopy <= minStackCopy {
 			return errNoRoom
 		}
 	}
@@ -42,7 +51,7 @@ func (s *Sampler) openRings(cpus []int) error {
 
 func (s *Sampler) tryRings(cpus []int) error {
 	for _, cpu := range cpus {
-		for _, kind := range []*ringKind{&s.samples, &s.sideband} {
+		for _, kind := range s.kinds {
 			r, err := openRing(kind, cpu)
 			if err != nil {
 				s.closeRings()
@@ -64,6 +73,9 @@ func (s *Sampler) closeRings() {
 // drainPeriod is how often the rings are read. Reading on a timer spares the
 // target the interrupt with which the kernel would wake us.
 func (s *Sampler) drainPeriod() time.Duration {
-	const longest = 20 * time.Millisecond
-	return min(time.Duration(s.samples.size/s.stackCopy)*s.config.Interval/4, longest)
+	longest := 20 * time.Millisecond
+	if s.watchesWaits() {
+		longest = event.LongWait / 2
+	}
+	return min(time.Duration(s.samples.size/s.samples.stackCopy)*s.config.Interval/4, longest)
 }

@@ -5,7 +5,7 @@
 // into a ring.
 //
 // It owns the events, the rings and the order of their records. The target is
-// never stopped or traced.
+// stopped only to read a stack that the kernel's copy cannot hold.
 package perfevent
 
 import (
@@ -16,50 +16,60 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/launch"
 	"github.com/skink-profiler/skink/internal/procfs"
-	"github.com/skink-profiler/skink/internal/source/perfrecord"
+	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // Config says how to sample.
 type Config struct {
 	Interval time.Duration
+	Event    string // one of EventNames, or empty for CPU time
+	NoStops  bool   // never trace a thread, even if its stacks stay incomplete
+	NoWaits  bool
 }
 
 // Sampler is a set of rings and the events that fill them.
 type Sampler struct {
 	merger
-	config    Config
-	stackCopy int
-	// Mappings have rings of their own, which wake us at once, so that a file
-	// is opened before it can be deleted and is never crowded out by samples.
-	samples, sideband ringKind
-	counters          []counter
+	config   Config
+	trigger  trigger
+	inKernel bool // whether events in the kernel may be sampled
+
+	// Each kind of record has rings of its own, so that a flood of one cannot crowd out another.
+	samples, sideband, switches, leavings ringKind
+	kinds                                 []*ringKind // those in use
+	counters                              []counter
+
+	// existing, if set, announces the tasks that were there before the recording.
+	existing func(event.Handler)
+	paused   bool
 }
 
 // Open prepares to sample. It fails if perf events are not allowed.
 func Open(config Config) (*Sampler, error) {
-	const origin = perfrecord.FieldTID | perfrecord.FieldTime
-	s := &Sampler{
-		config: config,
-		samples: ringKind{lost: "samples", layout: perfrecord.Layout{
-			Arch:     arch.Host(),
-			Fields:   origin | perfrecord.FieldRegsUser | perfrecord.FieldStackUser,
-			RegsMask: perfrecord.RegsMask(arch.Host()),
-		}},
-		sideband: ringKind{lost: "records of threads and mappings", layout: perfrecord.Layout{Fields: origin}, eager: true},
-	}
+	s := &Sampler{config: config, inKernel: maySampleKernel()}
 	cpus, err := procfs.OnlineCPUs()
-	if err == nil {
-		err = s.openRings(cpus)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if s.trigger, err = findTrigger(config.Event); err != nil {
+		return nil, err
+	}
+	s.chooseKinds()
+	if err := s.openRings(cpus); err != nil {
+		return nil, err
+	}
+	if err := s.trigger.probe(); err != nil {
+		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
+
+// Describe says in meta what the samples count.
+func (s *Sampler) Describe(meta *profile.Meta) { meta.Event = s.trigger.Event }
 
 // Launch starts a command that is sampled from its first instruction.
 //
@@ -84,6 +94,8 @@ func (s *Sampler) Launch(cmd *launch.Command) error {
 
 // Run delivers events to h until ctx is done.
 func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
+	runtime.LockOSThread() // for ptrace
+	defer runtime.UnlockOSThread()
 	stopped, stop, err := os.Pipe()
 	if err != nil {
 		return err
@@ -94,16 +106,38 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 
 	waitFor := []unix.PollFd{{Fd: int32(stopped.Fd()), Events: unix.POLLIN}}
 	for _, r := range s.rings {
-		waitFor = append(waitFor, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+		if r.kind.wakeAt != never {
+			waitFor = append(waitFor, unix.PollFd{Fd: int32(r.fd), Events: unix.POLLIN})
+		}
 	}
 	d := newDispatcher(s, h)
+	if s.existing != nil {
+		s.existing(d.handler)
+	}
 	for ctx.Err() == nil {
-		timeout := unix.NsecToTimespec(int64(s.drainPeriod()))
+		var timeout unix.Timespec
+		if idle := d.step(); idle {
+			timeout = unix.NsecToTimespec(int64(s.drainPeriod()))
+		}
 		_, _ = unix.Ppoll(waitFor, &timeout, nil) // whatever ended the wait, the rings are worth a look
-		d.catchUp()
 	}
 	d.finish()
 	return nil
+}
+
+// SetPaused stops or resumes the sampling. Tasks and mappings are followed all
+// the while. Only the Handler may call it, or anyone before Run.
+func (s *Sampler) SetPaused(paused bool) {
+	s.paused = paused
+	request := uint(unix.PERF_EVENT_IOC_ENABLE)
+	if paused {
+		request = unix.PERF_EVENT_IOC_DISABLE
+	}
+	for _, c := range s.counters {
+		if c.ring.kind != &s.sideband {
+			_ = unix.IoctlSetInt(c.fd, request, 0) // it has no way to fail on an open event
+		}
+	}
 }
 
 // Close ends the sampling. The target runs on.

@@ -1,0 +1,197 @@
+// Package ledger accounts for all of each thread's time, from its context switches.
+//
+// Switches say exactly how long a thread ran, slept and waited for a CPU;
+// samples say where, for some of that time. The ledger charges the rest to
+// frames that say what is known of it, and never to a neighbouring sample.
+// It does no I/O, and imports only event, profile and unwind.
+package ledger
+
+import (
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// settlePeriod bounds how late time is charged.
+const settlePeriod = 100 * time.Millisecond
+
+// Config says what the source can see.
+type Config struct {
+	Interval time.Duration
+	// KernelTicks is set if ticks in the kernel are delivered, and not dropped.
+	KernelTicks bool
+	// SampledSwitches is set if some switches come with a stack, through Leaving.
+	SampledSwitches bool
+	NoWaits         bool
+}
+
+// Ledger wraps a Handler, to learn of threads and to charge their time.
+type Ledger struct {
+	event.Handler
+	config  Config
+	threads map[int]*thread
+	asleep  []*thread // those whose stacks may be wanted, in order of falling asleep
+
+	settled      time.Duration
+	lossUntil    time.Duration // until then, missing ticks may have been lost
+	thinnedUntil time.Duration // until then, waits were passed over to save work
+	// leftover is the CPU time that ended threads did not use up in whole
+	// intervals. The kernel can hand a part-used interval to a sibling.
+	leftover time.Duration
+}
+
+// unknown is the state of a thread that has not been seen to switch.
+const unknown = profile.Runnable + 1
+
+type thread struct {
+	event.Task
+	state   profile.State
+	entered time.Duration // when state began
+	charged time.Duration // up to when its time has been counted
+	cpu     cpuAccount
+	waits   waitAccount
+}
+
+// New returns a ledger with no threads.
+func New(h event.Handler, config Config) *Ledger {
+	return &Ledger{Handler: h, config: config, threads: map[int]*thread{}}
+}
+
+// Fork implements event.Handler.
+func (l *Ledger) Fork(at time.Duration, parent, child event.Task) {
+	l.end(child.TID, at)
+	l.Handler.Fork(at, parent, child)
+	state := profile.Runnable
+	if parent == (event.Task{}) {
+		state = unknown
+	}
+	l.start(child, at, state)
+}
+
+// Exec implements event.Handler.
+func (l *Ledger) Exec(at time.Duration, task event.Task, name string) {
+	if l.threads[task.TID] != nil {
+		l.Handler.Exec(at, task, name)
+		return
+	}
+	// A thread other than the main one takes over the PID, with no word of its old ID.
+	for tid, t := range l.threads {
+		if t.PID == task.PID {
+			l.end(tid, at)
+		}
+	}
+	l.Handler.Exec(at, task, name)
+	l.start(task, at, profile.Running)
+}
+
+// Exit implements event.Handler.
+func (l *Ledger) Exit(at time.Duration, task event.Task) {
+	l.end(task.TID, at)
+	l.Handler.Exit(at, task)
+}
+
+// Switch notes that a thread took a CPU or left it.
+func (l *Ledger) Switch(at time.Duration, tid int, out, preempted bool) {
+	t := l.threads[tid]
+	if t == nil {
+		return
+	}
+	was, next := profile.Blocked, profile.Running
+	if out {
+		was, next = profile.Running, profile.Blocked
+		if preempted || t.waits.heldAt(at) {
+			next = profile.Runnable
+		}
+	}
+	if t.state == unknown {
+		t.state = was
+	}
+	l.leave(t, at)
+	l.enter(t, at, next)
+}
+
+// Advance implements event.Handler.
+func (l *Ledger) Advance(now time.Duration) {
+	if now-l.settled >= settlePeriod {
+		l.settled = now
+		for _, t := range l.threads {
+			l.settleCPU(t, now)
+			l.settleWaits(t, now)
+		}
+	}
+	l.Handler.Advance(now)
+}
+
+// Reset gives up what is not yet charged, after a stretch in which switches went unseen.
+func (l *Ledger) Reset(now time.Duration) {
+	for _, t := range l.threads {
+		t.cpu, t.waits.current = cpuAccount{}, wait{}
+		l.enter(t, now, unknown)
+	}
+}
+
+// Prune ends the threads whose exits were missed.
+func (l *Ledger) Prune(now time.Duration, exists func(event.Task) bool) {
+	for _, t := range l.threads {
+		if !exists(t.Task) {
+			t.state = unknown
+			l.Exit(now, t.Task)
+		}
+	}
+}
+
+// Flush charges all the time up to now.
+func (l *Ledger) Flush(now time.Duration) {
+	for _, t := range l.threads {
+		l.flush(t, now)
+	}
+}
+
+func (l *Ledger) start(task event.Task, at time.Duration, state profile.State) {
+	t := &thread{Task: task}
+	l.threads[task.TID] = t
+	l.enter(t, at, state)
+}
+
+func (l *Ledger) end(tid int, at time.Duration) {
+	if t := l.threads[tid]; t != nil {
+		l.flush(t, at)
+		t.state = profile.Running // and so no longer asleep
+		delete(l.threads, tid)
+	}
+}
+
+func (l *Ledger) flush(t *thread, at time.Duration) {
+	l.leave(t, at)
+	l.closeCPU(t, at)
+	l.flushPools(t, at)
+}
+
+func (l *Ledger) leave(t *thread, at time.Duration) {
+	switch t.state {
+	case profile.Running:
+		t.cpu.unpaid += t.take(at)
+	case profile.Blocked, profile.Runnable:
+		l.endWait(t, at)
+	}
+}
+
+func (l *Ledger) enter(t *thread, at time.Duration, state profile.State) {
+	t.state, t.entered, t.charged = state, at, at
+	t.cpu.lastTick = 0
+	l.beginWait(t)
+}
+
+// take returns the thread's time since it was last counted.
+func (t *thread) take(at time.Duration) time.Duration {
+	elapsed := max(at-t.charged, 0)
+	t.charged += elapsed
+	return elapsed
+}
+
+func (l *Ledger) charge(t *thread, at, weight time.Duration, state profile.State, stack *event.Stack, leaf string) {
+	if weight > 0 && (state == profile.Running || !l.config.NoWaits) {
+		l.Sample(event.Sample{Time: at, Task: t.Task, Weight: weight, State: state, Stack: stack, Leaf: leaf})
+	}
+}

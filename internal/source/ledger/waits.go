@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+const (
+	// A younger wait is likely to end before its stack has been read.
+	minSleeperAge = time.Millisecond
+	// How long missed waits are kept for a sampled one to stand for them.
+	poolLifetime = time.Second
+	// Waits are classed by length, doubling from about a microsecond.
+	lengthClasses = 20
+)
+
+type waitAccount struct {
+	current wait
+	listed  bool // in Ledger.asleep
+
+	leaving      event.Stack // as sampled just before a switch
+	leavingFresh bool
+	held         [2]time.Duration // when skink itself last stopped the thread
+
+	// Time with no stack, not yet charged.
+	runnable    time.Duration
+	missed      [lengthClasses]time.Duration
+	missedSince time.Duration
+}
+
+// wait is what is known of the place where a thread waits.
+type wait struct {
+	stack  *event.Stack
+	asked  bool
+	read   *event.Stack  // read from outside, which is true only if the thread slept on...
+	readAt time.Duration // ...until this time
+}
+
+func (w *waitAccount) heldAt(at time.Duration) bool { return w.held[0] <= at && at < w.held[1] }
+
+// Leaving gives the stack with which a thread is about to leave its CPU.
+func (l *Ledger) Leaving(tid int, stack *event.Stack) {
+	if t := l.threads[tid]; t != nil && t.state != profile.Blocked && t.state != profile.Runnable {
+		frames := append(t.waits.leaving.Frames[:0], stack.Frames...)
+		t.waits.leaving, t.waits.leavingFresh = *stack, true
+		t.waits.leaving.Frames = frames
+	}
+}
+
+// Held says that skink stopped a thread between two times, which is no wait of the program's.
+func (l *Ledger) Held(tid int, from, to time.Duration) {
+	if t := l.threads[tid]; t != nil {
+		t.waits.held = [2]time.Duration{from, to}
+	}
+}
+
+// NextSleeper returns a thread whose wait lacks a whole stack, the longest waiting first.
+// Each wait is returned once.
+func (l *Ledger) NextSleeper(now time.Duration) (event.Task, bool) {
+	for range len(l.asleep) {
+		t := l.asleep[0]
+		l.asleep[0], l.asleep = nil, l.asleep[1:]
+		switch w := &t.waits.current; {
+		case !t.mayBeAsleep() || w.asked || w.stack != nil && w.stack.End == unwind.Whole:
+			t.waits.listed = false
+		case now-t.entered < minSleeperAge:
+			l.asleep = append(l.asleep, t)
+		default:
+			t.waits.listed, w.asked = false, true
+			return t.Task, true
+		}
+	}
+	return event.Task{}, false
+}
+
+// Found gives the stack of a sleeper, which was read up to a time that the switches have not reached yet.
+func (l *Ledger) Found(tid int, stack *event.Stack, readAt time.Duration) {
+	if t := l.threads[tid]; t != nil && t.mayBeAsleep() {
+		w := &t.waits.current
+		t.state = profile.Blocked
+		if w.stack == nil || len(stack.Frames) >= len(w.stack.Frames) {
+			w.read, w.readAt = stack.Clone(), readAt
+		}
+	}
+}
+
+// Thin says that waits come too fast for all their stacks to be read.
+func (l *Ledger) Thin(now time.Duration) { l.thinnedUntil = now + poolLifetime }
+
+func (t *thread) mayBeAsleep() bool { return t.state == profile.Blocked || t.state == unknown }
+
+func (l *Ledger) beginWait(t *thread) {
+	w := &t.waits
+	w.current = wait{}
+	if w.leavingFresh && (t.state == profile.Blocked || t.state == profile.Runnable) {
+		w.current.stack = &w.leaving
+	}
+	w.leavingFresh = false
+	if t.mayBeAsleep() && !w.listed && !l.config.NoWaits {
+		w.listed = true
+		l.asleep = append(l.asleep, t)
+	}
+}
+
+// confirm trusts a stack that was read from outside, now that the thread is known to have slept until at.
+func (w *wait) confirm(at time.Duration) {
+	if w.read != nil && at > w.readAt {
+		w.stack, w.read = w.read, nil
+	}
+}
+
+func (l *Ledger) endWait(t *thread, at time.Duration) {
+	w := &t.waits
+	w.current.confirm(at)
+	length, stack := t.take(at), w.current.stack
+	pool := &w.missed[lengthClass(at-t.entered)]
+	switch {
+	case t.state == profile.Runnable && stack == nil:
+		w.runnable += length
+	case t.state == profile.Runnable:
+		l.charge(t, at, length, t.state, stack, event.Runnable)
+	case stack == nil:
+		*pool += length
+		if w.missedSince == 0 {
+			w.missedSince = at
+		}
+	default:
+		// Where only some waits are sampled, each stands for the missed ones of about its length.
+		if l.thinned(at) {
+			length, *pool = length+*pool, 0
+		}
+		l.charge(t, at, length, t.state, stack, "")
+	}
+}
+
+func (l *Ledger) thinned(now time.Duration) bool {
+	return l.config.SampledSwitches || now < l.thinnedUntil
+}
+
+// lengthClass puts a boundary at event.LongWait.
+func lengthClass(length time.Duration) int {
+	const unit = (event.LongWait + 1<<(firstLongClass-1) - 1) >> (firstLongClass - 1)
+	return min(bits.Len64(uint64(max(length, 0)/unit)), lengthClasses-1)
+}
+
+const firstLongClass = 14
+
+// settleWaits charges the part of a wait that has passed, and the pools that are due.
+func (l *Ledger) settleWaits(t *thread, now time.Duration) {
+	w := &t.waits
+	w.current.confirm(now)
+	if t.state == profile.Blocked && now-t.charged >= settlePeriod {
+		if w.current.stack != nil {
+			l.charge(t, now, t.take(now), t.state, w.current.stack, "")
+		} else if now-t.entered >= poolLifetime {
+			l.charge(t, now, t.take(now), t.state, nil, event.UnseenWaits)
+		}
+	}
+	l.flushRunnable(t, now)
+	if w.missedSince != 0 && (!l.thinned(now) || now-w.missedSince >= poolLifetime) {
+		l.flushPools(t, now)
+	}
+}
+
+func (l *Ledger) flushRunnable(t *thread, at time.Duration) {
+	l.charge(t, at, t.waits.runnable, profile.Runnable, nil, event.Runnable)
+	t.waits.runnable = 0
+}
+
+func (l *Ledger) flushPools(t *thread, at time.Duration) {
+	var short, long time.Duration
+	for class, missed := range t.waits.missed {
+		if class < firstLongClass {
+			short += missed
+		} else {
+			long += missed
+		}
+	}
+	t.waits.missed, t.waits.missedSince = [lengthClasses]time.Duration{}, 0
+	l.flushRunnable(t, at)
+	l.charge(t, at, short, profile.Blocked, nil, event.ShortWaits)
+	l.charge(t, at, long, profile.Blocked, nil, event.UnseenWaits)
+}

@@ -1,0 +1,67 @@
+//go:build linux
+
+package perfevent
+
+import (
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/peek"
+)
+
+const (
+	// Reading the stacks of sleeping threads may take this share of our time, after a burst.
+	sleeperShare = 4
+	sleeperBurst = 200 * time.Millisecond
+	// The rings are read at least this often meanwhile.
+	sleeperSlice = 2 * time.Millisecond
+)
+
+// sleeperReader reads the stacks of blocked threads from outside, which needs no privilege and no stop.
+type sleeperReader struct {
+	reader   peek.Reader
+	snapshot event.Snapshot
+	// The time by which what has been spent will have been earned.
+	paidUntil time.Duration
+}
+
+// readSleepers reports whether it has seen to all that it means to.
+func (d *dispatcher) readSleepers(drained time.Duration) bool {
+	s := &d.sleepers
+	for now := event.Now(); now-drained < sleeperSlice; {
+		s.paidUntil = max(s.paidUntil, now-sleeperShare*sleeperBurst)
+		if s.paidUntil > now {
+			d.ledger.Thin(now)
+			return true
+		}
+		task, ok := d.ledger.NextSleeper(drained)
+		if !ok {
+			return true
+		}
+		before := now
+		stack := d.readSleeper(task)
+		now = event.Now()
+		s.paidUntil += sleeperShare * (now - before)
+		if stack != nil {
+			const clockError = 20 * time.Microsecond
+			d.ledger.Found(task.TID, stack, now+clockError)
+		}
+	}
+	return false
+}
+
+func (d *dispatcher) readSleeper(task event.Task) *event.Stack {
+	call, err := peek.ReadCall(task.TID)
+	if errors.Is(err, fs.ErrPermission) {
+		d.handler.Note("Some waits have no stack, since skink may not read their process's memory: " +
+			"see kernel.yama.ptrace_scope, or record as root.")
+	}
+	if err != nil {
+		return nil
+	}
+	s := &d.sleepers
+	s.reader.Snapshot(task, call, &s.snapshot)
+	return d.handler.Unwind(&s.snapshot)
+}
