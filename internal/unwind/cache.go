@@ -11,7 +11,8 @@ const maxRules = 200_000
 
 // The other caches have a fixed number of slots, given here in bits.
 const (
-	siteBits = 13
+	hopBits  = 13
+	siteBits = 12
 	rowBits  = 8
 	callBits = 10
 )
@@ -71,20 +72,12 @@ type cachedRow struct {
 // siteSet holds two sites, the newer first, so that two hot addresses with one hash do not evict each other.
 type siteSet [2]site
 
-func (w *Walker) siteSet(pc addr.Runtime) *siteSet {
-	return &w.sites[slot(uint64(pc)+w.version<<32, siteBits)]
-}
-
-func (s *site) is(pc addr.Runtime, inCall bool, version uint64) bool {
-	return s.pc == pc && s.version == version && s.inCall == inCall
-}
-
 // site looks a position up. It returns nil if that is not in executable memory.
 func (w *Walker) site(at position) *site {
-	set := w.siteSet(at.pc)
+	set := &w.sites[slot(uint64(at.pc)^w.version, siteBits)]
 	for i := range set {
-		if set[i].is(at.pc, at.inCall, w.version) {
-			return &set[i]
+		if s := &set[i]; s.pc == at.pc && s.version == w.version && s.inCall == at.inCall {
+			return s
 		}
 	}
 	region := w.space.Find(w.address(at))

@@ -15,7 +15,7 @@ type reader struct {
 // word is Uint for a whole word, with a short path for the stack.
 func (r *reader) word(a uint64, size int) (uint64, bool) {
 	if offset := a - uint64(r.Start); size == 8 && offset < uint64(len(r.Stack)) && uint64(len(r.Stack))-offset >= 8 {
-		return binary.LittleEndian.Uint64(r.Stack[offset:]), true
+		return wordAt(r.Stack, offset), true
 	}
 	return r.Uint(addr.Runtime(a), size)
 }

@@ -1,8 +1,6 @@
 package unwind
 
 import (
-	"encoding/binary"
-
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
@@ -19,6 +17,7 @@ const (
 
 // Walker walks stacks, and caches what it learns of their code. It serves one goroutine.
 type Walker struct {
+	hops  [1 << hopBits][2]hop // first, to start on a cache line
 	sites [1 << siteBits]siteSet
 	rules map[ruleKey]cachedRule
 	rows  [1 << rowBits]*cachedRow
@@ -61,7 +60,7 @@ func (w *Walker) Walk(space Space, a arch.Arch, regs *arch.Regs, mem *Memory, fr
 		w.setArch(a)
 	}
 	w.space, w.version, w.mem.Memory, w.switches = space, space.Version(), *mem, 0
-	w.complete = completeState{regs: *regs, frame: len(frames)}
+	w.complete.regs, w.complete.inCall, w.complete.frame = *regs, false, len(frames)
 	frames, end := w.walk(frames)
 	w.space, w.mem.Memory = nil, Memory{}
 	return frames, end
@@ -85,7 +84,7 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 	hasSP := w.load(&s, &w.complete.regs, false)
 	limit, method := len(frames)+MaxFrames, Registers
 	for {
-		if s.inCall && w.wordSize == 8 && !methods[method].inferred {
+		if s.inCall && !methods[method].inferred {
 			added, last := w.sprint(&s, frames[len(frames):min(cap(frames), limit)], method)
 			frames, method = frames[:len(frames)+added], last
 		}
@@ -96,6 +95,7 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			}
 			return frames, failure(method, BadReturnAddress)
 		}
+		w.keepHop(here)
 		// A signal handler returns to its trampoline without having been called from it.
 		trampoline := here.method == SignalContext
 		if methods[method].inferred && !trampoline && !w.canReturn(&frames[len(frames)-1], here.region, s.pc) {
@@ -132,45 +132,6 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			return frames, end
 		}
 	}
-}
-
-// sprint is the loop of walk for the commonest frames, with no call in it: 64-bit
-// callers whose short rule is cached and comes from a table, and whose slots are
-// in the stack copy. It returns how many it wrote, and the method that found the next.
-func (w *Walker) sprint(s *state, room []Frame, method Method) (int, Method) {
-	pc, sp, stack, start := s.pc, s.sp, w.mem.Stack, uint64(w.mem.Start)
-	if len(stack) < 8 {
-		return 0, method
-	}
-	n, lastWord := 0, uint64(len(stack)-8)
-	for ; n < len(room); n++ {
-		set := w.siteSet(pc)
-		here := &set[0]
-		if !here.is(pc, true, w.version) {
-			if here = &set[1]; !here.is(pc, true, w.version) {
-				break
-			}
-		}
-		r, cfa := &here.rule, sp
-		if r.Kind == rule.FromFP && s.hasFP {
-			cfa = s.fp
-		} else if r.Kind != rule.FromSP {
-			break
-		}
-		cfa += uint64(r.CFAOffset)
-		raAt, fpAt := cfa-start+uint64(r.RASlot), cfa-start+uint64(r.FPSlot)
-		if cfa <= sp || r.RASlot == 0 || raAt > lastWord || fpAt > lastWord || methods[here.method].inferred {
-			break
-		}
-		f := &room[n]
-		f.Region, f.Address, f.PC, f.SP, f.Method = here.region, pc-1, pc, addr.Runtime(sp), method
-		if r.FPSlot != 0 {
-			s.fp, s.hasFP = binary.LittleEndian.Uint64(stack[fpAt:]), true
-		}
-		pc, sp, method = addr.Runtime(binary.LittleEndian.Uint64(stack[raAt:]))&w.codeMask, cfa, here.method
-	}
-	s.pc, s.sp = pc, sp
-	return n, method
 }
 
 // failure blames the lack of a table, and not the stack, where the frame pointer was only a guess.
