@@ -10,6 +10,7 @@ import (
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/source/ledger"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
+	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 // dispatcher turns the rings' records into events.
@@ -116,7 +117,9 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
 	}
 	stack := d.handler.Unwind(&s.Snapshot)
 	if r.kind == &d.leavings {
-		d.ledger.Leaving(s.TID, stack)
+		if stack.End != unwind.LeftStack { // the copy is a small one, and a wait that lasts is read in full
+			d.ledger.Leaving(s.TID, stack)
+		}
 		return
 	}
 	sample := event.Sample{Time: s.Time, Task: s.Task, Stack: stack}

@@ -24,8 +24,8 @@ const (
 	maxSwitchRing   = 1 << 20
 	minRing         = 16 << 10
 
-	leavingRing      = 512 << 10
-	leavingStackCopy = 16 << 10 // a deeper wait, if it lasts, is read from outside
+	leavingRing      = 1 << 20
+	leavingStackCopy = 32 << 10
 )
 
 // openRings maps the largest rings that the limit on locked memory allows. The
