@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/skink-profiler/skink/internal/testenv"
@@ -71,7 +72,13 @@ func findTool(name string) (path, unavailable string) {
 }
 
 func allProfilers(b *bench) []profiler {
-	return []profiler{skinkProfiler(b), perfProfiler("perf", "--call-graph", "dwarf,65528"), samplyProfiler(b)}
+	perfFlags := []string{"--call-graph", "dwarf,65528"}
+	if os.Geteuid() == 0 {
+		// perf's default ring holds eight such samples, and overflows on a busy machine.
+		// An ordinary user may not be allowed to lock this much.
+		perfFlags = append(perfFlags, "-m", "8M")
+	}
+	return []profiler{skinkProfiler(b), perfProfiler("perf", perfFlags...), samplyProfiler(b)}
 }
 
 // profilers returns those that can run here, skink first.
