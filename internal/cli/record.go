@@ -3,79 +3,59 @@ package cli
 import (
 	"fmt"
 	"os"
-	"time"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skink-profiler/skink/internal/atomicfile"
-	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/record"
-)
-
-const (
-	defaultRate = 1000
-	minRate     = 0.1
-	maxRate     = 100_000 // the kernel's timer goes no faster
+	"github.com/skink-profiler/skink/internal/terminal"
 )
 
 func init() { commands = append(commands, newRecordCommand) }
 
-type recordFlags struct {
-	output outputFlags
-	rate   float64
-}
-
 func newRecordCommand() *cobra.Command {
 	var f recordFlags
 	cmd := &cobra.Command{
-		Use:   "record [flags] [--] COMMAND [ARGUMENT...]",
-		Short: "Run a command and record where its time goes",
-		Long: "Run a command, sample all its threads and child processes, and save a profile with named stacks.\n" +
-			"The command keeps its terminal and its signals, and skink exits with its status.",
-		Example: "  skink record -- g++ -O2 -c big.cc\n  skink record -o build.json.gz -r 250 -- make -j8",
-		RunE:    func(_ *cobra.Command, args []string) error { return f.run(args) },
+		Use:   "record [flags] [-p PID | -a | [--] COMMAND [ARGUMENT...]]",
+		Short: "Record where the time of a command, a process or the system goes",
+		Long: "Run a command or attach to a process, sample all its threads and children, and save a profile with named stacks.\n" +
+			"A command keeps its terminal and its signals, and skink exits with its status.\n" +
+			"Send skink SIGUSR2 to pause or resume, and SIGUSR1 to save a snapshot.",
+		Example: "  skink record -- g++ -O2 -c big.cc\n  skink record -o build.json.gz -r 250 -- make -j8\n" +
+			"  skink record -p 4242 -d 10\n  skink record -p \"$(pidof server)\" --keep-last 30s",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.complete(cmd.Flags(), args); err != nil {
+				return err
+			}
+			return f.run()
+		},
 	}
-	flags := cmd.Flags()
-	flags.SetInterspersed(false) // what follows the command's name is the command's
-	f.output.register(flags)
-	flags.Float64VarP(&f.rate, "rate", "r", defaultRate, "samples per second of a thread's CPU time, in `HZ`")
+	f.register(cmd.Flags())
 	return cmd
 }
 
-func (f *recordFlags) options(args []string) (record.Options, error) {
-	o := record.Options{Command: args, Finder: &locate.Finder{}}
-	switch {
-	case len(args) == 0:
-		return o, usagef("name a command to record, as in: skink record -- ./program")
-	case !(f.rate >= minRate && f.rate <= maxRate):
-		return o, usagef("--rate must be between %v and %v, not %v", minRate, maxRate, f.rate)
-	}
-	o.Interval = time.Duration(float64(time.Second) / f.rate)
-	return o, nil
-}
-
-func (f *recordFlags) run(args []string) error {
-	options, err := f.options(args)
-	if err != nil {
-		return err
-	}
+func (f *recordFlags) run() error {
 	out, err := atomicfile.Create(f.output.path)
 	if err != nil {
 		return err
 	}
 	defer out.Discard()
-	if info, err := os.Stat(out.Path); err != nil || info.Mode().IsRegular() {
-		options.Journal = record.NewJournal(out.Path + ".journal")
+	snapshots := snapshots{beside: defaultProfile}
+	if info, err := os.Stat(out.Path); err != nil || info.Mode().IsRegular() && !strings.HasPrefix(out.Path, "/dev/std") {
+		f.Journal, snapshots.beside = record.NewJournal(out.Path+".journal"), out.Path
 	}
+	f.Announce, f.Save = f.announce, snapshots.save
 
-	result, err := record.Live(options)
+	result, err := record.Live(f.Options)
 	if err != nil {
 		return err
 	}
 	if err := finishAndSave(result.Recorder, out); err != nil {
 		return err
 	}
-	options.Journal.Remove()
+	f.Journal.Remove()
 
 	status, signal := result.Wait()
 	if signal != nil {
@@ -85,4 +65,58 @@ func (f *recordFlags) run(args []string) error {
 		return exitStatus(status)
 	}
 	return nil
+}
+
+func (f *recordFlags) announce(status record.Status) {
+	say := func(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+	switch status {
+	case record.Started:
+		if len(f.Command) == 0 {
+			say("Recording. Press Ctrl-C to stop.")
+		}
+		if f.KeepLast > 0 {
+			say("Keeping the last %v. To save it and go on: kill -USR1 %d", f.KeepLast, os.Getpid())
+		}
+		if f.Paused {
+			f.announce(record.Paused)
+		}
+	case record.Paused:
+		say("Paused. To resume: kill -USR2 %d", os.Getpid())
+	case record.Resumed:
+		say("Resumed.")
+	}
+}
+
+// snapshots writes profile.1.json.gz, profile.2.json.gz and so on, and replaces none that is there.
+type snapshots struct {
+	beside string
+	last   int
+}
+
+func (s *snapshots) nextPath() string {
+	extension := filepath.Ext(s.beside)
+	if strings.EqualFold(extension, ".gz") {
+		extension = filepath.Ext(strings.TrimSuffix(s.beside, extension)) + extension
+	}
+	for {
+		s.last++
+		path := fmt.Sprintf("%s.%d%s", strings.TrimSuffix(s.beside, extension), s.last, extension)
+		if _, err := os.Lstat(path); err != nil {
+			return path
+		}
+	}
+}
+
+// save reports its own failure, since the recording goes on.
+func (s *snapshots) save(frozen *record.Recorder) {
+	p, path := frozen.Finish(nil), ""
+	out, err := atomicfile.Create(s.nextPath())
+	if err == nil {
+		path, err = save(p, out)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "skink:", terminal.EscapeLines(err.Error()))
+		return
+	}
+	fmt.Fprintf(os.Stderr, "Saved %s\n", terminal.Escape(path))
 }

@@ -16,7 +16,8 @@ const journalPeriod = time.Second
 type Journal struct {
 	path   string
 	file   *os.File // created with the first entry, so a short recording has none
-	writer journal.Writer
+	name   string   // of file
+	writer *journal.Writer
 	next   time.Duration
 	failed bool
 }
@@ -40,9 +41,26 @@ func (j *Journal) update(r *Recorder) {
 	}
 }
 
+// restart replaces the journal with one of a profile that has been trimmed. The old one stands until the new one is whole.
+func (j *Journal) restart(r *Recorder) {
+	if j == nil || j.file == nil {
+		return
+	}
+	fresh := Journal{path: j.name + ".new"}
+	if fresh.update(r); fresh.failed || os.Rename(fresh.name, j.name) != nil {
+		fresh.Remove()
+		j.failed = true
+		j.Remove()
+		return
+	}
+	j.file.Close()
+	j.file, j.writer, j.next = fresh.file, fresh.writer, fresh.next
+}
+
 func (j *Journal) create() (err error) {
 	for n, path := 2, j.path; j.file == nil; n++ {
 		if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); !errors.Is(err, fs.ErrExist) {
+			j.name, j.writer = path, &journal.Writer{}
 			return err
 		}
 		path = fmt.Sprintf("%s.%d", j.path, n)
@@ -54,7 +72,7 @@ func (j *Journal) create() (err error) {
 func (j *Journal) Remove() {
 	if j != nil && j.file != nil {
 		j.file.Close()
-		_ = os.Remove(j.file.Name())
+		_ = os.Remove(j.name)
 		j.file = nil
 	}
 }

@@ -7,17 +7,55 @@ import (
 	"github.com/skink-profiler/skink/internal/locate"
 )
 
+// The values of Options.Sampler.
+const (
+	SamplerAuto   = "auto"
+	SamplerPerf   = "perf"
+	SamplerPtrace = "ptrace"
+)
+
 // Options describe a live recording.
 type Options struct {
-	Command  []string
+	// What to record: a command, running processes, or the system, with or without a command.
+	Command []string
+	PIDs    []int
+	System  bool
+
+	Sampler  string
+	Event    string // empty for CPU time
 	Interval time.Duration
-	Finder   *locate.Finder
-	Journal  *Journal // may be nil
+	NoWaits  bool
+
+	Delay    time.Duration
+	Duration time.Duration // counts from the end of Delay; 0 for no limit
+	Paused   bool
+	KeepLast time.Duration // 0 to keep everything, or else at least MinWindow
+
+	Finder  *locate.Finder
+	Journal *Journal // may be nil
+
+	// Announce is told when sampling has begun, and of each pause and resumption that was asked for. It must not block.
+	Announce func(Status)
+	// Save gets a copy of the recording for each Save request, on a goroutine of its own. Calls do not overlap.
+	Save func(*Recorder)
 }
+
+// launches reports whether the sampler starts the target, and so sees it from its beginning.
+func (o *Options) launches() bool { return len(o.Command) > 0 && !o.System }
+
+// Status is a turn that a live recording has taken.
+type Status uint8
+
+// The statuses.
+const (
+	Started Status = iota
+	Paused
+	Resumed
+)
 
 // Result is a live recording that has ended, and waits to be finished.
 type Result struct {
 	*Recorder
-	// Wait waits for the command, and returns its exit status and the signal that killed it, if any.
+	// Wait waits for the command, if there is one, and returns its exit status and the signal that killed it, if any.
 	Wait func() (int, os.Signal)
 }

@@ -1,8 +1,12 @@
 package record
 
 import (
+	"cmp"
 	"context"
-	"path/filepath"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
 	"runtime"
 	"time"
 
@@ -16,60 +20,122 @@ import (
 	"github.com/skink-profiler/skink/internal/source/perfevent"
 )
 
-// Live runs a command and records it until it ends.
-func Live(o Options) (*Result, error) {
-	cmd, err := launch.Find(o.Command)
-	if err != nil {
-		return nil, err
-	}
-	sampler, err := perfevent.Open(perfevent.Config{Interval: o.Interval})
-	if err != nil {
-		return nil, err
-	}
-	s := &session{Recorder: New(describe(o, "perf"), event.Now(), process.NewLiveLoader(), o.Finder), journal: o.Journal}
-	caught := launch.CatchSignals()
-	if err := sampler.Launch(cmd); err != nil {
-		sampler.Close()
-		return nil, err
-	}
-	go cmd.Relay(caught)
+// sampler is a live source.
+type sampler interface {
+	Launch(*launch.Command) error
+	Attach(pids []int) error
+	Run(context.Context, event.Handler) error
+	SetPaused(bool)
+	Close()
+}
 
+// Events lists the values of Options.Event.
+func Events() []string { return perfevent.EventNames() }
+
+// Live records until its targets end, its time is up, or, with no command, a signal asks skink to end.
+func Live(o Options) (*Result, error) {
+	t, err := findTarget(o)
+	if err != nil {
+		return nil, err
+	}
+	control, caught := NewControl(), launch.CatchSignals()
+	controlBySignal(control)
+
+	meta := describe(o, t)
+	source, origin, err := chooseSampler(o, t, &meta)
+	if err != nil {
+		return nil, err
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	go func() {
-		<-cmd.Ended()
-		stop()
-	}()
+	var failure error
+	s := newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control)
+	s.setPaused, s.stop = source.SetPaused, stop
+	s.ready = func() {
+		if failure = t.startBesideSystem(); failure != nil {
+			stop()
+			return
+		}
+		go func() {
+			t.await(ctx, caught)
+			stop()
+		}()
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	outrankTarget()
-	err = sampler.Run(ctx, s)
-	go sampler.Close() // the kernel takes its time, and nothing depends on it
-	return &Result{Recorder: s.Recorder, Wait: cmd.Status}, err
+	err = source.Run(ctx, s)
+	go source.Close() // the kernel takes its time, and nothing depends on it
+	return &Result{Recorder: s.finish(), Wait: t.status}, cmp.Or(failure, err)
 }
 
-// session is a Recorder with the chores that only a live recording has.
-type session struct {
-	*Recorder
-	journal *Journal
+func controlBySignal(control Control) {
+	requests := map[os.Signal]Request{unix.SIGUSR1: Save, unix.SIGUSR2: Toggle}
+	caught := make(chan os.Signal, cap(control))
+	signal.Notify(caught, unix.SIGUSR1, unix.SIGUSR2)
+	go func() {
+		for sig := range caught {
+			control.Send(requests[sig])
+		}
+	}()
 }
 
-func (s *session) Advance(now time.Duration) {
-	s.Recorder.Advance(now)
-	s.journal.update(s.Recorder)
+// chooseSampler starts the best sampler that is allowed, and returns it with the time at which it began.
+func chooseSampler(o Options, t *target, meta *profile.Meta) (s sampler, origin time.Duration, err error) {
+	start := func(name string) error {
+		meta.Sampler, meta.Start, origin = name, time.Now(), event.Now()
+		err := t.start(s)
+		if err != nil {
+			s.Close()
+		}
+		return err
+	}
+
+	var refusal error
+	if o.Sampler != SamplerPtrace {
+		perf, err := perfevent.Open(perfevent.Config{Interval: o.Interval, Event: o.Event, NoWaits: o.NoWaits, NoStops: o.Sampler == SamplerPerf})
+		refused := err != nil
+		if !refused {
+			perf.Describe(meta)
+			s = perf
+			err = start(SamplerPerf)
+			refused = errors.Is(err, unix.EMFILE)
+		}
+		if o.System && errors.Is(err, os.ErrPermission) {
+			return nil, 0, explainSystemDenial(err)
+		}
+		if !refused || o.Sampler == SamplerPerf || o.System || o.Event != "" {
+			return s, origin, err
+		}
+		refusal = err
+		meta.Quality.Notes = append(meta.Quality.Notes, fmt.Sprintf("Sampled with ptrace, since perf events were refused (%v).", refusal))
+	}
+
+	err = cmp.Or(refusal, errors.New("this build has no ptrace sampler"))
+	if refusal != nil && (errors.Is(err, os.ErrPermission) || errors.Is(err, unix.ENOSYS)) {
+		err = fmt.Errorf("neither sampler is allowed here\n  perf: %w\n  ptrace: %w", refusal, err)
+	}
+	return s, origin, err
 }
 
-func describe(o Options, sampler string) profile.Meta {
+func explainSystemDenial(err error) error {
+	paranoid, _ := procfs.Sysctl("kernel.perf_event_paranoid")
+	if paranoid <= 0 || os.Geteuid() == 0 {
+		return err
+	}
+	return fmt.Errorf("no permission to record the whole system: kernel.perf_event_paranoid is %d, and must be 0 or less "+
+		"for an ordinary user; run skink as root, or record your own processes with -p", paranoid)
+}
+
+func describe(o Options, t *target) profile.Meta {
 	var system unix.Utsname
 	_ = unix.Uname(&system)
 	return profile.Meta{
-		Product:  filepath.Base(o.Command[0]),
+		Product:  t.name(),
 		Command:  o.Command,
 		Interval: o.Interval,
-		Sampler:  sampler,
 		OS:       "Linux " + unix.ByteSliceToString(system.Release[:]) + " " + unix.ByteSliceToString(system.Machine[:]),
 		CPU:      procfs.CPUName(),
 		CPUCount: runtime.NumCPU(),
-		Start:    time.Now(),
 	}
 }

@@ -63,7 +63,7 @@ func (l *Ledger) Fork(at time.Duration, parent, child event.Task) {
 	l.end(child.TID, at)
 	l.Handler.Fork(at, parent, child)
 	state := profile.Runnable
-	if parent == (event.Task{}) {
+	if parent.TID == 0 {
 		state = unknown
 	}
 	l.start(child, at, state)

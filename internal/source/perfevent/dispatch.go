@@ -83,6 +83,9 @@ func (d *dispatcher) finish() {
 }
 
 func (d *dispatcher) dispatch(r *ring) {
+	if d.twins.repeats(r) {
+		return
+	}
 	var err error
 	switch r.record.Type() {
 	case perfrecord.TypeSwitch, perfrecord.TypeSwitchCPUWide:

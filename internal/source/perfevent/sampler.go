@@ -44,6 +44,7 @@ type Sampler struct {
 
 	// existing, if set, announces the tasks that were there before the recording.
 	existing func(event.Handler)
+	twins    twinFilter
 	paused   bool
 }
 

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/record"
+)
+
+const (
+	defaultRate = 1000
+	minRate     = 0.1
+	maxRate     = 100_000 // the kernel's timer goes no faster
+)
+
+var samplers = []string{record.SamplerAuto, record.SamplerPerf, record.SamplerPtrace}
+
+type recordFlags struct {
+	record.Options
+	output outputFlags
+	rate   float64
+}
+
+func (f *recordFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.SetInterspersed(false) // what follows the command's name is the command's
+	f.output.register(flags)
+	flags.Float64VarP(&f.rate, "rate", "r", defaultRate, "samples per second of a thread's CPU time, in `HZ`")
+	flags.VarP((*pidList)(&f.PIDs), "pid", "p", "attach to the running process `PID`; repeat it or use commas for several")
+	flags.BoolVarP(&f.System, "all", "a", false, "record the whole system, until COMMAND ends if there is one")
+	flags.StringVar(&f.Sampler, "sampler", record.SamplerAuto, "how to sample, by `NAME`: "+strings.Join(samplers, ", "))
+	flags.StringVar(&f.Event, "event", "", "sample on `EVENT` and not on CPU time: "+strings.Join(record.Events(), ", "))
+	flags.BoolVar(&f.NoWaits, "no-waits", false, "do not record the time that threads spend waiting")
+	flags.VarP((*seconds)(&f.Duration), "duration", "d", "stop recording after `DURATION`, such as 30, 1.5s or 2m")
+	flags.Var((*seconds)(&f.Delay), "delay", "start recording only after `DURATION`")
+	flags.BoolVar(&f.Paused, "paused", false, "start paused; SIGUSR2 resumes and pauses")
+	flags.Var((*seconds)(&f.KeepLast), "keep-last", "hold only the latest `DURATION`; SIGUSR1 saves it")
+}
+
+// complete checks the flags against each other, and fills in the rest of the options.
+func (f *recordFlags) complete(flags *pflag.FlagSet, args []string) error {
+	f.Sampler, f.Event = strings.ToLower(f.Sampler), strings.ToLower(f.Event)
+	switch attached := len(f.PIDs) > 0; {
+	case len(args) == 0 && !attached && !f.System:
+		return usagef("name a command to record, as in: skink record -- ./program; or attach with -p PID")
+	case attached && f.System:
+		return usagef("-a records every process already; give either -p or -a")
+	case attached && len(args) > 0:
+		return usagef("give either -p or a command, not both; for several processes write -p 12,34, and to set a time limit use -d")
+	case !(f.rate >= minRate && f.rate <= maxRate):
+		return usagef("--rate must be between %v and %v, not %v", minRate, maxRate, f.rate)
+	case !slices.Contains(samplers, f.Sampler):
+		return usagef("there is no sampler %q; choose from %s", f.Sampler, strings.Join(samplers, ", "))
+	case f.Event != "" && record.Events() != nil && !slices.Contains(record.Events(), f.Event):
+		return usagef("there is no event %q; choose from %s", f.Event, strings.Join(record.Events(), ", "))
+	case f.Sampler == record.SamplerPtrace && (f.System || f.Event != ""):
+		return usagef("-a and --event need perf events; leave out --sampler ptrace")
+	case flags.Changed("duration") && f.Duration == 0:
+		return usagef("--duration must be more than 0; leave it out for no limit")
+	case flags.Changed("keep-last") && f.KeepLast < record.MinWindow:
+		return usagef("--keep-last must be at least %v, not %v", record.MinWindow, f.KeepLast)
+	}
+	f.Command, f.Finder = args, &locate.Finder{}
+	f.Interval = time.Duration(float64(time.Second) / f.rate)
+	return nil
+}
+
+// seconds is a duration that may be written without its unit.
+type seconds time.Duration
+
+func (s *seconds) Type() string { return "duration" }
+
+func (s *seconds) String() string {
+	if *s == 0 {
+		return "0"
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *seconds) Set(text string) error {
+	const longest = 10 * 365 * 24 * time.Hour
+	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 || d > longest {
+		return errors.New("write a length of time up to ten years, such as 30, 1.5s, 500ms, 2m or 1h")
+	}
+	*s = seconds(d)
+	return nil
+}
+
+// pidList takes what pgrep and pidof print, as well as commas.
+type pidList []int
+
+func (l *pidList) Type() string   { return "pid" }
+func (l *pidList) String() string { return "" }
+
+func (l *pidList) Set(text string) error {
+	fields := strings.Fields(strings.ReplaceAll(text, ",", " "))
+	if len(fields) == 0 {
+		return errors.New("it names no process; is the program running?")
+	}
+	for _, field := range fields {
+		pid, err := strconv.Atoi(field)
+		if err != nil || pid <= 0 || pid > math.MaxInt32 {
+			return errors.New("a PID is a positive number; pgrep finds it by name")
+		}
+		*l = append(*l, pid)
+	}
+	return nil
+}

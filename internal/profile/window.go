@@ -1,0 +1,140 @@
+package profile
+
+import (
+	"maps"
+	"slices"
+	"sort"
+	"time"
+)
+
+// Clone returns an independent copy.
+func (p *Profile) Clone() *Profile {
+	c := *p
+	c.Meta.Quality = p.Meta.Quality.Clone()
+	c.Libs, c.Symbols, c.Funcs = slices.Clone(p.Libs), slices.Clone(p.Symbols), slices.Clone(p.Funcs)
+	c.Frames, c.Stacks = slices.Clone(p.Frames), slices.Clone(p.Stacks)
+	c.Processes = make([]*Process, len(p.Processes))
+	for i, old := range p.Processes {
+		process := *old
+		process.Mappings, process.Threads = slices.Clone(old.Mappings), make([]*Thread, len(old.Threads))
+		for j, oldThread := range old.Threads {
+			thread := *oldThread
+			thread.Samples = thread.Samples.copyFrom(0)
+			process.Threads[j] = &thread
+		}
+		c.Processes[i] = &process
+	}
+	return &c
+}
+
+// Clone returns an independent copy.
+func (q Quality) Clone() Quality {
+	q.Incomplete, q.Lost, q.Notes = maps.Clone(q.Incomplete), maps.Clone(q.Lost), slices.Clone(q.Notes)
+	return q
+}
+
+func (s *Samples) copyFrom(i int) Samples {
+	return Samples{slices.Clone(s.Time[i:]), slices.Clone(s.Stack[i:]), slices.Clone(s.Weight[i:]), slices.Clone(s.State[i:])}
+}
+
+// DropBefore forgets the time before from, the tasks that had ended by then,
+// and the stacks, frames and functions that only they used. The rest get new row numbers.
+func (p *Profile) DropBefore(from time.Duration) {
+	ended := func(end time.Duration) bool { return end != Alive && end < from }
+	p.Processes = slices.DeleteFunc(p.Processes, func(process *Process) bool { return ended(process.End) })
+	var columns [][]StackID
+	for _, process := range p.Processes {
+		process.Threads = slices.DeleteFunc(process.Threads, func(t *Thread) bool { return ended(t.End) })
+		for _, t := range process.Threads {
+			s := &t.Samples
+			*s = s.copyFrom(sort.Search(s.Len(), func(i int) bool { return s.Time[i] > from }))
+			if p.Meta.Event.Name == "" { // or else weights are counts
+				for i, at := range s.Time {
+					s.Weight[i] = min(s.Weight[i], at-from)
+				}
+			}
+			columns = append(columns, s.Stack)
+		}
+	}
+	p.dropUnusedRows(columns)
+}
+
+func (p *Profile) dropUnusedRows(columns [][]StackID) {
+	stacks, frames, funcs := make(renumbering[StackID], len(p.Stacks)), make(renumbering[FrameID], len(p.Frames)), make(renumbering[FuncID], len(p.Funcs))
+	for _, column := range columns {
+		for _, id := range column {
+			for ; id != None && stacks[id] == unused; id = p.Stacks[id].Caller {
+				frame := p.Stacks[id].Frame
+				stacks[id], frames[frame], funcs[p.Frames[frame].Func] = used, used, used
+			}
+		}
+	}
+	p.Funcs, p.Frames, p.Stacks = keepUsed(p.Funcs, funcs), keepUsed(p.Frames, frames), keepUsed(p.Stacks, stacks)
+	for i := range p.Frames {
+		p.Frames[i].Func = funcs.of(p.Frames[i].Func)
+	}
+	for i, s := range p.Stacks {
+		p.Stacks[i] = Stack{stacks.of(s.Caller), frames.of(s.Frame)}
+	}
+	for _, column := range columns {
+		for i, id := range column {
+			column[i] = stacks.of(id)
+		}
+	}
+}
+
+// renumbering says of each row whether it is used, and after keepUsed what its new number is.
+type renumbering[ID ~int32] []ID
+
+const unused, used = 0, 1
+
+func (r renumbering[ID]) of(old ID) ID {
+	if old == None {
+		return None
+	}
+	return r[old]
+}
+
+func keepUsed[ID ~int32, Row any](table []Row, r renumbering[ID]) (kept []Row) {
+	for i, row := range table {
+		if r[i] == used {
+			r[i], kept = ID(len(kept)), append(kept, row)
+		}
+	}
+	return kept
+}
+
+// StartAt makes from the profile's time zero. It follows DropBefore and EndAt.
+func (p *Profile) StartAt(from time.Duration) {
+	shift := func(at *time.Duration) { *at = max(*at-from, 0) }
+	p.Meta.Start = p.Meta.Start.Add(from)
+	shift(&p.Meta.Duration)
+	for _, process := range p.Processes {
+		shift(&process.Start)
+		shift(&process.End)
+		for i := range process.Mappings {
+			shift(&process.Mappings[i].Time)
+		}
+		for _, t := range process.Threads {
+			shift(&t.Start)
+			shift(&t.End)
+			for i := range t.Samples.Time {
+				shift(&t.Samples.Time[i])
+			}
+		}
+	}
+}
+
+// DropBefore is Profile.DropBefore for a profile that is still being built.
+func (b *Builder) DropBefore(from time.Duration) {
+	b.Profile.DropBefore(from)
+	b.funcs, b.frames, b.stacks = indexOf[FuncID](b.Profile.Funcs), indexOf[FrameID](b.Profile.Frames), indexOf[StackID](b.Profile.Stacks)
+}
+
+func indexOf[ID ~int32, Row comparable](table []Row) map[Row]ID {
+	index := make(map[Row]ID, len(table))
+	for i, row := range table {
+		index[row] = ID(i)
+	}
+	return index
+}

@@ -1,0 +1,141 @@
+package record
+
+import (
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+)
+
+// session is a Recorder with the chores that only a live recording has. Its times are the source's.
+type session struct {
+	*Recorder
+	options   Options
+	control   Control
+	ready     func()     // is called once the source samples
+	setPaused func(bool) // tells the source
+	stop      func()     // ends the source's run
+
+	started    bool
+	begin, end time.Duration // from --delay and --duration
+	held       bool          // by a request to pause
+	sampling   bool          // what the source was last told
+	schedule   schedule
+	window     window
+
+	saveWanted bool
+	saving     chan struct{} // holds a token while a snapshot is written
+}
+
+func newSession(r *Recorder, o Options, control Control) *session {
+	s := &session{
+		Recorder: r, options: o, control: control,
+		end: forever, held: o.Paused, sampling: true,
+		window: window{length: o.KeepLast}, saving: make(chan struct{}, 1),
+	}
+	if !o.Paused && o.Delay == 0 && o.launches() {
+		s.schedule.toggle(0)
+	}
+	return s
+}
+
+// idle reports whether a task is none: a CPU's idle task has PID 0, as have tasks outside skink's PID namespace.
+func idle(task event.Task) bool { return task.PID <= 0 }
+
+func (s *session) Unwind(snapshot *event.Snapshot) *event.Stack {
+	if idle(snapshot.Task) {
+		return &event.Stack{}
+	}
+	return s.Recorder.Unwind(snapshot)
+}
+
+func (s *session) Sample(sample event.Sample) {
+	switch {
+	case idle(sample.Task):
+	case s.profile.Meta.Event.Name == "":
+		s.schedule.clip(sample, s.end, s.Recorder.Sample)
+	case sample.Time <= s.end && s.schedule.covers(sample.Time): // its weight is a count, and spans no time
+		s.Recorder.Sample(sample)
+	}
+}
+
+func (s *session) Advance(now time.Duration) {
+	if !s.started {
+		s.start(now)
+	}
+	s.Recorder.Advance(min(now, s.end))
+	for len(s.control) > 0 {
+		s.obey(<-s.control)
+		s.keepSchedule(now)
+	}
+	s.keepSchedule(now)
+	if s.window.update(s.Recorder) {
+		s.options.Journal.restart(s.Recorder)
+		s.schedule = s.schedule.after(min(s.origin+s.window.trimmed, now-1))
+	}
+	s.options.Journal.update(s.Recorder)
+	if s.saveWanted && len(s.saving) == 0 {
+		s.save()
+	}
+	if now >= s.end {
+		s.stop()
+	}
+}
+
+// start sets the clocks going, so that the time it took to attach is not taken from --duration.
+func (s *session) start(now time.Duration) {
+	s.started, s.begin = true, now
+	if s.options.launches() {
+		s.begin = s.origin
+	}
+	s.begin += s.options.Delay
+	if s.options.Duration > 0 {
+		s.end = s.begin + s.options.Duration
+	}
+	s.ready()
+	s.options.Announce(Started)
+}
+
+func (s *session) obey(r Request) {
+	switch {
+	case r == Save:
+		s.saveWanted = true
+	case s.held && r != Pause:
+		s.held = false
+		s.options.Announce(Resumed)
+	case !s.held && r != Resume:
+		s.held = true
+		s.options.Announce(Paused)
+	}
+}
+
+func (s *session) keepSchedule(now time.Duration) {
+	on := !s.held && now >= s.begin
+	if on != s.schedule.on() {
+		s.schedule.toggle(now)
+	}
+	if on != s.sampling {
+		s.sampling = on
+		s.setPaused(!on)
+	}
+}
+
+// save leaves all but a copy of the tables to another goroutine.
+func (s *session) save() {
+	s.saveWanted = false
+	s.saving <- struct{}{}
+	frozen := s.freeze()
+	cut := s.window.cut(frozen)
+	go func() {
+		cut()
+		s.options.Save(frozen)
+		<-s.saving
+	}()
+}
+
+// finish waits for a snapshot that is being written, and returns what is to be saved at the end.
+func (s *session) finish() *Recorder {
+	s.saving <- struct{}{}
+	s.window.update(s.Recorder)
+	s.window.cut(s.Recorder)()
+	return s.Recorder
+}
