@@ -153,6 +153,7 @@ linters:
             - github.com/skink-profiler/skink/internal/event
             - github.com/skink-profiler/skink/internal/launch
             - github.com/skink-profiler/skink/internal/procfs
+            - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/source
             - github.com/skink-profiler/skink/internal/unwind
         process:

@@ -16,6 +16,8 @@ import (
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
+const forbiddenByPolicy = "a seccomp filter or a security module forbids it; in a container, add the SYS_PTRACE capability"
+
 // explainRefusal adds the cause and the way out to a failure to trace a thread.
 func explainRefusal(tid int, err error) error {
 	id, gone := procfs.Identify(tid)
@@ -48,7 +50,7 @@ func obstacle(id procfs.Identity) string {
 	case scope == 2 || scope == 1 && id.ParentPID != os.Getpid():
 		return fmt.Sprintf("kernel.yama.ptrace_scope is %d; %s, or run: sudo sysctl kernel.yama.ptrace_scope=0", scope, capable)
 	}
-	return "a seccomp filter or a security module forbids it; in a container, add the SYS_PTRACE capability"
+	return forbiddenByPolicy
 }
 
 var errSanitizer = errors.New("it is built with a sanitizer, which traces the program itself")

@@ -96,3 +96,11 @@ func (n *news) signalToPass() uintptr {
 	}
 	return 0
 }
+
+// resume ends a stop with a request, unless job control wants the tracee to stay stopped.
+func (n *news) resume(kind int) {
+	if n.isGroupStop() {
+		kind = unix.PTRACE_LISTEN
+	}
+	_ = request(kind, int(n.tid), n.signalToPass())
+}

@@ -1,0 +1,132 @@
+//go:build linux
+
+package ptrace
+
+import (
+	"bytes"
+	"errors"
+	"hash/maphash"
+	"path"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/procfs"
+)
+
+// code is what the handler has been told of a process's executable memory.
+// Nothing announces a change, so each walk asks for a cheap signature first.
+type code struct {
+	file      procFile // its maps
+	noQuery   bool     // the kernel is older than 6.11
+	signature uint64
+	announced map[procfs.Mapping]bool
+	changedAt time.Duration
+}
+
+// inFlux reports whether the code has changed lately, and so is better checked before a thread is resumed.
+func (c *code) inFlux(now time.Duration) bool {
+	const calm = 200 * time.Millisecond
+	return c.announced == nil || now-c.changedAt < calm
+}
+
+// refreshCode announces new mappings, and reports whether any has gone.
+func (s *Sampler) refreshCode(t *thread, now time.Duration) (unmapped bool) {
+	c := &t.process.code
+	signature, ok := s.signature(t)
+	if c.announced != nil && (!ok || signature == c.signature) {
+		return false
+	}
+	mappings, _ := procfs.Maps(t.TID)
+	if len(mappings) == 0 {
+		return false // it is exiting
+	}
+	current, kept := map[procfs.Mapping]bool{}, 0
+	for _, m := range mappings {
+		if !m.Executable {
+			continue
+		}
+		if current[m] = true; c.announced[m] {
+			kept++
+		} else {
+			s.handler.Map(m.Event(now, t.Task))
+			if sanitizerLibrary.MatchString(path.Base(m.Path)) {
+				s.handler.Note("LeakSanitizer fails under the ptrace sampler. Set LSAN_OPTIONS=detect_leaks=0, or use perf events.")
+			}
+		}
+	}
+	if unmapped = kept < len(c.announced); unmapped || kept < len(current) {
+		c.changedAt = now
+	}
+	c.signature, c.announced = signature, current
+	// Code that came and went during the reading would have left the signature as it was.
+	if after, _ := s.signature(t); after != signature {
+		c.signature = 0
+	}
+	return unmapped
+}
+
+var signatureSeed = maphash.MakeSeed()
+
+// signature returns a number that changes whenever the process may be running other code.
+func (s *Sampler) signature(t *thread) (uint64, bool) {
+	if c := &t.process.code; !c.noQuery {
+		if c.file.open(t.TID, "maps") != nil {
+			return 0, false
+		}
+		signature, err := queryCode(c.file, s.files.text[:])
+		if err == nil {
+			s.files.release(&c.file)
+			return signature, true
+		}
+		c.file.close() // the thread through which it was opened may have ended
+		c.noQuery = !errors.Is(err, unix.ESRCH)
+	}
+	return s.faultSignature(t)
+}
+
+// faultSignature rests on the fact that newly mapped code cannot run without a page fault.
+func (s *Sampler) faultSignature(t *thread) (uint64, bool) {
+	var file procFile
+	defer file.close()
+	text, err := s.files.read(&file, t.PID, "stat")
+	const minorFaults, majorFaults = 7, 9 // counted from the field after the name
+	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
+	if err != nil || len(fields) <= majorFaults {
+		return 0, false
+	}
+	return maphash.Bytes(signatureSeed, bytes.Join(fields[minorFaults:majorFaults+1], []byte{' '})), true
+}
+
+// mapQuery is struct procmap_query.
+type mapQuery struct {
+	size, flags, address                     uint64
+	start, end, permissions, _, offset, node uint64
+	major, minor, nameSize, _                uint32
+	name, _                                  uint64
+}
+
+// queryCode hashes the executable mappings, without the kernel's having to format all the others.
+func queryCode(maps procFile, name []byte) (uint64, error) {
+	const (
+		procmapQuery   = 0xc0686611 // _IOWR('f', 17, struct procmap_query)
+		nextExecutable = 0x04 | 0x10
+	)
+	var hash maphash.Hash
+	hash.SetSeed(signatureSeed)
+	for address := uint64(0); ; {
+		q := mapQuery{flags: nextExecutable, address: address, nameSize: uint32(len(name))}
+		q.size, q.name = uint64(unsafe.Sizeof(q)), uint64(uintptr(unsafe.Pointer(&name[0]))) // name is on the heap, which does not move
+		switch _, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(maps), procmapQuery, uintptr(unsafe.Pointer(&q))); errno {
+		case 0:
+		case unix.ENOENT:
+			return hash.Sum64(), nil
+		default:
+			return 0, errno
+		}
+		maphash.WriteComparable(&hash, [...]uint64{q.start, q.end, q.offset, q.node, uint64(q.major), uint64(q.minor)})
+		_, _ = hash.Write(name[:q.nameSize]) // a deleted file's inode is soon used again
+		address = q.end
+	}
+}

@@ -1,0 +1,176 @@
+//go:build linux
+
+package ptrace
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/peek"
+)
+
+const (
+	// A stop cuts a large write short, and /proc shows a thread that is filling
+	// a pipe as running. So a new thread, and one that has made such a write, is
+	// stopped only if it has kept its CPU since the last look, for this many looks.
+	waryLooks = 16
+	// One sample stands for no more than this beyond its period, however late the tracer was.
+	maxLateness = 50 * time.Millisecond
+)
+
+// watch is the state of the looks at a thread, which do not disturb it.
+type watch struct {
+	lookedAt time.Duration
+	activeAt time.Duration // when it was last found to have run
+	resting  bool
+	unseen   bool // it may be waiting without having run since its account was settled
+
+	// A sample stands for the span since the last look at which one could have been taken.
+	spanStart, span time.Duration
+	stopping        bool
+	nextWalk        time.Duration // of a wait
+
+	wary         int
+	steadySlices int64 // its count of slices if it has kept its CPU since the last look
+	slowStops    int   // in a row; it may share the tracer's CPU, and then spinning only delays it
+}
+
+func (s *Sampler) lookAtWatched() {
+	// Looks can add threads, which can wait for the next round.
+	for i := range len(s.watched) {
+		if t := s.watched[i]; !t.gone {
+			s.look(t)
+		}
+	}
+	now, patience := event.Now(), s.restAfter()
+	s.watched = slices.DeleteFunc(s.watched, func(t *thread) bool {
+		if !t.gone && t.waiting && t.wait.leftAt == 0 && now-t.activeAt > patience {
+			t.resting = true
+			t.process.resting = append(t.process.resting, t)
+		}
+		return t.gone || t.resting
+	})
+}
+
+func (s *Sampler) period(t *thread) time.Duration { return max(s.config.Interval, t.pause()) }
+
+// look finds out what a thread is doing, and starts a sample or a wait.
+func (s *Sampler) look(t *thread) {
+	now, c := event.Now(), s.count(t)
+	due := now-t.spanStart >= s.period(t)-min(s.config.Interval, maxLookPeriod)*3/4
+	if c.slices == t.base.slices && !t.unseen {
+		t.wait.seenAt = now
+	} else {
+		t.activeAt = now
+		if t.wait.leftAt == 0 {
+			t.wait.leftAt = now
+		}
+		call, err := s.readCall(t)
+		switch {
+		case !errors.Is(err, peek.ErrRunning):
+			s.lookAtWait(t, c, call, err)
+		case !due || s.paused || t.stopping || s.retries[t] != nil:
+		case t.wary > 0 && c.slices != t.steadySlices:
+			t.wary--
+			due = false
+		default:
+			t.span = min(max(now-t.spanStart, s.config.Interval), s.period(t)+s.lookPeriod()+maxLateness)
+			t.spanStart, t.lookedAt = now, now
+			s.interrupt(t)
+			return
+		}
+		t.steadySlices = c.slices
+	}
+	t.lookedAt = max(t.lookedAt, now)
+	if due {
+		t.spanStart = now
+	}
+}
+
+func (s *Sampler) readCall(t *thread) (peek.Call, error) {
+	text, err := s.files.read(&t.syscall, t.TID, "syscall")
+	if err != nil {
+		return peek.Call{}, err
+	}
+	return peek.ParseCall(text)
+}
+
+func (s *Sampler) setStopping(t *thread, stopping bool) {
+	switch {
+	case stopping && !t.stopping:
+		s.stopping++
+	case t.stopping && !stopping:
+		s.stopping--
+	}
+	t.stopping = stopping
+}
+
+// interrupt asks a running thread to stop. One that has no CPU stops when it gets one.
+func (s *Sampler) interrupt(t *thread) {
+	if request(unix.PTRACE_INTERRUPT, t.TID, 0) != nil {
+		return
+	}
+	s.setStopping(t, true)
+	const tries, retryEvery = 3, 8
+	var n news
+	if (t.slowStops < tries || t.slowStops%retryEvery == 0) && n.spin(t.TID) {
+		t.slowStops = 0
+		s.handle(&n)
+	} else {
+		t.slowStops++
+	}
+	if s.stopping > 0 {
+		s.serve(anyTracee) // it should not have to wait for the end of the round
+	}
+}
+
+// lookAtWait reads the stack of a thread that was found blocked, or could not be asked.
+func (s *Sampler) lookAtWait(t *thread, before counters, call peek.Call, failure error) {
+	if s.serve(t.TID) {
+		return // it was a stop or an end
+	}
+	if failure != nil || call.PC == 0 || call.Number < 0 {
+		// The end of a main thread is not reported before that of the others.
+		if id, err := procfs.Identify(t.TID); err == nil && id.Exited && len(t.process.threads) > 1 {
+			s.exit(t)
+			return
+		}
+	}
+	if errors.Is(failure, fs.ErrPermission) {
+		s.handler.Note("A process made itself undumpable or changed its user, which hides its stacks. Run skink as root to see them.")
+		s.flush(t, event.Now())
+	}
+	start := event.Now()
+	if failure != nil || start < t.nextWalk {
+		return
+	}
+	s.reader.Snapshot(t.Task, call, &s.snapshot)
+	if c, ok := findCall(t.Task, s.snapshot.Arch, call.Number, call.Args); ok && c.isLargeWrite() {
+		t.wary = waryLooks
+	}
+	s.refreshCode(t, start)
+	stack := s.handler.Unwind(&s.snapshot)
+	now, after := event.Now(), s.count(t)
+	t.noteCost((now - start) * walkShare)
+	t.nextWalk = start + t.pause()
+	if after.slices != before.slices {
+		return // it has run, so the stack may be a mixture
+	}
+	if !t.unseen {
+		t.rightfulEINTR = site{}
+	}
+	t.unseen = false
+	s.settle(t, now, after, true)
+	t.lookedAt, t.wait.since, t.wait.site = now, start, site{call.PC, call.SP}
+	frames := append(t.wait.stack.Frames[:0], stack.Frames...)
+	t.wait.stack = *stack
+	t.wait.stack.Frames = frames
+	s.drainExcess(t, now)
+	s.renameIfDue(t, now)
+}

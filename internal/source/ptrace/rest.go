@@ -1,0 +1,105 @@
+//go:build linux
+
+package ptrace
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/event"
+)
+
+const (
+	minSweepPeriod = event.LongWait * 4 / 5
+	maxSweepPeriod = 200 * time.Millisecond
+	// Sweeps take at most one part in this many of the tracer's time, and of a core while nothing happens.
+	busySweepShare, quietSweepShare = 10, 100
+	// Threads that run meanwhile can hide a sleeper's few microseconds, so every thread is asked this often.
+	fullSweepPeriod = 500 * time.Millisecond
+)
+
+// rest holds the threads of a process that have waited for so long that they
+// are no longer looked at. The process's CPU clock is the sum of its threads'
+// times: while the others account for all that it gains, none of these has run.
+type rest struct {
+	resting []*thread     // the last to come is the likeliest to wake
+	counted time.Duration // the sum of the threads' latest counters, and of what is known to be missing from it
+	clock   time.Duration
+	quietAt time.Duration // when all of resting were last known to wait
+	sweptAt time.Duration // when all were last asked
+}
+
+// restAfter returns how long a thread must have waited before it rests.
+func (s *Sampler) restAfter() time.Duration {
+	const few = 32
+	if len(s.watched) <= few {
+		return 500 * time.Millisecond
+	}
+	return 3 * event.LongWait
+}
+
+// wake has a resting thread watched again.
+func (s *Sampler) wake(t *thread) {
+	if !t.resting {
+		return
+	}
+	p := t.process
+	for i, other := range slices.Backward(p.resting) {
+		if other == t {
+			p.resting = slices.Delete(p.resting, i, i+1)
+			break
+		}
+	}
+	t.resting = false
+	t.wait.seenAt = max(t.wait.seenAt, p.quietAt)
+	t.lookedAt, t.spanStart = t.wait.seenAt, t.wait.seenAt
+	s.watched = append(s.watched, t)
+}
+
+// sweep wakes the resting threads that have run, and returns the time until the next sweep.
+func (s *Sampler) sweep() time.Duration {
+	start, share := event.Now(), time.Duration(quietSweepShare)
+	for _, p := range s.processes {
+		if len(p.resting) == 0 {
+			continue
+		}
+		now := event.Now()
+		if clock := cpuClock(p.pid); clock != p.clock || clock == 0 {
+			p.clock, share = clock, busySweepShare
+			s.findRunners(p, now)
+		}
+		p.quietAt = now
+	}
+	if share == quietSweepShare && len(s.processes) < quietSweepShare {
+		return minSweepPeriod // if so few took long, the tracer was preempted
+	}
+	return min(max((event.Now()-start)*share, minSweepPeriod), maxSweepPeriod)
+}
+
+func (s *Sampler) findRunners(p *process, now time.Duration) {
+	for _, t := range p.threads {
+		if !t.resting {
+			s.count(t)
+		}
+	}
+	all := now-p.sweptAt > fullSweepPeriod || p.clock == 0
+	for i := len(p.resting) - 1; i >= 0; i-- {
+		if !all && p.counted >= p.clock {
+			return
+		}
+		if t := p.resting[i]; s.count(t).slices != t.base.slices {
+			s.wake(t)
+		}
+	}
+	p.counted, p.sweptAt = p.clock, now // the difference belongs to threads that have ended
+}
+
+// cpuClock returns the CPU time of a whole process, or 0 if that is not known.
+func cpuClock(pid int) time.Duration {
+	const schedulerClock = 2 // as clock_getcpuclockid makes it
+	var ts unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts)
+	return time.Duration(ts.Nano())
+}
