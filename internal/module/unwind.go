@@ -1,6 +1,9 @@
 package module
 
 import (
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
@@ -14,6 +17,7 @@ func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.M
 		Base:       file.Base,
 		Entry:      file.Entry,
 		BytesAt:    file.BytesAt,
+		ImportAt:   importsOf(file),
 		DebugFrame: file.Section(".debug_frame").Data,
 	}
 	b.EHFrameHeader, _ = file.EHFrameHeader()
@@ -31,4 +35,16 @@ func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.M
 		}
 	}
 	return unwind.NewModule(b)
+}
+
+// importsOf reads the file's stubs when the first is asked for.
+func importsOf(file *object.File) func(addr.File) string {
+	names := sync.OnceValue(func() map[addr.File]string {
+		names := map[addr.File]string{}
+		for _, stub := range file.Stubs() {
+			names[stub.Addr] = stub.Target
+		}
+		return names
+	})
+	return func(a addr.File) string { return names()[a] }
 }

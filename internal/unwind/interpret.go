@@ -68,7 +68,11 @@ func (w *Walker) partialState(s *state, frame int) completeState {
 func (w *Walker) advance(c *completeState, frames []Frame) error {
 	f := &frames[c.frame]
 	row := w.row(f.Region, position{c.regs.PC, c.inCall})
-	if err := row.Apply(w.arch, &c.regs, &w.mem); err != nil {
+	err := row.Apply(w.arch, &c.regs, &w.mem)
+	if c == &w.complete && errors.Is(err, rule.ErrRegister) {
+		err = w.applyFromSP(row, c, f)
+	}
+	if err != nil {
 		return err
 	}
 	sp, _ := c.regs.Get(w.arch.SP())

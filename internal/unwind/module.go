@@ -8,6 +8,7 @@ import (
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/unwind/prologue"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -24,6 +25,8 @@ type Binary struct {
 	// DebugFrame and SeparateDebugFrame return .debug_frame of the binary and of its debug file.
 	// Each is called at most once, when the sources before it miss an address.
 	DebugFrame, SeparateDebugFrame func() ([]byte, error)
+	// ImportAt names the function of another module that a linker's stub leads to, or returns "".
+	ImportAt func(addr.File) string
 }
 
 // Module is one binary's sources of unwind rules. Making one costs nothing that
@@ -31,7 +34,8 @@ type Binary struct {
 type Module struct {
 	base    addr.File
 	text    code.Text
-	sources []source // the most trusted first
+	frames  prologue.Analyzer // nil if the architecture has none
+	sources []source          // the most trusted first
 }
 
 type source struct {
@@ -44,6 +48,7 @@ type source struct {
 // NewModule lists a binary's sources of rules, and reads none of them yet.
 func NewModule(b Binary) *Module {
 	m := &Module{base: b.Base, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
+	m.frames = prologue.New(prologue.Binary{Text: m.text, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
 	m.sources = []source{
 		// Before the tables: a handler returns to a trampoline that no call precedes.
 		{"signal trampoline", SignalContext, ready(code.Sigreturn{Text: m.text})},

@@ -20,6 +20,7 @@ type Walker struct {
 	hops  [1 << hopBits][2]hop // first, to start on a cache line
 	sites [1 << siteBits]siteSet
 	rules map[ruleKey]cachedRule
+	bases map[ruleKey]cachedBase
 	rows  [1 << rowBits]*cachedRow
 	calls [1 << callBits]cachedCall
 

@@ -58,8 +58,14 @@ type Result struct {
 }
 
 // Run steps a program to its end.
-func Run(a arch.Arch, stepper Stepper) (*Result, error) {
+func Run(a arch.Arch, stepper Stepper) (*Result, error) { return run(a, stepper, false) }
+
+// RunBlocked is Run with only the registers that /proc gives for a blocked thread: the program counter and the stack pointer.
+func RunBlocked(a arch.Arch, stepper Stepper) (*Result, error) { return run(a, stepper, true) }
+
+func run(a arch.Arch, stepper Stepper, blocked bool) (*Result, error) {
 	c := checker{
+		blocked:  blocked,
 		arch:     a,
 		stepper:  stepper,
 		space:    newSpace(stepper),
@@ -84,6 +90,7 @@ func Run(a arch.Arch, stepper Stepper) (*Result, error) {
 }
 
 type checker struct {
+	blocked  bool
 	arch     arch.Arch
 	stepper  Stepper
 	space    *space
@@ -116,6 +123,10 @@ func (c *checker) check(stop *Stop) error {
 	}
 	c.stack = slices.Grow(c.stack[:0], size)[:size]
 	mem := unwind.Memory{Start: t.sp, Stack: c.stack[:c.stepper.Read(t.sp, c.stack)]}
+	if c.blocked {
+		stop.Regs.ForgetAll()
+		stop.Regs.Set(c.arch.SP(), uint64(t.sp))
+	}
 	var end unwind.End
 	c.frames, end = c.walker.Walk(c.space, c.arch, &stop.Regs, &mem, c.frames[:0])
 

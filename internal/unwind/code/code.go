@@ -28,37 +28,39 @@ type Text struct {
 	BytesAt func(addr.File) []byte
 }
 
-// flow is where control goes from an instruction.
-type flow uint8
+// Flow is where control goes from an instruction.
+type Flow uint8
 
+// The kinds of Flow.
 const (
-	undecoded flow = iota
-	next
-	call
-	callIndirect
-	branch // to its target, or on
-	jump
-	jumpIndirect
-	returns
-	traps
+	Undecoded Flow = iota
+	Next
+	Call
+	CallIndirect
+	Branch // to its target, or on
+	Jump
+	JumpIndirect
+	Returns
+	Traps
 )
 
-type instruction struct {
-	flow   flow
-	size   addr.File
-	target addr.File // of a call, a branch or a jump
+// Instruction is what all architectures' instructions have in common.
+type Instruction struct {
+	Flow   Flow
+	Size   addr.File
+	Target addr.File // of a call, a branch or a jump
 	popsFP bool
 }
 
-func (t Text) decode(a addr.File) instruction {
+func (t Text) decode(a addr.File) Instruction {
 	switch t.Arch {
 	case arch.AMD64, arch.I386:
-		in, _ := t.decodeX86(a)
+		in, _ := t.DecodeX86(a)
 		return in
 	case arch.ARM64:
 		return t.decodeARM64(a)
 	default:
-		return instruction{}
+		return Instruction{}
 	}
 }
 
@@ -71,7 +73,7 @@ func (t Text) CallReaches(from rule.Place, callee addr.File) bool {
 	}
 	for _, size := range sizes {
 		in := t.decode(from.Addr + 1 - size)
-		if in.size == size && (in.flow == callIndirect || in.flow == call && t.leadsTo(in.target, callee, false)) {
+		if in.Size == size && (in.Flow == CallIndirect || in.Flow == Call && t.leadsTo(in.Target, callee, false)) {
 			return true
 		}
 	}
@@ -112,17 +114,17 @@ func (t Text) leadsTo(start, goal addr.File, inFrame bool) bool {
 		}
 		seen[a] = true
 		in := t.decode(a)
-		if goal-a < in.size || in.flow == jumpIndirect || in.flow == undecoded || len(seen) == maxReach {
+		if goal-a < in.Size || in.Flow == JumpIndirect || in.Flow == Undecoded || len(seen) == maxReach {
 			return true
 		}
 		if inFrame && in.popsFP {
 			continue
 		}
-		if in.flow == branch || in.flow == jump {
-			pending = append(pending, in.target)
+		if in.Flow == Branch || in.Flow == Jump {
+			pending = append(pending, in.Target)
 		}
-		if in.flow != jump && in.flow != returns && in.flow != traps {
-			pending = append(pending, a+in.size)
+		if in.Flow != Jump && in.Flow != Returns && in.Flow != Traps {
+			pending = append(pending, a+in.Size)
 		}
 	}
 	return false
@@ -145,17 +147,17 @@ func (e EntryPoint) Row(at rule.Place, row *rule.Row) error {
 	a, called := e.Addr, false
 	for range maxEntryLength {
 		in := e.decode(a)
-		a += in.size
-		switch in.flow {
-		case call, callIndirect:
+		a += in.Size
+		switch in.Flow {
+		case Call, CallIndirect:
 			called = true
-		case jump, jumpIndirect, traps:
+		case Jump, JumpIndirect, Traps:
 			if !called || at.Addr >= a {
 				return rule.ErrNotCovered
 			}
 			row.SetOutermost(e.Arch)
 			return nil
-		case returns, undecoded:
+		case Returns, Undecoded:
 			return rule.ErrNotCovered
 		}
 	}

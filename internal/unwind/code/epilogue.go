@@ -51,28 +51,28 @@ func (e Epilogue) Row(at rule.Place, row *rule.Row) error {
 	for pending := []path{start}; len(pending) > 0; pending = pending[1:] {
 		for p := pending[0]; !seen[p.at] && len(seen) < maxEpilogueDistance; {
 			seen[p.at] = true
-			in, x := e.decodeX86(p.at)
-			if in.flow == returns || in.flow == jumpIndirect && isTailCall(&x) {
+			in, x := e.DecodeX86(p.at)
+			if in.Flow == Returns || in.Flow == JumpIndirect && isTailCall(&x) {
 				if p.describe(row) {
 					return nil
 				}
 				break
 			}
-			p.at += in.size
-			if in.flow == call || in.flow == callIndirect {
+			p.at += in.Size
+			if in.Flow == Call || in.Flow == CallIndirect {
 				p.callSP = p.sp
 				pending = append(pending, p)
 				break
 			}
-			if in.flow == undecoded || in.flow == traps || in.flow == jumpIndirect || !p.execute(&x) {
+			if in.Flow == Undecoded || in.Flow == Traps || in.Flow == JumpIndirect || !p.execute(&x) {
 				break
 			}
-			switch in.flow {
-			case jump:
-				p.at = in.target
-			case branch:
+			switch in.Flow {
+			case Jump:
+				p.at = in.Target
+			case Branch:
 				taken := p
-				taken.at = in.target
+				taken.at = in.Target
 				pending = append(pending, taken)
 			}
 		}

@@ -1,0 +1,70 @@
+package prologue
+
+import (
+	"encoding/binary"
+
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/unwind/rule"
+)
+
+// DWARF's operations (DWARF 5, 7.7.1).
+const (
+	opDeref   = 0x06
+	opConst4s = 0x0d
+	opPlus    = 0x22
+	opBreg0   = 0x70
+)
+
+// describe turns a frame into a row.
+func (z *analyzer) describe(f *frame, row *rule.Row) bool {
+	if f.outermost {
+		row.SetOutermost(z.Arch)
+		return true
+	}
+	cfa := f.top.plus(z.word)
+	base, ok := cfa.base.register()
+	if !ok {
+		return false
+	}
+	row.SetEntry(z.Arch)
+	row.ForgetOthers(z.Arch)
+	row.CFA = rule.Location{How: rule.InRegister, Reg: base, Offset: cfa.offset}
+	if cfa.loaded {
+		row.CFA = rule.Location{How: rule.IsExpression, Expr: plus(append(sum(base, cfa.slot), opDeref), cfa.offset)}
+	}
+	if reg, ok := f.ra.base.register(); ok && f.ra == initial(reg) { // as in vfork
+		row.Regs[row.Return] = rule.Location{How: rule.InRegister, Reg: reg}
+	} else if base == z.sp && !cfa.loaded && cfa.offset < z.word {
+		return false
+	}
+	for reg := range arch.Reg(arch.RegCount) {
+		if z.preserves(reg) {
+			row.Regs[reg] = location(f.regs[reg], reg, cfa)
+			if row.Regs[reg].How == rule.AtCFA {
+				row.RedZone |= 1 << reg // wherever the slot is, the register no longer stands in for it
+			}
+		}
+	}
+	return true
+}
+
+func location(v value, reg arch.Reg, cfa value) rule.Location {
+	base, ok := v.base.register()
+	switch {
+	case v == initial(reg):
+		return rule.Location{How: rule.Same}
+	case !ok, v.loaded && v.offset != 0:
+		return rule.Location{How: rule.Undefined}
+	case !v.loaded:
+		return rule.Location{How: rule.InRegister, Reg: base, Offset: v.offset}
+	case v.base == cfa.base && !cfa.loaded:
+		return rule.Location{How: rule.AtCFA, Offset: v.slot - cfa.offset}
+	}
+	return rule.Location{How: rule.AtExpression, Expr: sum(base, v.slot)}
+}
+
+func sum(reg arch.Reg, n int32) []byte { return plus([]byte{opBreg0 + byte(reg), 0}, n) }
+
+func plus(expr []byte, n int32) []byte {
+	return append(binary.LittleEndian.AppendUint32(append(expr, opConst4s), uint32(n)), opPlus)
+}
