@@ -18,6 +18,7 @@ import (
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/perfevent"
+	"github.com/skink-profiler/skink/internal/source/ptrace"
 )
 
 // sampler is a live source.
@@ -111,7 +112,9 @@ func chooseSampler(o Options, t *target, meta *profile.Meta) (s sampler, origin 
 		meta.Quality.Notes = append(meta.Quality.Notes, fmt.Sprintf("Sampled with ptrace, since perf events were refused (%v).", refusal))
 	}
 
-	err = cmp.Or(refusal, errors.New("this build has no ptrace sampler"))
+	if s, err = ptrace.Open(ptrace.Config{Interval: o.Interval}); err == nil {
+		err = start(SamplerPtrace)
+	}
 	if refusal != nil && (errors.Is(err, os.ErrPermission) || errors.Is(err, unix.ENOSYS)) {
 		err = fmt.Errorf("neither sampler is allowed here\n  perf: %w\n  ptrace: %w", refusal, err)
 	}
