@@ -41,6 +41,30 @@ func newSession(r *Recorder, o Options, control Control) *session {
 // idle reports whether a task is none: a CPU's idle task has PID 0, as have tasks outside skink's PID namespace.
 func idle(task event.Task) bool { return task.PID <= 0 }
 
+func (s *session) Fork(at time.Duration, parent, child event.Task) {
+	if !idle(child) {
+		s.Recorder.Fork(at, parent, child)
+	}
+}
+
+func (s *session) Exec(at time.Duration, task event.Task, name string) {
+	if !idle(task) {
+		s.Recorder.Exec(at, task, name)
+	}
+}
+
+func (s *session) Rename(at time.Duration, task event.Task, name string) {
+	if !idle(task) {
+		s.Recorder.Rename(at, task, name)
+	}
+}
+
+func (s *session) Map(m *event.Map) {
+	if !idle(m.Task) {
+		s.Recorder.Map(m)
+	}
+}
+
 func (s *session) Unwind(snapshot *event.Snapshot) *event.Stack {
 	if idle(snapshot.Task) {
 		return &event.Stack{}

@@ -4,18 +4,22 @@
 //   family   an old thread, an old child, a new thread and a new child work for 200 ms each
 //   headless the main thread has exited, and the one that is left works for 200 ms
 //   churn    threads keep starting from the first line to the second, and then work for 5 ms each
-//   steps    the line's number N chooses step_N, which works for 200 ms
+//   steps    each line runs the next of step_1, step_2 and step_3 for 200 ms
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "spin.h"
 
 static int gate[2];
+
+// Under Yama, only an ancestor may trace a process that does not say otherwise.
+static void welcome_tracers(void) { prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); }
 
 static void say(const char *text) { puts(text), fflush(stdout); }
 static int next_line(void) { return fgets((char[16]){0}, 16, stdin) != NULL; }
@@ -33,7 +37,7 @@ static pthread_t start(void *(*run)(void *)) {
 
 REAL void *old_thread(void *unused) { return await_gate(), spin(200), unused; }
 REAL void *new_thread(void *unused) { return spin(200), unused; }
-REAL void old_child(void) { close(gate[1]), await_gate(), spin(200), _exit(0); }
+REAL void old_child(void) { welcome_tracers(), close(gate[1]), await_gate(), spin(200), _exit(0); }
 REAL void new_child(void) { spin(200), _exit(0); }
 
 static void family(void) {
@@ -110,6 +114,7 @@ static void steps(void) {
 
 int main(int argc, char **argv) {
   if (argc != 2 || pipe(gate)) return 2;
+  welcome_tracers();
   if (!strcmp(argv[1], "family")) family();
   if (!strcmp(argv[1], "churn")) churn();
   if (!strcmp(argv[1], "steps")) steps();

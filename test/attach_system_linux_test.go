@@ -1,0 +1,70 @@
+package test
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/guest"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// The system that is recorded here, and whose settings change, is a guest.
+func TestInAGuest(t *testing.T) {
+	machine := guest.AMD64
+	work := testenv.Compile(t, "work", machine.Compiler, append([]string{harness.Source("work.c"), "-static"}, harness.CFlags...)...)
+	record := func(nobody bool, sysctls map[string]string, args ...string) guest.Command {
+		return guest.Command{
+			Args:   append([]string{"skink", "record", "-s", "-r", "100"}, args...),
+			Nobody: nobody, Sysctls: sysctls, Fetch: []string{"profile.json.gz"},
+		}
+	}
+	results := machine.Run(t, map[string]string{"/bin/skink": machine.Build(t, "./cmd/skink"), "/bin/work": work, "/bin/elder": work},
+		record(true, map[string]string{"kernel.perf_event_paranoid": "3"}, "work", "500"),
+		record(true, nil, "-a", "-d", "1"),
+		guest.Command{Args: []string{"elder", "1000000"}, Background: true},
+		record(false, nil, "-a", "work", "500"),
+		record(false, nil, "-a", "-d", "0.5"),
+		record(true, map[string]string{"kernel.yama.ptrace_scope": "3"}, "work", "1"),
+	)
+	check := func(t *testing.T, i, status int, mentions ...string) *harness.Recording {
+		t.Helper()
+		r := results[i]
+		if r.Status != status || slices.ContainsFunc(mentions, func(text string) bool { return !strings.Contains(r.Stderr, text) }) {
+			t.Fatalf("status %d, want %d and a mention of %q:\n%s", r.Status, status, mentions, r.Stderr)
+		}
+		if status != 0 {
+			return nil
+		}
+		return harness.Open(t, harness.WriteFile(t, filepath.Join(t.TempDir(), "profile.json.gz"), r.Files["profile.json.gz"]))
+	}
+
+	t.Run("falls back to ptrace", func(t *testing.T) {
+		r := check(t, 0, 0, "ptrace", "perf_event_paranoid")
+		r.Stacks().WantAtLeast("main;work", 70)
+		if sampler := r.Profile().Meta.Sampler; sampler != "ptrace" {
+			t.Errorf("the sampler is %q", sampler)
+		}
+	})
+	t.Run("system needs privilege", func(t *testing.T) { check(t, 1, 1, "whole system", "perf_event_paranoid is 3") })
+	t.Run("both samplers refused", func(t *testing.T) { check(t, 5, 1, "perf_event_paranoid is 3", "ptrace_scope") })
+	t.Run("system while a command runs", func(t *testing.T) {
+		r := check(t, 3, 0)
+		for _, name := range []string{"work", "elder"} {
+			r.Stacks("--process", name).WantAtLeast("__libc_start_call_main;main;work", 70)
+		}
+		processes := r.Profile().Processes
+		if !slices.ContainsFunc(processes, func(p *profile.Process) bool { return p.Name == "kthreadd" }) {
+			t.Error("kernel threads are not named")
+		}
+		if slices.ContainsFunc(processes, func(p *profile.Process) bool { return p.PID <= 0 }) {
+			t.Error("the idle task is in the profile")
+		}
+	})
+	t.Run("system for a time", func(t *testing.T) {
+		check(t, 4, 0).Stacks("--process", "elder").WantAtLeast("main;work", 70)
+	})
+}
