@@ -40,17 +40,10 @@ type LiveLoader struct {
 	ownVDSO   *object.File
 }
 
-type buildKey struct{ path, buildID string }
-
 // fileVersion changes whenever a file's content may have.
 type fileVersion struct {
 	device, inode  uint64
 	size, modified int64
-}
-
-type loadResult struct {
-	file *object.File
-	err  error
 }
 
 // sharedFile is a file that was mapped and not copied.
