@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/skink-profiler/skink/test/harness"
@@ -21,8 +22,8 @@ func scaling(b *bench) {
 		flags []string
 	}{{"Everything", nil}, {"`--keep-last 1s`", []string{"--keep-last", "1s"}}} {
 		results := interleave(b, 1, []float64{short, 10 * short}, func(seconds float64, s scratch) figures {
-			command := append(skinkProfiler(b).record, mode.flags...)
-			all := s.run(nil, append(command, s.measured("inner", program, strconv.FormatFloat(seconds, 'f', -1, 64))...)...)
+			command := s.measured("inner", program, strconv.FormatFloat(seconds, 'f', -1, 64))
+			all := s.run(nil, slices.Concat(skinkProfiler(b).record, mode.flags, command)...)
 			inner := s.usage("inner")
 			return figures{
 				"cpu":    (all.cpu - inner.cpu).Seconds(),

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/test/harness"
@@ -160,7 +161,7 @@ func TestAttachToSeveralAndDetach(t *testing.T) {
 		a, b := startServer(t, harness.NewProgram(t, program, "steps")), startServer(t, harness.NewProgram(t, program, "steps"))
 		skink := attach(t, sampler, "-p", a.pid, "-p", b.pid)
 		a.step()
-		a.input.Close()
+		_ = a.input.Close()
 		a.Exits(0)
 		b.step()
 		skink.signal(syscall.SIGINT, "Saved")
@@ -204,9 +205,10 @@ func TestAttachRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = zombie.Wait() }()
-	input.Close()
+	_ = input.Close()
 	status := filepath.Join("/proc", strconv.Itoa(zombie.Process.Pid), "status")
 	for !strings.Contains(string(harness.ReadFile(t, status)), "zombie") {
+		time.Sleep(time.Millisecond)
 	}
 	harness.NewRecord(t, "-p", strconv.Itoa(zombie.Process.Pid)).Exits(1, "has exited")
 

@@ -52,7 +52,7 @@ func TestAttachToAContainerThatThenEnds(t *testing.T) {
 		server := startServer(t, harness.NewProgram(t, command[0], command[1:]...))
 		skink := attach(t, sampler, "-p", server.pid)
 		server.step()
-		server.input.Close()
+		_ = server.input.Close()
 		skink.recording().Stacks().WantTime("main;steps;step_1", 200)
 	})
 }

@@ -38,7 +38,7 @@ func TestDurationSavesAndThenWaitsForTheCommand(t *testing.T) {
 		c := harness.NewRecord(t, sampler, "--delay", "100ms", "-d", "0.3", "sh", "-c", "read line; exit 7")
 		input, _ := c.StdinPipe()
 		skink := watch(t, c, "Saved")
-		input.Close()
+		_ = input.Close()
 		r := skink.Recording(7)
 		if wall := r.Stacks("--time", "wall").Total(); wall > 302 {
 			t.Errorf("%d ms are charged, want at most 300", wall)
@@ -58,7 +58,7 @@ func TestKeepLastSavesTheWindowOnASignalAndAtTheEnd(t *testing.T) {
 		skink.signal(syscall.SIGUSR1, "Saved profile.1.json.gz")
 		time.Sleep(2500 * time.Millisecond)
 		server.step()
-		server.input.Close()
+		_ = server.input.Close()
 
 		r := skink.recording()
 		harness.Open(t, filepath.Join(skink.Dir, "profile.1.json.gz")).Stacks().WantTime("main;steps;step_1", 200)

@@ -42,11 +42,11 @@ var (
 	ARM64 = Machine{"arm64", "aarch64-linux-gnu-gcc", "qemu-system-aarch64", []string{"-M", "virt", "-cpu", "cortex-a72"}, "ttyAMA0"}
 )
 
-// Command is a program to run in a guest, and Result is what came of it.
-type (
-	Command = job.Command
-	Result  = job.Result
-)
+// Command is a program to run in a guest.
+type Command = job.Command
+
+// Result is what came of a Command.
+type Result = job.Result
 
 // Build compiles one of the project's Go programs, such as "./cmd/skink", for the machine.
 func (m Machine) Build(t testing.TB, pkg string) string {
