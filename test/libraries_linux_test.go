@@ -92,6 +92,24 @@ func TestLibraryGoneAsSoonAsItIsLoaded(t *testing.T) {
 	}
 }
 
+func TestLibraryReadFromMemory(t *testing.T) {
+	for name, flags := range map[string][]string{
+		"bfd":          testenv.Linker(t, "bfd"),
+		"lld":          testenv.Linker(t, "lld"),
+		"no build ID":  {"-Wl,--build-id=none,--hash-style=sysv"},
+		"high address": {"-Wl,-Ttext-segment=0x3000000000"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := recordLoader(t, "load-and-delete", plugin(t, "gone", 200, flags...), "call")
+			r.Stacks().WantTime("main;call;entry;libgone.so+0x*", 150)
+			if !strings.Contains(r.Stderr, "was gone") || strings.Contains(r.Stderr, "damaged") {
+				t.Errorf("the summary does not say why names are missing:\n%s", r.Stderr)
+			}
+		})
+	}
+}
+
 func TestStrippedFunctionIsNamedAfterItsStart(t *testing.T) {
 	t.Parallel()
 	// In this order the hidden function follows one that stays named, and must not inherit that name.

@@ -79,6 +79,9 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 	switch {
 	case !lacksNames || level >= symbols.SymbolTable:
 		return ""
+	case m.File.FromMemory:
+		return "its file was gone or out of reach before skink could open it, and memory holds only the exported names; " +
+			"keep the file while the program runs, or record as root"
 	case m.File.Path == symbols.VDSO:
 		return "the kernel strips it; install the kernel's debug package"
 	}

@@ -110,7 +110,8 @@ func (e *elfFile) readPrograms(at, entrySize, count uint64) error {
 }
 
 func (e *elfFile) readSections(at, entrySize, count uint64, names uint32) error {
-	if at == 0 {
+	// No segment holds the headers. If they share a page with one, the loader may have cleared them.
+	if at == 0 || e.FromMemory {
 		return nil
 	}
 	table := cursor.At("section headers", e.data, at)

@@ -29,10 +29,15 @@ func (e *elfFile) dynamic(want elf.DynTag) (addr.File, bool) {
 
 // dynamicBytes returns what a tag points to, up to the end of its segment.
 func (e *elfFile) dynamicBytes(tag elf.DynTag) []byte {
-	if a, ok := e.dynamic(tag); ok {
-		return e.BytesAt(a)
+	a, ok := e.dynamic(tag)
+	if !ok {
+		return nil
 	}
-	return nil
+	if data := e.BytesAt(a); data != nil {
+		return data
+	}
+	// glibc turns these entries into runtime addresses. musl leaves them.
+	return e.BytesAt(a - e.bias)
 }
 
 // loaderSymbols finds the exports as the loader does, for a file without section headers.

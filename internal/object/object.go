@@ -29,8 +29,11 @@ type File struct {
 	Sections []*Section
 	// Damage is why part of the file could not be read, as when it is cut short. The rest is usable.
 	Damage error
+	// FromMemory marks a file that was put together from a process's mappings. It has no sections.
+	FromMemory bool
 
 	data    []byte
+	bias    addr.File // what the loader added to the addresses of a file FromMemory
 	format  format
 	release func() error
 }
@@ -53,13 +56,26 @@ type Segment struct {
 
 // Parse reads a binary that is already in memory. Errors mention path.
 func Parse(path string, data []byte) (*File, error) {
-	f := &File{Path: path, data: data}
+	return parse(&File{Path: path, data: data})
+}
+
+// ParseLoaded reads a binary of which data holds only what a process had mapped, each
+// part at its offset in the file. The file's first byte lay at start in that process.
+func ParseLoaded(path string, data []byte, start addr.Runtime) (*File, error) {
+	f, err := parse(&File{Path: path, data: data, FromMemory: true})
+	if err == nil && len(f.Segments) > 0 {
+		f.bias = addr.File(start) + addr.File(f.Segments[0].Offset) - f.Base
+	}
+	return f, err
+}
+
+func parse(f *File) (*File, error) {
 	err := ErrUnknownFormat
-	if isELF(data) {
+	if isELF(f.data) {
 		err = parseELF(f)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	return f, nil
 }

@@ -68,7 +68,12 @@ func (l *LiveLoader) image(m *event.Map) (*object.File, error) {
 			return nil, err
 		}
 	}
-	file, err := object.Parse(OriginalPath(m), data)
+	var file *object.File
+	if m.Path == vdsoPath {
+		file, err = object.Parse(vdsoPath, data) // the kernel maps all of it
+	} else {
+		file, err = object.ParseLoaded(OriginalPath(m), data, parts[0].Start)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,11 @@
-// Takes steps from its arguments: load PATH, call, unload, work, delete PATH, rename FROM TO, overwrite FROM TO.
+// Takes steps from its arguments: load PATH, load-and-delete PATH, call, unload, work, delete PATH,
+// rename FROM TO, overwrite FROM TO.
 // Each load prints the address at which the library landed.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,6 +20,24 @@ static void load(const char *path) {
   if (!(library = dlopen(path, RTLD_NOW)) || !(entry = dlsym(library, "entry"))) errx(1, "%s", dlerror());
   dladdr(entry, &info);
   printf("%p\n", info.dli_fbase);
+}
+
+static int is_stopped(pid_t pid) {
+  char path[32], state = 0;
+  snprintf(path, sizeof path, "/proc/%d/stat", pid);
+  FILE *stat = fopen(path, "r");
+  if (!stat || fscanf(stat, "%*d %*s %c", &state) != 1) err(1, "%s", path);
+  fclose(stat);
+  return state == 'T';
+}
+
+// The recorder is held meanwhile, so that it cannot win the race for the file.
+static void load_and_delete(const char *path) {
+  if (kill(getppid(), SIGSTOP)) err(1, "stop the recorder");
+  while (!is_stopped(getppid())) usleep(1000);
+  load(path);
+  unlink(path);
+  kill(getppid(), SIGCONT);
 }
 
 // As cp does it: the file keeps its inode.
@@ -37,6 +57,7 @@ int main(int argc, char **argv) {
     const char *step = *arg++;
     int failed = 0;
     if (!strcmp(step, "load")) load(*arg++);
+    else if (!strcmp(step, "load-and-delete")) load_and_delete(*arg++);
     else if (!strcmp(step, "call")) call();
     else if (!strcmp(step, "unload")) failed = dlclose(library);
     else if (!strcmp(step, "work")) work();
