@@ -1,6 +1,8 @@
 package process
 
 import (
+	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -48,4 +50,41 @@ func TestSpaceMatchesAnArray(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSpaceWithManyRegions(t *testing.T) {
+	const size = 60_000
+	var space Space
+	owners := make([]any, size)
+	insert := func(start, length int, owner any) {
+		end := min(start+length, size)
+		space.Insert(unwind.Region{Start: addr.Runtime(start), End: addr.Runtime(end), Owner: owner})
+		for a := start; a < end; a++ {
+			owners[a] = owner
+		}
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for a := size - 2; a >= 0; a -= 2 { // downwards, as mmap goes
+		insert(a, 1, a)
+	}
+	runtime.ReadMemStats(&after)
+	// Copying every region's pointer each time would take 120 kB on average.
+	if each := (after.TotalAlloc - before.TotalAlloc) / (size / 2); each > 20_000 {
+		t.Errorf("an insertion allocates %d bytes", each)
+	}
+
+	fork := space
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range 60 {
+		insert(random.IntN(size), 1<<random.IntN(13), -1-i)
+	}
+	for a, want := range owners {
+		if r := space.Find(addr.Runtime(a)); (r == nil) != (want == nil) || r != nil && r.Owner != want {
+			t.Fatalf("at %d is %+v, want the owner %v", a, r, want)
+		}
+		if r := fork.Find(addr.Runtime(a)); (r == nil) != (a%2 == 1) || r != nil && r.Owner != a {
+			t.Fatalf("at %d the fork has %+v", a, r)
+		}
+	}
 }
