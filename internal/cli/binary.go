@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/skink-profiler/skink/internal/addr"
@@ -16,7 +17,7 @@ import (
 func openModule(path string) (*module.Module, error) {
 	file, err := object.Open(path)
 	switch {
-	case errors.Is(err, object.ErrUnknownFormat):
+	case errors.Is(err, object.ErrUnknownFormat), errors.Is(err, object.ErrNotRegular), errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w; name an executable, a shared library or a debug file", err)
 	case err != nil:
 		return nil, err

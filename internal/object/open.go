@@ -12,6 +12,9 @@ import (
 // ErrShrunk reports a read from a mapped file that has been cut since it was opened.
 var ErrShrunk = errors.New("the file shrank while it was being read")
 
+// ErrNotRegular reports a folder, a device or a pipe where a binary should be.
+var ErrNotRegular = errors.New("not a regular file")
+
 // Open maps and parses the binary at path.
 func Open(path string) (*File, error) {
 	file, err := OpenRegular(path)
@@ -26,7 +29,7 @@ func Open(path string) (*File, error) {
 func OpenRegular(path string) (*os.File, error) {
 	// Opening a device can have effects of its own, so look first.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: not a regular file", path)
+		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
 	}
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
@@ -38,7 +41,7 @@ func Map(path string, file *os.File) (*File, error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s: not a regular file", path)
+		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
 	case info.Size() == 0:
 		return nil, fmt.Errorf("%s: the file is empty", path)
 	case info.Size() > math.MaxInt:

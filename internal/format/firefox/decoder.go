@@ -31,7 +31,7 @@ func (v value) fail(format string, args ...any) {
 
 func (v value) name() string {
 	if v.path == "" {
-		return "the JSON"
+		return "its text"
 	}
 	return v.path[1:]
 }
