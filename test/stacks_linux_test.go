@@ -72,3 +72,11 @@ func TestStackDeeperThanTheCopyIsMarkedIncomplete(t *testing.T) {
 		t.Errorf("the reasons for incomplete stacks are %v, want about 150 times %q", reasons, unwind.LeftStack)
 	}
 }
+
+func TestCoroutineStackEndsWhereItStarted(t *testing.T) {
+	t.Parallel()
+	// Linked statically, the C library's own functions have names.
+	stacks := harness.Record(t, harness.Program(t, "coroutine", "-static")).Stacks()
+	stacks.WantTime("__start_context;coroutine", 150)
+	stacks.With("coroutine").With(profile.IncompleteStack).WantNone("nothing lies beyond a context's start")
+}

@@ -52,6 +52,7 @@ func NewModule(b Binary) *Module {
 	m.sources = []source{
 		// Before the tables: a handler returns to a trampoline that no call precedes.
 		{"signal trampoline", SignalContext, ready(code.Sigreturn{Text: m.text})},
+		{"start of a context", SignalContext, ready(code.ContextStart{Text: m.text})},
 		{".eh_frame", EHFrame, sync.OnceValues(b.openEHFrame)},
 		{".debug_frame", DebugFrame, lazyDebugFrame(b.Arch, b.DebugFrame)},
 		{"known stub", Stub, ready(code.Stubs{Text: m.text})},
