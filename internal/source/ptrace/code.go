@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"path"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -21,7 +22,7 @@ type code struct {
 	file      procFile // its maps
 	noQuery   bool     // the kernel is older than 6.11
 	signature uint64
-	announced map[procfs.Mapping]bool
+	announced map[procfs.Mapping]int64 // with the version of each file
 	changedAt time.Duration
 }
 
@@ -35,36 +36,66 @@ func (c *code) inFlux(now time.Duration) bool {
 func (s *Sampler) refreshCode(t *thread, now time.Duration) (unmapped bool) {
 	c := &t.process.code
 	signature, ok := s.signature(t)
-	if c.announced != nil && (!ok || signature == c.signature) {
+	if rewritten := c.forgetRewritten(); c.announced != nil && (!ok || signature == c.signature && !rewritten) {
 		return false
 	}
 	mappings, _ := procfs.Maps(t.TID)
 	if len(mappings) == 0 {
 		return false // it is exiting
 	}
-	current, kept := map[procfs.Mapping]bool{}, 0
+	current, kept := map[procfs.Mapping]int64{}, 0
 	for _, m := range mappings {
 		if !m.Executable {
 			continue
 		}
-		if current[m] = true; c.announced[m] {
+		key := m
+		key.Path = strings.TrimSuffix(m.Path, " (deleted)")
+		if version, known := c.announced[key]; known && version != outdated {
+			current[key] = version
 			kept++
-		} else {
-			s.handler.Map(m.Event(now, t.Task))
-			if sanitizerLibrary.MatchString(path.Base(m.Path)) {
-				s.handler.Note("LeakSanitizer fails under the ptrace sampler. Set LSAN_OPTIONS=detect_leaks=0, or use perf events.")
-			}
+			continue
+		}
+		current[key] = versionOf(m)
+		s.handler.Map(m.Event(now, t.Task))
+		if sanitizerLibrary.MatchString(path.Base(m.Path)) {
+			s.handler.Note("LeakSanitizer fails under the ptrace sampler. Set LSAN_OPTIONS=detect_leaks=0, or use perf events.")
 		}
 	}
 	if unmapped = kept < len(c.announced); unmapped || kept < len(current) {
 		c.changedAt = now
 	}
 	c.signature, c.announced = signature, current
-	// Code that came and went during the reading would have left the signature as it was.
+	// The mappings may have changed before they were read, and may change back.
 	if after, _ := s.signature(t); after != signature {
 		c.signature = 0
 	}
 	return unmapped
+}
+
+// Versions of a mapped file, besides the times at which it was written.
+const unwatched, outdated = 0, -1
+
+// versionOf tells apart the builds of a library that is written over and loaded
+// again, whose mappings look the same. The system's own are replaced by renaming.
+func versionOf(m procfs.Mapping) int64 {
+	var stat unix.Stat_t
+	if m.Inode == 0 || strings.HasPrefix(m.Path, "/usr/") || strings.HasPrefix(m.Path, "/lib") ||
+		unix.Stat(m.Path, &stat) != nil || stat.Ino != m.Inode {
+		return unwatched
+	}
+	return stat.Mtim.Nano()
+}
+
+func (c *code) forgetRewritten() (found bool) {
+	for m, was := range c.announced {
+		if was == unwatched {
+			continue
+		}
+		if is := versionOf(m); is != was && is != unwatched {
+			c.announced[m], found = outdated, true
+		}
+	}
+	return found
 }
 
 var signatureSeed = maphash.MakeSeed()
