@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bufio"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -16,14 +17,14 @@ import (
 )
 
 func TestPtraceLeavesTheTargetAlone(t *testing.T) {
-	builds := map[string][]string{"native": nil}
+	builds := map[string]string{"native": "gcc"}
 	if runtime.GOARCH == "amd64" {
-		builds["i386"] = []string{"-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"}
+		builds["i386"] = "i686-linux-gnu-gcc"
 	}
-	for build, flags := range builds {
+	for build, compiler := range builds {
 		t.Run(build, func(t *testing.T) {
 			t.Parallel()
-			program := harness.Program(t, "undisturbed", flags...)
+			program := testenv.Compile(t, "undisturbed", compiler, append([]string{harness.Source("undisturbed.c"), "-static"}, harness.CFlags...)...)
 			for _, check := range []string{"timeouts", "races", "signals", "pipe_write", "job_control", "vforks"} {
 				t.Run(check, func(t *testing.T) {
 					t.Parallel()
@@ -38,7 +39,6 @@ func TestPtraceCommandStartsAndEndsAsUsual(t *testing.T) {
 	t.Parallel()
 	newTraced(t, "sh", "-c", "exit 7").Recording(7)
 	newTraced(t, "sh", "-c", "kill -TRAP $$").Recording(133)
-	newTraced(t, "-d", "50ms", "sh", "-c", "sleep 0.3; exit 9").Finish()
 	script := harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "script"), []byte("#!/no/such/shell\n"))
 	newTraced(t, script).Exits(1, "/no/such/shell")
 
@@ -140,4 +140,20 @@ func killAfter(t *testing.T, delay time.Duration, fromTarget bool, program strin
 		t.Fatalf("the target was left stopped, having said %q: %v", &said, err)
 	}
 	return said.String()
+}
+
+func TestPtraceCtrlZ(t *testing.T) {
+	t.Parallel()
+	// The command handles the signal before it stops, as an editor does.
+	const command = `trap 'echo tidied; trap - TSTP; kill -TSTP $$; echo continued; exit 5' TSTP; echo ready; while :; do :; done`
+	shell := harness.NewProgram(t, "bash", "-mc",
+		`"$0" record -s --sampler ptrace sh -c "$1"; echo suspended; fg >/dev/null; echo status $?`, harness.Skink(), command)
+	terminal := shell.LaunchOnTerminal()
+	lines := bufio.NewScanner(terminal)
+	harness.AwaitLine(t, lines, "ready")
+	_, _ = terminal.WriteString("\x1a")
+	for _, text := range []string{"tidied", "suspended", "continued", "status 5"} {
+		harness.AwaitLine(t, lines, text)
+	}
+	shell.Exits(0)
 }

@@ -114,6 +114,11 @@ var callNames = func() map[callNumber]string {
 	return names
 }()
 
+// execs are the numbers of execve and execveat.
+var execs = map[arch.Arch][2]int{arch.AMD64: {59, 322}, arch.I386: {11, 358}, arch.ARM64: {221, 281}, arch.ARM: {11, 387}}
+
+func isExec(a arch.Arch, number int) bool { return number == execs[a][0] || number == execs[a][1] }
+
 // call is a fragile call that a thread has made.
 type call struct {
 	fragileCall

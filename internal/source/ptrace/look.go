@@ -17,8 +17,8 @@ import (
 
 const (
 	// A stop cuts a large write short, and /proc shows a thread that is filling
-	// a pipe as running. So a new thread, and one that has made such a write, is
-	// stopped only if it has kept its CPU since the last look, for this many looks.
+	// a pipe as running. So a thread that has made such a write, and a new one that
+	// has just woken, is spared this many looks unless it has kept its CPU since the last.
 	waryLooks = 16
 	// One sample stands for no more than this beyond its period, however late the tracer was.
 	maxLateness = 50 * time.Millisecond
@@ -37,6 +37,7 @@ type watch struct {
 	nextWalk        time.Duration // of a wait
 
 	wary         int
+	writesMuch   bool
 	steadySlices int64 // its count of slices if it has kept its CPU since the last look
 	slowStops    int   // in a row; it may share the tracer's CPU, and then spinning only delays it
 }
@@ -76,7 +77,7 @@ func (s *Sampler) look(t *thread) {
 		case !errors.Is(err, peek.ErrRunning):
 			s.lookAtWait(t, c, call, err)
 		case !due || s.paused || t.stopping || s.retries[t] != nil:
-		case t.wary > 0 && c.slices != t.steadySlices:
+		case t.wary > 0 && (t.writesMuch || t.waiting) && c.slices != t.steadySlices:
 			t.wary--
 			due = false
 		default:
@@ -90,6 +91,12 @@ func (s *Sampler) look(t *thread) {
 	t.lookedAt = max(t.lookedAt, now)
 	if due {
 		t.spanStart = now
+	}
+}
+
+func (w *watch) noteCall(c call, fragile bool) {
+	if fragile && c.isLargeWrite() {
+		w.wary, w.writesMuch = waryLooks, true
 	}
 }
 
@@ -151,9 +158,10 @@ func (s *Sampler) lookAtWait(t *thread, before counters, call peek.Call, failure
 		return
 	}
 	s.reader.Snapshot(t.Task, call, &s.snapshot)
-	if c, ok := findCall(t.Task, s.snapshot.Arch, call.Number, call.Args); ok && c.isLargeWrite() {
-		t.wary = waryLooks
+	if isExec(s.snapshot.Arch, call.Number) {
+		return // the registers may be the old program's, and the memory the new one's
 	}
+	t.noteCall(findCall(t.Task, s.snapshot.Arch, call.Number, call.Args))
 	s.refreshCode(t, start)
 	stack := s.handler.Unwind(&s.snapshot)
 	now, after := event.Now(), s.count(t)

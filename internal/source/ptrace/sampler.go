@@ -48,6 +48,8 @@ type Sampler struct {
 	stopping  int // threads that were asked to stop, and have not yet
 
 	paused, wantPaused bool
+	suspension         suspension
+	commandStopped     bool // by job control
 
 	files    files
 	reader   peek.Reader
@@ -75,6 +77,8 @@ func Open(config Config) (*Sampler, error) {
 // Run delivers events to h until ctx is done or no thread is left, and then lets go of the threads.
 func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	s.handler = h
+	s.suspension.hold()
+	defer s.suspension.release()
 	s.tracer.do(func() {
 		s.announce()
 		s.loop(ctx)
@@ -108,8 +112,7 @@ func (s *Sampler) loop(ctx context.Context) {
 	var nextLook, nextSweep, nextAdvance, nextPieces time.Duration
 	for ctx.Err() == nil && len(s.threads) > 0 {
 		now := event.Now()
-		// The last term shares a wake-up that is due anyway.
-		if now >= nextAdvance-minSweepPeriod {
+		if now >= nextAdvance-minSweepPeriod { // early, to share a wake-up that is due anyway
 			nextAdvance = now + advancePeriod
 			s.advance(now)
 		}
@@ -135,6 +138,7 @@ func (s *Sampler) loop(ctx context.Context) {
 }
 
 func (s *Sampler) advance(now time.Duration) {
+	s.suspendWithCommand()
 	s.handler.Advance(now)
 	if s.paused != s.wantPaused {
 		s.flushAll()

@@ -75,6 +75,9 @@ func (s *Sampler) stopped(t *thread, n *news, regs *registers) {
 	default:
 		s.repair(t, n, regs)
 	}
+	if s.command != nil && t.PID == s.command.PID {
+		s.commandStopped = n.isGroupStop()
+	}
 	wanted := t.stopping // any stop answers an interrupt
 	s.setStopping(t, false)
 	var stack *event.Stack
@@ -162,14 +165,23 @@ func (s *Sampler) sample(t *thread, regs *registers, stack *event.Stack, now tim
 		return
 	}
 	s.renameIfDue(t, now)
-	sample := event.Sample{Time: now, Weight: min(t.owed, t.span+t.span/8), Stack: stack}
+	sample := event.Sample{Time: now, Weight: t.claim(), Stack: stack}
 	if regs.inCall() {
 		sample.Leaf = event.Kernel
-		if c, ok := regs.call(t.Task); ok && c.isLargeWrite() {
-			t.wary = waryLooks
-		}
+		t.noteCall(regs.call(t.Task))
 	}
 	s.drainRunnable(t, now, stack, s.config.Interval)
-	t.owed -= sample.Weight
 	s.emit(t, sample)
+}
+
+// claim takes from the account the CPU time for which the present sample stands. A little more lets the account catch up.
+func (t *thread) claim() time.Duration {
+	weight := min(t.owed, t.span+t.span/8)
+	t.owed -= weight
+	return weight
+}
+
+// sampleKernel answers an interrupt that met the thread in exec or exit, which leave no stack.
+func (s *Sampler) sampleKernel(t *thread, now time.Duration) {
+	s.emit(t, event.Sample{Time: now, Weight: t.claim(), Leaf: event.Kernel})
 }

@@ -47,7 +47,7 @@ func (s *Sampler) follow(task event.Task) *thread {
 	}
 	now := event.Now()
 	t := &thread{Task: task, process: p}
-	t.settledAt, t.lookedAt, t.spanStart, t.wary = now, now, now, waryLooks
+	t.settledAt, t.lookedAt, t.spanStart, t.namedAt, t.wary = now, now, now, now, waryLooks
 	s.threads[t.TID], p.threads[t.TID] = t, t
 	s.watched = append(s.watched, t)
 	return t
@@ -78,6 +78,7 @@ func (s *Sampler) adopt(tid int, parent *thread) *thread {
 func (s *Sampler) exec(pid int) *thread {
 	former, _ := unix.PtraceGetEventMsg(pid)
 	old := s.threads[int(former)]
+	interrupted := old != nil && old.stopping
 	if p := s.processes[pid]; p != nil {
 		for _, t := range p.threads {
 			s.endWait(t, t.wait.seenAt)
@@ -95,6 +96,12 @@ func (s *Sampler) exec(pid int) *thread {
 	}
 	t.name = procfs.Name(pid)
 	s.handler.Exec(event.Now(), t.Task, t.name)
+	if interrupted {
+		now := event.Now()
+		s.settle(t, now, s.count(t), false)
+		t.span = old.span
+		s.sampleKernel(t, now)
+	}
 	return t
 }
 
@@ -116,6 +123,9 @@ func (s *Sampler) exit(t *thread) {
 	now := event.Now()
 	s.rename(t, now)
 	s.settle(t, now, s.count(t), false)
+	if t.stopping {
+		s.sampleKernel(t, now)
+	}
 	s.drain(t, now)
 	s.handler.Exit(now, t.Task)
 	s.forget(t)
