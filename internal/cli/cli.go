@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +61,8 @@ func Main() int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "skink:", terminal.EscapeLines(err.Error()))
+	message := strings.ReplaceAll(err.Error(), "\n\t", "\n  ") // cobra indents its suggestions with a tab
+	fmt.Fprintln(os.Stderr, "skink:", terminal.EscapeLines(message))
 	if _, misused := errors.AsType[usageError](err); misused || !started {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage

@@ -44,7 +44,7 @@ func (f *recordFlags) run() error {
 	defer out.Discard()
 	snapshots := snapshots{beside: defaultProfile}
 	if info, err := os.Stat(out.Path); err != nil || info.Mode().IsRegular() && !strings.HasPrefix(out.Path, "/dev/std") {
-		f.Journal, snapshots.beside = record.NewJournal(out.Path+".journal"), out.Path
+		f.Journal, snapshots.beside = record.NewJournal(out.Path+journalSuffix), out.Path
 	}
 	f.Announce, f.Save = f.announce, snapshots.save
 

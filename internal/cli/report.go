@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -13,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/skink-profiler/skink/internal/calltree"
-	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/format/folded"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/report"
@@ -136,7 +136,10 @@ func loadForReport(args []string) (*profile.Profile, error) {
 		path = args[0]
 	}
 	defer terminal.StartProgress("Reading " + path).Stop()
-	p, err := format.Load(path)
+	p, err := loadProfile(path)
+	if _, absent := os.Stat(path + journalSuffix); errors.Is(err, fs.ErrNotExist) && absent == nil {
+		return nil, fmt.Errorf("there is no %s, since its recording still runs or was killed; see what it holds with: skink report %[1]s%s", path, journalSuffix)
+	}
 	if len(args) == 0 && errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s here; name a profile, or make one with: skink record -- COMMAND", path)
 	}
