@@ -56,7 +56,7 @@ func TestStacksPassThroughTheVDSO(t *testing.T) {
 
 func TestStackDeeperThanTheCopyIsMarkedIncomplete(t *testing.T) {
 	t.Parallel()
-	r := harness.Record(t, harness.Program(t, "deep"))
+	r := harness.Record(t, "--sampler", "perf", harness.Program(t, "deep"))
 	stacks := r.Stacks()
 	stacks.WantShare("descend;fits", 50)
 	stacks.WantShare("descend;descend;overflows", 50)

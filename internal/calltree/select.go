@@ -109,22 +109,36 @@ func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
 		if s.Threads != nil && !s.Threads[thread] {
 			return
 		}
+		isTime := r.Profile.Meta.Event.Name == ""
 		for i, end := range samples.Time {
-			start := end - samples.Weight[i]
-			if s.From != 0 {
-				start = max(start, s.From)
-			}
-			if s.To != 0 {
-				end = min(end, s.To)
-			}
-			if end <= start || (r.keep != nil && !r.keep[r.stackPath(samples.Stack[i])]) {
+			weight := samples.Weight[i]
+			if isTime {
+				weight = s.overlap(end-weight, end)
+			} else if s.overlap(end-1, end) <= 0 { // a count has no length to cut
 				continue
 			}
-			if !yield(i, end-start) {
+			if weight <= 0 || (r.keep != nil && !r.keep[r.stackPath(samples.Stack[i])]) {
+				continue
+			}
+			if !yield(i, weight) {
 				return
 			}
 		}
 	}
+}
+
+// overlap returns how much of a stretch of time is selected.
+func (s *Selection) overlap(start, end time.Duration) time.Duration {
+	if s.From != 0 {
+		start = max(start, s.From)
+	}
+	if s.To != 0 {
+		end = min(end, s.To)
+	}
+	if end <= start {
+		return 0
+	}
+	return end - start
 }
 
 // ThreadPaths yields the path and weight of each selected sample of one thread.

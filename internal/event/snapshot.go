@@ -16,6 +16,7 @@ type Snapshot struct {
 	Memory unwind.Memory
 	// Cut is set if the copy of the stack ends where memory could not be read, and not at its size limit.
 	Cut    bool
+	InCall bool           // the thread was stopped on its way out of a system call
 	Kernel []addr.Runtime // the kernel's own frames, innermost first
 }
 

@@ -6,6 +6,7 @@
 package profile
 
 import (
+	"math"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
@@ -57,6 +58,15 @@ type Meta struct {
 type Event struct {
 	Name        string // empty for time
 	PerInterval int64
+}
+
+// Events returns how many events a weight stands for, or 0 if the samples count time.
+func (m *Meta) Events(weight time.Duration) int64 {
+	if m.Event.Name == "" || m.Interval <= 0 {
+		return 0
+	}
+	const most = 1 << 62
+	return int64(min(math.Round(float64(weight)*float64(m.Event.PerInterval)/float64(m.Interval)), most))
 }
 
 // Quality is what the reader of a profile needs to know before trusting it.

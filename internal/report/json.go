@@ -13,28 +13,32 @@ import (
 const jsonVersion = 1
 
 type jsonReport struct {
-	Version    int            `json:"version"`
-	Product    string         `json:"product"`
-	Sampler    string         `json:"sampler"`
-	DurationMS float64        `json:"duration_ms"`
-	IntervalMS float64        `json:"interval_ms"`
-	Time       string         `json:"time"`
-	TotalMS    float64        `json:"total_ms"`
-	CPUMS      float64        `json:"cpu_ms"`
-	BlockedMS  float64        `json:"blocked_ms"`
-	RunnableMS float64        `json:"runnable_ms"`
-	Samples    int            `json:"samples"`
-	Processes  int            `json:"processes"`
-	Threads    int            `json:"threads"`
-	Functions  []jsonFunction `json:"functions"`
-	Tree       []jsonNode     `json:"tree,omitzero"`
-	LeftOut    jsonLeftOut    `json:"left_out"`
-	Quality    jsonQuality    `json:"quality"`
+	Version     int            `json:"version"`
+	Product     string         `json:"product"`
+	Sampler     string         `json:"sampler"`
+	DurationMS  float64        `json:"duration_ms"`
+	IntervalMS  float64        `json:"interval_ms"`
+	Event       string         `json:"event,omitempty"`
+	TotalEvents int64          `json:"total_events,omitempty"`
+	Time        string         `json:"time"`
+	TotalMS     float64        `json:"total_ms"`
+	CPUMS       float64        `json:"cpu_ms"`
+	BlockedMS   float64        `json:"blocked_ms"`
+	RunnableMS  float64        `json:"runnable_ms"`
+	Samples     int            `json:"samples"`
+	Processes   int            `json:"processes"`
+	Threads     int            `json:"threads"`
+	Functions   []jsonFunction `json:"functions"`
+	Tree        []jsonNode     `json:"tree,omitzero"`
+	LeftOut     jsonLeftOut    `json:"left_out"`
+	Quality     jsonQuality    `json:"quality"`
 }
 
 type jsonTimes struct {
-	SelfMS  float64 `json:"self_ms"`
-	TotalMS float64 `json:"total_ms"`
+	SelfMS      float64 `json:"self_ms"`
+	TotalMS     float64 `json:"total_ms"`
+	SelfEvents  *int64  `json:"self_events,omitempty"`
+	TotalEvents *int64  `json:"total_events,omitempty"`
 }
 
 type jsonFunction struct {
@@ -93,7 +97,7 @@ func JSON(w io.Writer, r *calltree.Result, o Options) error {
 	doc.LeftOut = jsonLeftOut{len(rest), cut}
 	doc.Tree = make([]jsonNode, len(rows))
 	for i, row := range rows {
-		doc.Tree[i] = jsonNode{row.Function, r.Functions[row.Function].Name, row.Parent, row.Depth, row.Inlined, newJSONTimes(row.Times)}
+		doc.Tree[i] = jsonNode{row.Function, r.Functions[row.Function].Name, row.Parent, row.Depth, row.Inlined, newJSONTimes(r, row.Times)}
 	}
 	return writeJSON(w, doc)
 }
@@ -105,7 +109,7 @@ func LinesJSON(w io.Writer, r *calltree.Result, functions []calltree.FunctionID)
 	doc.LeftOut.Functions = more
 	for i, f := range shown {
 		for _, place := range r.ByLine(f.Function) {
-			line := jsonLine{File: place.File, Line: place.Line, jsonTimes: newJSONTimes(place.Times)}
+			line := jsonLine{File: place.File, Line: place.Line, jsonTimes: newJSONTimes(r, place.Times)}
 			if place.Line == 0 {
 				line.Address = place.Address.String()
 			}
@@ -120,8 +124,9 @@ func newJSONReport(r *calltree.Result, functions []calltree.FunctionTimes) *json
 	doc := &jsonReport{
 		Version: jsonVersion, Product: meta.Product, Sampler: meta.Sampler,
 		DurationMS: ms(meta.Duration), IntervalMS: ms(meta.Interval),
-		Time: r.Selection.Kind.String(), TotalMS: ms(r.Total),
-		CPUMS: ms(r.Running), BlockedMS: ms(r.Blocked), RunnableMS: ms(r.Runnable),
+		Time: r.Selection.Kind.String(), TotalMS: weightMS(r, r.Total),
+		Event: meta.Event.Name, TotalEvents: meta.Events(r.Total),
+		CPUMS: weightMS(r, r.Running), BlockedMS: ms(r.Blocked), RunnableMS: ms(r.Runnable),
 		Samples: r.Samples, Processes: r.Processes, Threads: r.Threads,
 		Functions: make([]jsonFunction, len(functions)),
 		Quality:   newJSONQuality(r),
@@ -130,7 +135,7 @@ func newJSONReport(r *calltree.Result, functions []calltree.FunctionTimes) *json
 		f := r.Functions[times.Function]
 		doc.Functions[i] = jsonFunction{
 			ID: times.Function, Name: f.Name, Module: libName(r.Profile, f.Lib), File: f.File,
-			Inlined: f.Inlined, jsonTimes: newJSONTimes(times.Times),
+			Inlined: f.Inlined, jsonTimes: newJSONTimes(r, times.Times),
 		}
 	}
 	return doc
@@ -140,18 +145,31 @@ func newJSONReport(r *calltree.Result, functions []calltree.FunctionTimes) *json
 func newJSONQuality(r *calltree.Result) jsonQuality {
 	from := &r.Profile.Meta.Quality
 	q := jsonQuality{
-		Walks: from.Walks, Incomplete: map[string]int64{}, IncompleteMS: ms(r.Incomplete()),
+		Walks: from.Walks, Incomplete: map[string]int64{}, IncompleteMS: weightMS(r, r.Incomplete()),
 		Lost: map[string]int64{}, MissingSymbols: []jsonMissingSymbols{}, Notes: append([]string{}, from.Notes...),
 	}
 	maps.Copy(q.Incomplete, from.Incomplete)
 	maps.Copy(q.Lost, from.Lost)
 	for _, lib := range unnamedLibs(r) {
-		q.MissingSymbols = append(q.MissingSymbols, jsonMissingSymbols{lib.Name, string(lib.Symbols), lib.SymbolHint, ms(lib.self)})
+		q.MissingSymbols = append(q.MissingSymbols, jsonMissingSymbols{lib.Name, string(lib.Symbols), lib.SymbolHint, weightMS(r, lib.self)})
 	}
 	return q
 }
 
-func newJSONTimes(t calltree.Times) jsonTimes { return jsonTimes{ms(t.Self), ms(t.Total)} }
+func newJSONTimes(r *calltree.Result, t calltree.Times) jsonTimes {
+	if meta := &r.Profile.Meta; meta.Event.Name != "" {
+		return jsonTimes{SelfEvents: new(meta.Events(t.Self)), TotalEvents: new(meta.Events(t.Total))}
+	}
+	return jsonTimes{SelfMS: ms(t.Self), TotalMS: ms(t.Total)}
+}
+
+// weightMS is 0 if the samples count events.
+func weightMS(r *calltree.Result, weight time.Duration) float64 {
+	if r.Profile.Meta.Event.Name != "" {
+		return 0
+	}
+	return ms(weight)
+}
 
 func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 

@@ -27,11 +27,13 @@ func Summary(w io.Writer, prof *profile.Profile) {
 	r := calltree.New(prof, calltree.Options{}).Select(calltree.Selection{})
 	p := newPage(w, r, Options{Width: TerminalWidth(w)})
 	p.recording()
-	if r.Blocked+r.Runnable > 0 {
+	if prof.Meta.Event.Name != "" {
+		fmt.Fprintf(p.out, "Counted %s.\n", amount(r))
+	} else if r.Blocked+r.Runnable > 0 {
 		fmt.Fprintln(p.out, states(r))
 	}
 	if r.Total == 0 {
-		fmt.Fprintln(p.out, "No sample caught the program on a CPU.")
+		fmt.Fprintln(p.out, p.ofTimeOrEvents("No sample caught the program on a CPU.", "The event never happened."))
 	} else {
 		hottest := slices.DeleteFunc(r.ByFunction(), func(f calltree.FunctionTimes) bool { return f.Self == 0 })
 		fmt.Fprintln(p.out)
@@ -82,7 +84,7 @@ func (p page) quality() {
 		if lib.Symbols == profile.SymbolsExports {
 			lack = "Only exported symbols"
 		}
-		fmt.Fprintf(p.out, "%s for %s (%s of CPU time)", lack, terminal.Escape(lib.Name), percent(lib.self, p.Total))
+		fmt.Fprintf(p.out, "%s for %s (%s of %s)", lack, terminal.Escape(lib.Name), percent(lib.self, p.Total), p.ofTimeOrEvents("CPU time", "the events"))
 		if lib.SymbolHint != "" {
 			fmt.Fprint(p.out, ": ", terminal.Escape(lib.SymbolHint))
 		}

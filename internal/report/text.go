@@ -82,7 +82,8 @@ func Top(w io.Writer, r *calltree.Result, o Options) error {
 		for _, f := range rest {
 			self += f.Self
 		}
-		fmt.Fprintf(p.out, "\nLeft out: %s with %s of the self time; %s.\n", count(len(rest), "function"), percent(self, r.Total), o.showAll())
+		fmt.Fprintf(p.out, "\nLeft out: %s with %s of the %s; %s.\n", count(len(rest), "function"), percent(self, r.Total),
+			p.ofTimeOrEvents("self time", "events"), o.showAll())
 	}
 	return p.out.Flush()
 }
@@ -154,6 +155,9 @@ func (p page) share(d time.Duration) []string {
 	if d == 0 {
 		return []string{"-", ""}
 	}
+	if meta := &p.Profile.Meta; meta.Event.Name != "" {
+		return []string{percent(d, p.Total), number(meta.Events(d))}
+	}
 	return []string{percent(d, p.Total), span(d, p.Total)}
 }
 
@@ -188,11 +192,12 @@ var kindNames = map[calltree.Kind]string{calltree.CPU: "CPU", calltree.Blocked: 
 // header gives the totals, and what the reader should know before trusting them.
 func (p page) header() {
 	fmt.Fprintf(p.out, "%s: %s\n", terminal.Escape(cmp.Or(p.Profile.Meta.Product, "Profile")), totals(p.Result))
-	if p.Selection.Kind != calltree.CPU {
+	if p.Selection.Kind != calltree.CPU && p.Profile.Meta.Event.Name == "" {
 		fmt.Fprintln(p.out, states(p.Result))
 	}
 	if d := p.Incomplete(); d > 0 {
-		fmt.Fprintf(p.out, "Warning: %s of this time is in incomplete stacks, whose outer callers are unknown.\n", percent(d, p.Total))
+		fmt.Fprintf(p.out, "Warning: %s of %s in incomplete stacks, whose outer callers are unknown.\n",
+			percent(d, p.Total), p.ofTimeOrEvents("this time is", "these events are"))
 	}
 	if lost := tally(p.Profile.Meta.Quality.Lost); lost != "" {
 		fmt.Fprintf(p.out, "Warning: lost in recording: %s.\n", lost)
@@ -218,8 +223,24 @@ func (p page) notes() {
 }
 
 func totals(r *calltree.Result) string {
-	return fmt.Sprintf("%s of %s time in %s, from %s in %s", duration(r.Total), kindNames[r.Selection.Kind],
+	return fmt.Sprintf("%s in %s, from %s in %s", amount(r),
 		count(r.Samples, "sample"), count(r.Threads, "thread"), count(r.Processes, "process"))
+}
+
+// amount gives the selected total with its unit.
+func amount(r *calltree.Result) string {
+	if meta := &r.Profile.Meta; meta.Event.Name != "" {
+		return number(meta.Events(r.Total)) + " " + terminal.Escape(meta.Event.Name)
+	}
+	return fmt.Sprintf("%s of %s time", duration(r.Total), kindNames[r.Selection.Kind])
+}
+
+// ofTimeOrEvents picks the words that suit what the samples count.
+func (p page) ofTimeOrEvents(forTime, forEvents string) string {
+	if p.Profile.Meta.Event.Name != "" {
+		return forEvents
+	}
+	return forTime
 }
 
 func states(r *calltree.Result) string {
@@ -229,6 +250,9 @@ func states(r *calltree.Result) string {
 
 // WhyEmpty explains a Result that has no time.
 func WhyEmpty(r *calltree.Result) string {
+	if name := r.Profile.Meta.Event.Name; name != "" && r.Selection.Kind == calltree.Blocked {
+		return fmt.Sprintf("the profile counts %s, and holds no waits; record without --event to see them", terminal.Escape(name))
+	}
 	if r.Running+r.Blocked+r.Runnable > 0 {
 		return fmt.Sprintf("no %s time to report. %s Try --time wall.", kindNames[r.Selection.Kind], states(r))
 	}

@@ -143,6 +143,9 @@ func (r *reader) extension() {
 	stored.decode(&x)
 	m.Duration = time.Duration(x.Duration)
 	m.Command, m.Sampler, m.Quality = x.Command, x.Sampler, profile.Quality(x.Quality)
+	if m.Event = profile.Event(x.Event); m.Event.Name != "" && m.Event.PerInterval <= 0 {
+		stored.fail("has an event whose perInterval is not positive")
+	}
 	r.waiting = x.Waiting
 	for _, p := range x.Processes {
 		process := &profile.Process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: time.Duration(p.Start), End: time.Duration(p.End)}

@@ -84,6 +84,9 @@ func drawProfile(t *rapid.T) *profile.Profile {
 			Incomplete: counts.Draw(t, "incomplete"), Lost: counts.Draw(t, "lost"), Notes: texts.Draw(t, "notes"),
 		},
 	}
+	if name := drawText(t); name != "" {
+		p.Meta.Event = profile.Event{Name: name, PerInterval: rapid.Int64Min(1).Draw(t, "per interval")}
+	}
 	if start := drawDuration(t, 0, math.MaxInt64); start != 0 {
 		p.Meta.Start = time.Unix(0, int64(start))
 	}

@@ -81,9 +81,15 @@ type extension struct {
 	Duration  milliseconds `json:"duration"`
 	Command   []string     `json:"command,omitempty"`
 	Sampler   string       `json:"sampler,omitempty"`
+	Event     event        `json:"event,omitzero"`
 	Quality   quality      `json:"quality"`
 	Processes []process    `json:"processes,omitempty"`
 	Waiting   waiting      `json:"waiting,omitzero"`
+}
+
+type event struct {
+	Name        string `json:"name"`
+	PerInterval int64  `json:"perInterval"`
 }
 
 type quality struct {

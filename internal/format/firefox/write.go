@@ -118,6 +118,7 @@ func (w *writer) extension() extension {
 		Duration: milliseconds(m.Duration),
 		Command:  m.Command,
 		Sampler:  m.Sampler,
+		Event:    event(m.Event),
 		Quality:  quality(m.Quality),
 		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
 	}

@@ -81,9 +81,12 @@ func (w *writer) samples(s *profile.Samples) {
 			previous = s.Time[i]
 		}},
 		column{"threadCPUDelta", func(i int) {
-			if s.State[i] == profile.Running {
+			switch {
+			case w.p.Meta.Event.Name != "":
+				w.raw("null") // the weights are not time
+			case s.State[i] == profile.Running:
 				w.int(int64(max(s.Weight[i], 0)))
-			} else {
+			default:
 				w.int(0)
 			}
 		}},

@@ -21,7 +21,8 @@ import (
 )
 
 // Write prints r's stacks in the order of their names, each with its time as a
-// whole number of sampling intervals. With perThread, a stack starts with its thread.
+// whole number of sampling intervals, or with its count of events. With
+// perThread, a stack starts with its thread.
 func Write(w io.Writer, r *calltree.Result, perThread bool) error {
 	t := trie{result: r, names: make([]string, len(r.Functions)), known: map[edge]*node{}}
 	root := &node{}
@@ -35,11 +36,15 @@ func Write(w io.Writer, r *calltree.Result, perThread bool) error {
 	} else {
 		t.add(root, r.Paths())
 	}
-	interval := r.Profile.Meta.Interval
+	meta := &r.Profile.Meta
+	if meta.Event.Name != "" {
+		return writeLines(w, root, meta.Events)
+	}
+	interval := meta.Interval
 	if interval <= 0 {
 		interval = time.Millisecond
 	}
-	return writeLines(w, root, interval)
+	return writeLines(w, root, func(d time.Duration) int64 { return int64((d + interval/2) / interval) })
 }
 
 // clean makes a name safe in a format that has no quoting.
@@ -101,7 +106,7 @@ func (t *trie) add(root *node, paths iter.Seq2[calltree.PathID, time.Duration]) 
 
 // writeLines rounds the running sum, not each line, so that the total under
 // any prefix stays within one interval of the truth.
-func writeLines(w io.Writer, root *node, interval time.Duration) error {
+func writeLines(w io.Writer, root *node, units func(time.Duration) int64) error {
 	type visit struct {
 		*node
 		prefix int // bytes of line that its callers take
@@ -122,7 +127,7 @@ func writeLines(w io.Writer, root *node, interval time.Duration) error {
 		line = append(line, v.name...)
 
 		sum += v.self
-		if count := int64((sum+interval/2)/interval) - written; count > 0 {
+		if count := units(sum) - written; count > 0 {
 			written += count
 			out.Write(line)
 			if _, err := out.WriteString(" " + strconv.FormatInt(count, 10) + "\n"); err != nil {

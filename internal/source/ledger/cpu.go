@@ -8,8 +8,12 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
+// cpuTimeLag is how stale Config.CPUTime usually is at most: one tick of the scheduler.
+const cpuTimeLag = 4 * time.Millisecond
+
 type cpuAccount struct {
 	unpaid   time.Duration // time on a CPU, less what samples have been charged
+	kept     time.Duration // time on a CPU, less what was stolen
 	lastTick time.Duration // zero if the thread has switched since
 	cpus     uint64        // where it has ticked; each keeps a part-used interval of its own
 }
@@ -18,7 +22,7 @@ type cpuAccount struct {
 func (l *Ledger) Tick(at time.Duration, tid, cpu int) time.Duration {
 	weight := l.config.Interval
 	t := l.threads[tid]
-	if t == nil {
+	if t == nil || at < l.blindUntil {
 		return weight
 	}
 	if t.state != profile.Running {
@@ -26,11 +30,10 @@ func (l *Ledger) Tick(at time.Duration, tid, cpu int) time.Duration {
 		l.enter(t, at, profile.Running)
 		t.cpu.unpaid += weight
 	}
-	t.cpu.unpaid += t.take(at)
-	// With no tick dropped or lost, a gap means that this one was held up, by a
-	// hypervisor or with interrupts off, and so was the thread, at this very place.
+	t.run(at)
+	// With no tick dropped or lost, a gap means that the CPU itself stood still.
 	if l.config.KernelTicks && t.cpu.lastTick > l.lossUntil && t.cpu.lastTick != 0 {
-		weight = max(weight, min(at-t.cpu.lastTick+weight/2, t.cpu.unpaid).Truncate(weight))
+		t.steal(min(at-t.cpu.lastTick-weight/2, t.cpu.unpaid-weight).Truncate(weight))
 	}
 	t.cpu.unpaid -= weight
 	t.cpu.lastTick = at
@@ -38,15 +41,37 @@ func (l *Ledger) Tick(at time.Duration, tid, cpu int) time.Duration {
 	return weight
 }
 
+// run counts the time up to at as spent on a CPU.
+func (t *thread) run(at time.Duration) {
+	elapsed := t.take(at)
+	t.cpu.unpaid += elapsed
+	t.cpu.kept += elapsed
+}
+
+// steal recounts time in which a hypervisor ran something else. The thread held
+// its CPU then, yet waited for one, and the kernel does not charge it.
+func (t *thread) steal(stolen time.Duration) {
+	if stolen > 0 {
+		t.cpu.unpaid -= stolen
+		t.cpu.kept -= stolen
+		t.waits.runnable += stolen
+	}
+}
+
 // LoseTicks says that ticks from around now are missing, so the time that they leave need not be the kernel's.
-func (l *Ledger) LoseTicks(now time.Duration) { l.lossUntil = now + 2*settlePeriod }
+func (l *Ledger) LoseTicks(now time.Duration) { l.lossUntil = max(l.lossUntil, now+2*settlePeriod) }
 
 // settleCPU charges the time for which ticks should have come by now.
 func (l *Ledger) settleCPU(t *thread, now time.Duration) {
 	if t.state == profile.Running {
-		t.cpu.unpaid += t.take(now)
+		t.run(now)
 	}
 	slack := time.Duration(max(bits.OnesCount64(t.cpu.cpus), 1)) * l.config.Interval
+	if t.cpu.unpaid-slack >= l.config.Interval && t.cpu.kept > cpuTimeLag && l.config.CPUTime != nil {
+		if charged, ok := l.config.CPUTime(t.TID); ok {
+			t.steal(min(t.cpu.kept-charged-cpuTimeLag, t.cpu.unpaid-slack))
+		}
+	}
 	if overdue := (t.cpu.unpaid - slack).Truncate(l.config.Interval); overdue > 0 {
 		leaf := event.Kernel
 		if l.config.KernelTicks || now < l.lossUntil {

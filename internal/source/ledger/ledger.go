@@ -24,6 +24,8 @@ type Config struct {
 	// SampledSwitches is set if some switches come with a stack, through Leaving.
 	SampledSwitches bool
 	NoWaits         bool
+	// CPUTime, if set, returns what the kernel has charged a thread in its life.
+	CPUTime func(tid int) (time.Duration, bool)
 }
 
 // Ledger wraps a Handler, to learn of threads and to charge their time.
@@ -35,6 +37,7 @@ type Ledger struct {
 
 	settled      time.Duration
 	lossUntil    time.Duration // until then, missing ticks may have been lost
+	blindUntil   time.Duration // until then, switches are missing
 	thinnedUntil time.Duration // until then, waits were passed over to save work
 	// leftover is the CPU time that ended threads did not use up in whole
 	// intervals. The kernel can hand a part-used interval to a sibling.
@@ -94,7 +97,7 @@ func (l *Ledger) Exit(at time.Duration, task event.Task) {
 // Switch notes that a thread took a CPU or left it.
 func (l *Ledger) Switch(at time.Duration, tid int, out, preempted bool) {
 	t := l.threads[tid]
-	if t == nil {
+	if t == nil || at < l.blindUntil {
 		return
 	}
 	was, next := profile.Blocked, profile.Running
@@ -131,11 +134,19 @@ func (l *Ledger) Reset(now time.Duration) {
 	}
 }
 
+// LoseSwitches says that switches are missing from now until a later time. The
+// ticks of that stretch count as ever, and the rest of its time is not charged.
+func (l *Ledger) LoseSwitches(now, until time.Duration) {
+	l.Flush(now)
+	l.blindUntil = max(l.blindUntil, until)
+	l.Reset(now)
+}
+
 // Prune ends the threads whose exits were missed.
 func (l *Ledger) Prune(now time.Duration, exists func(event.Task) bool) {
 	for _, t := range l.threads {
 		if !exists(t.Task) {
-			t.state = unknown
+			l.enter(t, now, unknown)
 			l.Exit(now, t.Task)
 		}
 	}
@@ -169,15 +180,19 @@ func (l *Ledger) flush(t *thread, at time.Duration) {
 }
 
 func (l *Ledger) leave(t *thread, at time.Duration) {
+	t.confirm(at)
 	switch t.state {
 	case profile.Running:
-		t.cpu.unpaid += t.take(at)
+		t.run(at)
 	case profile.Blocked, profile.Runnable:
 		l.endWait(t, at)
 	}
 }
 
 func (l *Ledger) enter(t *thread, at time.Duration, state profile.State) {
+	if at < l.blindUntil {
+		at, state = l.blindUntil, unknown
+	}
 	t.state, t.entered, t.charged = state, at, at
 	t.cpu.lastTick = 0
 	l.beginWait(t)

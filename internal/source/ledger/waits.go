@@ -22,9 +22,9 @@ type waitAccount struct {
 	current wait
 	listed  bool // in Ledger.asleep
 
-	leaving      event.Stack // as sampled just before a switch
-	leavingFresh bool
-	held         [2]time.Duration // when skink itself last stopped the thread
+	leaving event.Stack      // as sampled just before a switch
+	next    wait             // what is known of the wait that is about to begin
+	held    [2]time.Duration // when skink itself last stopped the thread
 
 	// Time with no stack, not yet charged.
 	runnable    time.Duration
@@ -34,20 +34,25 @@ type waitAccount struct {
 
 // wait is what is known of the place where a thread waits.
 type wait struct {
-	stack  *event.Stack
-	asked  bool
-	read   *event.Stack  // read from outside, which is true only if the thread slept on...
-	readAt time.Duration // ...until this time
+	stack   *event.Stack
+	sampled bool // the kernel picked it, even if it could not copy the stack
+	asked   bool
+	read    *event.Stack  // read from outside, which is true only if the thread slept on...
+	readAt  time.Duration // ...until this time
 }
 
 func (w *waitAccount) heldAt(at time.Duration) bool { return w.held[0] <= at && at < w.held[1] }
 
-// Leaving gives the stack with which a thread is about to leave its CPU.
+// Leaving gives the stack with which a thread is about to leave its CPU, or nil if that could not be copied.
 func (l *Ledger) Leaving(tid int, stack *event.Stack) {
 	if t := l.threads[tid]; t != nil && t.state != profile.Blocked && t.state != profile.Runnable {
-		frames := append(t.waits.leaving.Frames[:0], stack.Frames...)
-		t.waits.leaving, t.waits.leavingFresh = *stack, true
-		t.waits.leaving.Frames = frames
+		w := &t.waits
+		w.next = wait{sampled: true}
+		if stack != nil {
+			frames := append(w.leaving.Frames[:0], stack.Frames...)
+			w.leaving, w.next.stack = *stack, &w.leaving
+			w.leaving.Frames = frames
+		}
 	}
 }
 
@@ -81,7 +86,6 @@ func (l *Ledger) NextSleeper(now time.Duration) (event.Task, bool) {
 func (l *Ledger) Found(tid int, stack *event.Stack, readAt time.Duration) {
 	if t := l.threads[tid]; t != nil && t.mayBeAsleep() {
 		w := &t.waits.current
-		t.state = profile.Blocked
 		if w.stack == nil || len(stack.Frames) >= len(w.stack.Frames) {
 			w.read, w.readAt = stack.Clone(), readAt
 		}
@@ -96,10 +100,10 @@ func (t *thread) mayBeAsleep() bool { return t.state == profile.Blocked || t.sta
 func (l *Ledger) beginWait(t *thread) {
 	w := &t.waits
 	w.current = wait{}
-	if w.leavingFresh && (t.state == profile.Blocked || t.state == profile.Runnable) {
-		w.current.stack = &w.leaving
+	if t.state == profile.Blocked || t.state == profile.Runnable {
+		w.current = w.next
 	}
-	w.leavingFresh = false
+	w.next = wait{}
 	if t.mayBeAsleep() && !w.listed && !l.config.NoWaits {
 		w.listed = true
 		l.asleep = append(l.asleep, t)
@@ -107,15 +111,14 @@ func (l *Ledger) beginWait(t *thread) {
 }
 
 // confirm trusts a stack that was read from outside, now that the thread is known to have slept until at.
-func (w *wait) confirm(at time.Duration) {
-	if w.read != nil && at > w.readAt {
-		w.stack, w.read = w.read, nil
+func (t *thread) confirm(at time.Duration) {
+	if w := &t.waits.current; w.read != nil && at > w.readAt && t.mayBeAsleep() {
+		w.stack, w.read, t.state = w.read, nil, profile.Blocked
 	}
 }
 
 func (l *Ledger) endWait(t *thread, at time.Duration) {
 	w := &t.waits
-	w.current.confirm(at)
 	length, stack := t.take(at), w.current.stack
 	pool := &w.missed[lengthClass(at-t.entered)]
 	switch {
@@ -123,7 +126,7 @@ func (l *Ledger) endWait(t *thread, at time.Duration) {
 		w.runnable += length
 	case t.state == profile.Runnable:
 		l.charge(t, at, length, t.state, stack, event.Runnable)
-	case stack == nil:
+	case stack == nil && !w.current.sampled:
 		*pool += length
 		if w.missedSince == 0 {
 			w.missedSince = at
@@ -133,8 +136,19 @@ func (l *Ledger) endWait(t *thread, at time.Duration) {
 		if l.thinned(at) {
 			length, *pool = length+*pool, 0
 		}
-		l.charge(t, at, length, t.state, stack, "")
+		leaf := ""
+		if stack == nil {
+			leaf = missedLeaf(at - t.entered)
+		}
+		l.charge(t, at, length, t.state, stack, leaf)
 	}
+}
+
+func missedLeaf(length time.Duration) string {
+	if length < event.LongWait {
+		return event.ShortWaits
+	}
+	return event.UnseenWaits
 }
 
 func (l *Ledger) thinned(now time.Duration) bool {
@@ -152,7 +166,7 @@ const firstLongClass = 14
 // settleWaits charges the part of a wait that has passed, and the pools that are due.
 func (l *Ledger) settleWaits(t *thread, now time.Duration) {
 	w := &t.waits
-	w.current.confirm(now)
+	t.confirm(now)
 	if t.state == profile.Blocked && now-t.charged >= settlePeriod {
 		if w.current.stack != nil {
 			l.charge(t, now, t.take(now), t.state, w.current.stack, "")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -29,17 +30,31 @@ type Call struct {
 
 // ReadCall returns where a thread sleeps.
 func ReadCall(tid int) (Call, error) {
-	fd, err := unix.Open(procfs.Path(tid, "syscall"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	text, err := readLine(tid, "syscall")
 	if err != nil {
 		return Call{}, err
+	}
+	return ParseCall(text)
+}
+
+// CPUTime returns what the kernel has charged a thread, as of its last switch or tick.
+func CPUTime(tid int) (time.Duration, bool) {
+	text, _ := readLine(tid, "schedstat")
+	first, _, _ := bytes.Cut(text, []byte{' '})
+	ns, err := strconv.ParseInt(string(first), 10, 64)
+	return time.Duration(ns), err == nil && ns > 0 // a kernel that keeps no count says 0
+}
+
+// readLine takes a third of the system calls that os.ReadFile would.
+func readLine(tid int, name string) ([]byte, error) {
+	fd, err := unix.Open(procfs.Path(tid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	var text [256]byte
-	n, err := unix.Read(fd, text[:])
-	if err != nil {
-		return Call{}, err
-	}
-	return ParseCall(text[:n])
+	text := make([]byte, 256)
+	n, err := unix.Read(fd, text)
+	return text[:max(n, 0)], err
 }
 
 // ParseCall reads the text of /proc/TID/syscall: "running", "-1 SP PC", or "NUMBER ARGS... SP PC".
@@ -59,6 +74,9 @@ func ParseCall(text []byte) (Call, error) {
 		return n
 	}
 	c.Number, err = strconv.Atoi(string(fields[0]))
+	if (c.Number < 0) != (len(fields) == 3) {
+		return Call{}, fmt.Errorf("the system call %q has the wrong number of arguments", text)
+	}
 	for i, field := range fields[1 : len(fields)-2] {
 		c.Args[i] = number(field)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/source/ledger"
+	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -19,6 +20,7 @@ type dispatcher struct {
 	handler  event.Handler
 	ledger   *ledger.Ledger // it knows no thread unless switches are recorded
 	sleepers sleeperReader
+	deep     deepThreads
 
 	sample    perfrecord.Sample
 	lost      map[*ringKind]int64
@@ -29,12 +31,13 @@ type dispatcher struct {
 }
 
 func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
-	d := &dispatcher{Sampler: s, handler: h, lost: map[*ringKind]int64{}, wasPaused: s.paused}
+	d := &dispatcher{Sampler: s, handler: h, deep: newDeepThreads(), lost: map[*ringKind]int64{}, wasPaused: s.paused}
 	d.ledger = ledger.New(h, ledger.Config{
 		Interval:        s.config.Interval,
 		KernelTicks:     s.inKernel,
 		SampledSwitches: s.inKernel,
 		NoWaits:         s.config.NoWaits,
+		CPUTime:         peek.CPUTime,
 	})
 	if s.switches.attr.Size != 0 {
 		d.handler = d.ledger
@@ -48,12 +51,13 @@ func (d *dispatcher) step() (idle bool) {
 	if d.paused {
 		return true
 	}
+	d.readDeepStacks(now)
 	return d.readSleepers(now)
 }
 
 func (d *dispatcher) catchUp() time.Duration {
 	now := event.Now()
-	d.drain(now, d.dispatch)
+	d.drain(now, d.dispatch, d.overflowed)
 	d.handler.Advance(now)
 	if d.paused != d.wasPaused {
 		if d.wasPaused = d.paused; d.paused {
@@ -65,6 +69,7 @@ func (d *dispatcher) catchUp() time.Duration {
 }
 
 func (d *dispatcher) flush(now time.Duration) {
+	d.flushDeep()
 	d.ledger.Flush(now)
 }
 
@@ -105,11 +110,25 @@ func (d *dispatcher) dispatch(r *ring) {
 			d.handler.Lose("stretches in which the kernel throttled sampling", 1)
 			d.handler.Note("The kernel throttled sampling. Lower --rate, or raise kernel.perf_event_max_sample_rate.")
 		}
+	case perfrecord.TypeExit, perfrecord.TypeComm: // the latter tells of an exec
+		d.forgetDeep(r.task)
+		fallthrough
 	default:
 		err = perfrecord.Announce(d.handler, r.record, r.time)
 	}
 	if err != nil {
 		d.handler.Lose("malformed records", 1)
+	}
+	if r.kind == &d.switches && r.beforeGap() {
+		d.ledger.LoseSwitches(r.time, r.gapUntil)
+	}
+}
+
+// overflowed hears of a full ring at once. The kernel's own word of the loss
+// comes only with a later record, when the missing time would have been charged.
+func (d *dispatcher) overflowed(r *ring) {
+	if r.kind == &d.samples {
+		d.ledger.LoseTicks(r.gapUntil)
 	}
 }
 
@@ -120,9 +139,10 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
 	}
 	stack := d.handler.Unwind(&s.Snapshot)
 	if r.kind == &d.leavings {
-		if stack.End != unwind.LeftStack { // the copy is a small one, and a wait that lasts is read in full
-			d.ledger.Leaving(s.TID, stack)
+		if stack.End == unwind.LeftStack {
+			stack = nil // the copy is a small one, and a wait that lasts is read in full
 		}
+		d.ledger.Leaving(s.TID, stack)
 		return
 	}
 	sample := event.Sample{Time: s.Time, Task: s.Task, Stack: stack}
@@ -131,8 +151,8 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
 	}
 	if !d.trigger.isClock() {
 		sample.Weight = d.trigger.weight(s.Period, d.config.Interval)
-	} else {
-		sample.Weight = d.ledger.Tick(s.Time, s.TID, r.cpu)
+	} else if sample.Weight = d.ledger.Tick(s.Time, s.TID, r.cpu); d.deferDeep(sample) {
+		return
 	}
 	d.handler.Sample(sample)
 }
@@ -144,12 +164,7 @@ func (d *dispatcher) lose(at time.Duration, kind *ringKind, count int64) {
 	d.lost[kind] += count
 	d.handler.Lose(kind.lost, count)
 	d.handler.Note("The kernel's buffers overflowed before skink could read them. Lower --rate, or raise `ulimit -l` for larger buffers.")
-	switch kind {
-	case &d.samples:
-		d.ledger.LoseTicks(at)
-	case &d.switches:
-		d.ledger.Reset(at)
-	case &d.sideband:
+	if kind == &d.sideband {
 		d.refreshed = map[int]bool{}
 		d.ledger.Prune(at, func(t event.Task) bool {
 			_, err := os.Stat(procfs.Path(t.TID, ""))

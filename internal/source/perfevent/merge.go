@@ -18,12 +18,21 @@ type merger struct {
 // Whatever such a record depends on, such as the mapping of the code in a
 // sample, was published before the record's time, on whichever CPU. So it is
 // among the records seen here, and no delay for stragglers is needed.
-func (m *merger) drain(before time.Duration, visit func(*ring)) {
+//
+// overflowed is called for a ring that is found full, before any record from its gap's time is visited.
+func (m *merger) drain(before time.Duration, visit, overflowed func(*ring)) {
+	report := func(r *ring) {
+		if r.gapIsNew {
+			r.gapIsNew = false
+			overflowed(r)
+		}
+	}
 	m.pending = m.pending[:0]
 	for _, r := range m.rings {
 		if r.refresh(); r.peek() && r.time < before {
 			m.pending = append(m.pending, r)
 		}
+		report(r)
 	}
 	heap.Init(&m.pending)
 	for len(m.pending) > 0 {
@@ -33,7 +42,9 @@ func (m *merger) drain(before time.Duration, visit func(*ring)) {
 			heap.Fix(&m.pending, 0)
 		} else {
 			heap.Pop(&m.pending)
+			r.release()
 		}
+		report(r)
 	}
 }
 

@@ -25,7 +25,12 @@ type ring struct {
 	data    []byte
 
 	head, tail uint64
-	joined     []byte // holds a record that wraps around the end
+	released   uint64 // the tail as the kernel knows it
+	// The ring was last found full when its head was at gap. Records may be missing from there until gapUntil.
+	gap      uint64
+	gapUntil time.Duration
+	gapIsNew bool
+	joined   []byte // holds a record that wraps around the end
 
 	// The record at the tail, once peek has found it.
 	record perfrecord.Record
@@ -62,7 +67,23 @@ func (r *ring) close() {
 }
 
 // refresh learns how far the kernel has written.
-func (r *ring) refresh() { r.head = atomic.LoadUint64(&r.control.Data_head) }
+func (r *ring) refresh() { r.head = r.watchHead() }
+
+// watchHead returns the kernel's head, and notes if the next record may not fit.
+func (r *ring) watchHead() uint64 {
+	const beyondStack = 2 << 10 // registers and the kernel's frames
+	head := atomic.LoadUint64(&r.control.Data_head)
+	if head-r.released+uint64(r.kind.stackCopy+beyondStack) > uint64(len(r.data)) {
+		if r.gap <= r.tail { // otherwise an earlier gap is still ahead, and now reaches further
+			r.gap = head
+		}
+		r.gapUntil, r.gapIsNew = event.Now(), true
+	}
+	return head
+}
+
+// beforeGap reports whether the record that peek found is the last before a gap.
+func (r *ring) beforeGap() bool { return r.tail+uint64(len(r.record)) == r.gap }
 
 // peek finds the next record, or reports false if there is none.
 func (r *ring) peek() bool {
@@ -73,7 +94,7 @@ func (r *ring) peek() bool {
 	rest := r.data[r.tail&uint64(len(r.data)-1):]
 	switch size := perfrecord.Record(rest).Size(); {
 	case size < perfrecord.HeaderSize:
-		r.release(r.head)
+		r.tail = r.head
 		return false
 	case size <= len(rest):
 		r.record = rest[:size]
@@ -85,10 +106,20 @@ func (r *ring) peek() bool {
 	return true
 }
 
-// pop gives the room of the record that peek found back to the kernel.
-func (r *ring) pop() { r.release(r.tail + uint64(len(r.record))) }
+// pop moves past the record that peek found. Small records are released in
+// batches, since each release takes a cache line from the CPU that writes.
+func (r *ring) pop() {
+	const batch = 4 << 10
+	if r.tail += uint64(len(r.record)); r.tail-r.released >= batch {
+		r.release()
+	}
+}
 
-func (r *ring) release(tail uint64) {
-	r.tail = tail
-	atomic.StoreUint64(&r.control.Data_tail, tail)
+// release gives the room of the records that were read back to the kernel.
+func (r *ring) release() {
+	if r.released != r.tail {
+		r.watchHead()
+		r.released = r.tail
+		atomic.StoreUint64(&r.control.Data_tail, r.tail)
+	}
 }

@@ -95,8 +95,6 @@ func (s *Sampler) Launch(cmd *launch.Command) error {
 
 // Run delivers events to h until ctx is done.
 func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
-	runtime.LockOSThread() // for ptrace
-	defer runtime.UnlockOSThread()
 	stopped, stop, err := os.Pipe()
 	if err != nil {
 		return err
@@ -116,11 +114,10 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 		s.existing(d.handler)
 	}
 	for ctx.Err() == nil {
-		var timeout unix.Timespec
 		if idle := d.step(); idle {
-			timeout = unix.NsecToTimespec(int64(s.drainPeriod()))
+			timeout := unix.NsecToTimespec(int64(s.drainPeriod()))
+			_, _ = unix.Ppoll(waitFor, &timeout, nil) // whatever ends the wait, the rings are worth a look
 		}
-		_, _ = unix.Ppoll(waitFor, &timeout, nil) // whatever ended the wait, the rings are worth a look
 	}
 	d.finish()
 	return nil

@@ -73,6 +73,7 @@ func borrow(task event.Task, visit func(*event.Snapshot)) error {
 	}
 	regs.snapshot(task, &borrower.snapshot)
 	borrower.snapshot.Memory = borrower.reader.Live(task.TID, regs.site().sp)
+	borrower.snapshot.InCall = regs.inCall()
 	visit(&borrower.snapshot)
 	if request(unix.PTRACE_DETACH, task.TID, n.signalToPass()) != nil {
 		return ErrNoStop

@@ -1,0 +1,244 @@
+package ledger
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+const (
+	ms     = time.Millisecond
+	origin = time.Hour
+)
+
+var task = event.Task{PID: 7, TID: 7}
+
+// place is where time was charged. A test's stack is one frame, known by its code.
+type place struct {
+	State profile.State
+	Stack uint32
+	Leaf  string
+}
+
+type book struct {
+	event.Handler
+	charged map[place]time.Duration
+}
+
+func (*book) Fork(time.Duration, event.Task, event.Task) {}
+func (*book) Exit(time.Duration, event.Task)             {}
+func (*book) Advance(time.Duration)                      {}
+
+func (b *book) Sample(s event.Sample) {
+	p := place{State: s.State, Leaf: s.Leaf}
+	if s.Stack != nil {
+		p.Stack = s.Stack.Frames[0].Code
+	}
+	b.charged[p] += s.Weight
+}
+
+func stack(code uint32) *event.Stack { return &event.Stack{Frames: []event.Frame{{Code: code}}} }
+
+// running returns a ledger whose one thread has been running since origin.
+func running(config Config) (*Ledger, *book) {
+	b := &book{charged: map[place]time.Duration{}}
+	config.Interval = ms
+	l := New(b, config)
+	l.Fork(origin, event.Task{PID: 1, TID: 1}, task)
+	l.Switch(origin, task.TID, false, false)
+	return l, b
+}
+
+func TestCharges(t *testing.T) {
+	sleep := func(l *Ledger, from, to time.Duration) {
+		l.Switch(origin+from, task.TID, true, false)
+		l.Switch(origin+to, task.TID, false, false)
+	}
+	for name, tc := range map[string]struct {
+		config Config
+		play   func(*Ledger)
+		end    time.Duration
+		want   map[place]time.Duration
+	}{
+		"dropped ticks are the kernel's": {
+			end:  50 * ms,
+			want: map[place]time.Duration{{Leaf: event.Kernel}: 49 * ms, {Leaf: event.Unsampled}: ms},
+		},
+		"lost ticks are not": {
+			play: func(l *Ledger) { l.LoseTicks(origin + 40*ms) },
+			end:  50 * ms,
+			want: map[place]time.Duration{{Leaf: event.Unsampled}: 50 * ms},
+		},
+		"nor is time that the kernel did not charge": {
+			config: Config{CPUTime: func(int) (time.Duration, bool) { return 20*ms - cpuTimeLag, true }},
+			end:    50 * ms,
+			want: map[place]time.Duration{
+				{Leaf: event.Kernel}: 19 * ms, {Leaf: event.Unsampled}: ms, {profile.Runnable, 0, event.Runnable}: 30 * ms,
+			},
+		},
+		"a gap between ticks that cannot be dropped was stolen": {
+			config: Config{KernelTicks: true},
+			play:   func(l *Ledger) { l.Tick(origin+ms, task.TID, 0); l.Tick(origin+10*ms, task.TID, 0) },
+			end:    10 * ms,
+			want:   map[place]time.Duration{{profile.Runnable, 0, event.Runnable}: 8 * ms},
+		},
+		"missed waits are told by their length": {
+			play: func(l *Ledger) { sleep(l, 0, 9*ms); sleep(l, 9*ms, 20*ms) },
+			end:  20 * ms,
+			want: map[place]time.Duration{{profile.Blocked, 0, event.ShortWaits}: 9 * ms, {profile.Blocked, 0, event.UnseenWaits}: 11 * ms},
+		},
+		"a sampled wait stands for missed ones of its length, even without a stack": {
+			config: Config{SampledSwitches: true},
+			play: func(l *Ledger) {
+				sleep(l, 0, ms)
+				l.Leaving(task.TID, nil)
+				sleep(l, ms, 2*ms)
+				sleep(l, 2*ms, 3*ms)
+				sleep(l, 3*ms, 8*ms)
+				l.Leaving(task.TID, stack(1))
+				sleep(l, 8*ms, 9*ms)
+			},
+			end:  9 * ms,
+			want: map[place]time.Duration{{profile.Blocked, 0, event.ShortWaits}: 7 * ms, {profile.Blocked, 1, ""}: 2 * ms},
+		},
+		"a stop is no wait of the program's": {
+			play: func(l *Ledger) { l.Held(task.TID, origin, origin+ms); sleep(l, 0, 2*ms); sleep(l, 2*ms, 5*ms) },
+			end:  5 * ms,
+			want: map[place]time.Duration{{profile.Runnable, 0, event.Runnable}: 2 * ms, {profile.Blocked, 0, event.ShortWaits}: 3 * ms},
+		},
+		"nothing is guessed while switches are lost": {
+			play: func(l *Ledger) {
+				l.LoseSwitches(origin, origin+time.Second)
+				l.Tick(origin+ms, task.TID, 0)
+				sleep(l, 2*ms, 500*ms)
+				l.Advance(origin + time.Second)
+				l.Switch(origin+time.Second+3*ms, task.TID, false, false)
+			},
+			end:  time.Second + 3*ms,
+			want: map[place]time.Duration{{profile.Blocked, 0, event.ShortWaits}: 3 * ms},
+		},
+		"a thread in an unknown state that fell asleep just before it was read": {
+			play: func(l *Ledger) {
+				l.Reset(origin)
+				l.Found(task.TID, stack(1), origin+2*ms)
+				sleep(l, ms, 4*ms)
+			},
+			end:  4 * ms,
+			want: map[place]time.Duration{{Leaf: event.Unsampled}: ms, {profile.Blocked, 0, event.ShortWaits}: 3 * ms},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, b := running(tc.config)
+			if tc.play != nil {
+				tc.play(l)
+			}
+			l.Exit(origin+tc.end, task)
+			if diff := cmp.Diff(tc.want, b.charged); diff != "" {
+				t.Errorf("-want +got:\n%s", diff)
+			}
+		})
+	}
+}
+
+// life plays a random life of one thread to a ledger, and keeps the truth.
+type life struct {
+	*rapid.T
+	ledger *Ledger
+	now    time.Duration
+	truth  [3]time.Duration // by state
+	ticked time.Duration
+	waits  []time.Duration // the length of the wait whose stack has the code i+1
+}
+
+// tornStack is the code of a stack that was read while the thread ran.
+const tornStack = 1 << 30
+
+func (l *life) upTo(longest time.Duration) time.Duration {
+	return time.Duration(rapid.Int64Range(1, int64(longest)).Draw(l.T, "time"))
+}
+
+func (l *life) chance() bool { return rapid.Bool().Draw(l.T, "chance") }
+
+func (l *life) run() {
+	for range rapid.IntRange(1, 5).Draw(l.T, "stretches") {
+		length := ms - l.truth[profile.Running]%ms // up to the next tick
+		if l.chance() {
+			length = l.upTo(length)
+		}
+		l.now += length
+		l.truth[profile.Running] += length
+		if l.truth[profile.Running]%ms == 0 && l.chance() {
+			l.ticked += l.ledger.Tick(l.now, task.TID, 0)
+		}
+		l.ledger.Advance(l.now)
+	}
+}
+
+func (l *life) wait() {
+	length, state := l.upTo(2*time.Second), profile.Blocked
+	if l.chance() {
+		state = profile.Runnable
+	}
+	l.waits = append(l.waits, length)
+	l.truth[state] += length
+	own, end := stack(uint32(len(l.waits))), l.now+length
+	if l.ledger.config.SampledSwitches && l.chance() {
+		l.ledger.Leaving(task.TID, own)
+	}
+	l.ledger.Switch(l.now, task.TID, true, state == profile.Runnable)
+	for l.now += l.upTo(length); l.now < end; l.now += ms + l.upTo(length) {
+		l.ledger.Advance(l.now)
+		if _, ok := l.ledger.NextSleeper(l.now); ok {
+			readAt, found := l.now+l.upTo(length), own
+			if readAt >= end {
+				found = stack(tornStack)
+			}
+			l.ledger.Found(task.TID, found, readAt)
+		}
+	}
+	l.now = end
+	l.ledger.Switch(end, task.TID, false, false)
+}
+
+func TestTimeIsConservedAndNoTornStackIsUsed(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		l := life{T: t, now: origin}
+		var b *book
+		l.ledger, b = running(Config{SampledSwitches: l.chance()})
+		for range rapid.IntRange(0, 20).Draw(t, "waits") {
+			l.run()
+			l.wait()
+		}
+		l.ledger.Exit(l.now, task)
+
+		got := [3]time.Duration{profile.Running: l.ticked}
+		for p, charged := range b.charged {
+			got[p.State] += charged
+			switch {
+			case p.Stack == tornStack:
+				t.Fatalf("%v went to a stack that was read while the thread ran", charged)
+			case p.Stack != 0 && p.State == profile.Running:
+				t.Fatalf("%v of CPU time with no tick went to a stack", charged)
+			case p.Stack != 0 && !l.ledger.config.SampledSwitches && charged > l.waits[p.Stack-1]:
+				t.Fatalf("a wait of %v was charged %v", l.waits[p.Stack-1], charged)
+			}
+		}
+		want := l.truth
+		want[profile.Running] = want[profile.Running].Truncate(ms)
+		if got != want {
+			t.Fatalf("running, blocked and runnable come to %v, want %v", got, want)
+		}
+	})
+}
+
+func BenchmarkSwitch(b *testing.B) {
+	l, _ := running(Config{})
+	for at, out := origin, true; b.Loop(); at, out = at+5*time.Microsecond, !out {
+		l.Switch(at, task.TID, out, false)
+	}
+}

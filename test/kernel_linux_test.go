@@ -1,0 +1,31 @@
+package test
+
+import (
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+func TestCPUTimeIncludesTheKernels(t *testing.T) {
+	t.Parallel()
+	waiter := harness.Program(t, "waiter")
+	inEachWay(t, allWays, func(t *testing.T, w way) {
+		r := w.record(t, waiter, "kernel")
+		cpu := r.Stacks()
+		wantWithin(t, 5, "CPU time", cpu.Total(), ownFigure(t, r, "cpu"), cpu)
+		wantWithin(t, 15, "in_user", cpu.With("main").With("in_user").Total(), ownFigure(t, r, "in_user"), cpu)
+		if w.root && kallsyms.Visible() {
+			cpu.With("in_kernel").WantAtLeast("vfs_read", 80)
+			cpu.WantAtLeast("in_kernel", 40)
+			return
+		}
+		cpu.WantAtLeast(event.Kernel, 40)
+		if paranoid, _ := harness.PerfEventParanoid(); w == perfAsNobody && paranoid == 2 {
+			cpu.With(event.Kernel).With("main").WantNone("no tick in the kernel was seen, so these borrow a neighbour's stack")
+		} else if share := cpu.With("in_user").Share(event.Kernel); share > 10 {
+			t.Errorf("%.0f%% of in_user is in the kernel\n%s", share, cpu)
+		}
+	})
+}

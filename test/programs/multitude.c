@@ -1,0 +1,117 @@
+// multitude MODE COUNT [N] loads a profiler in one way, and prints what it measured. The modes:
+//   threads   COUNT threads each work for half a millisecond, and then all wait for N ms
+//   idle      the same, and measures the parent's CPU time while they wait
+//   switches  two threads pass a byte to and fro COUNT times on N CPUs, and work for 8 µs in a turn
+//   stall     says "ready", and then works for COUNT ms
+//   stall-switching  does so while two other threads pass a byte to and fro
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "timed.h"
+
+static pthread_barrier_t gate;
+static int there[2], back[2], count;
+
+REAL void member_works(void) {
+  for (long long end = thread_ns() + MS / 2; thread_ns() < end;)
+    for (int i = 0; i < 20000; i++) __asm__ volatile("" : "+r"(i));
+}
+
+REAL void member_waits(void) { pthread_barrier_wait(&gate); }
+
+static void *member(void *unused) {
+  member_works();
+  member_waits();
+  member_waits();
+  return NULL;
+}
+
+static void rest(int ms) { usleep(ms * 1000); }
+
+static void watch_parent(int ms) {
+  clockid_t clock;
+  struct timespec from, to;
+  rest(1000);  // lets it catch up
+  if (clock_getcpuclockid(getppid(), &clock) || clock_gettime(clock, &from)) errx(1, "no clock for the parent");
+  rest(ms);
+  clock_gettime(clock, &to);
+  printf("parent's share %.3f\n", ((to.tv_sec - from.tv_sec) * 1e3 + (to.tv_nsec - from.tv_nsec) / 1e6) / ms * 100);
+}
+
+static void threads(void (*meanwhile)(int), int ms) {
+  pthread_t *all = calloc(count, sizeof *all);
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 256 << 10);
+  pthread_barrier_init(&gate, NULL, count + 1);
+  for (int i = 0; i < count; i++)
+    if (pthread_create(&all[i], &small, member, NULL)) errx(1, "pthread_create");
+  pthread_barrier_wait(&gate);
+  meanwhile(ms);
+  pthread_barrier_wait(&gate);
+  for (int i = 0; i < count; i++) pthread_join(all[i], NULL);
+}
+
+static void pass(int from, int to) {
+  char byte;
+  if (read(from, &byte, 1) != 1) exit(0);
+  for (long long end = wall_ns() + 8000; wall_ns() < end;) continue;
+  if (write(to, &byte, 1) != 1) err(1, "write");
+}
+
+static void *partner(void *unused) {
+  for (;;) pass(there[0], back[1]);
+}
+
+static void *server(void *unused) {
+  for (;;) pass(back[0], there[1]);
+}
+
+static void start_game(void) {
+  pthread_t thread;
+  if (pipe(there) || pipe(back) || write(back[1], "", 1) != 1) err(1, "pipe");
+  pthread_create(&thread, NULL, partner, NULL);
+}
+
+// pin binds the calling thread, and those that it starts, to one of the allowed CPUs.
+static void pin(cpu_set_t *allowed, int rank) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+    if (CPU_ISSET(cpu, allowed) && rank-- == 0) CPU_SET(cpu, &one);
+  sched_setaffinity(0, sizeof one, &one);
+}
+
+int main(int argc, char **argv) {
+  count = atoi(argv[2]);
+  if (!strcmp(argv[1], "threads")) {
+    threads(rest, atoi(argv[3]));
+  } else if (!strcmp(argv[1], "idle")) {
+    threads(watch_parent, atoi(argv[3]));
+  } else if (!strcmp(argv[1], "switches")) {
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    pin(&allowed, 0);
+    start_game();
+    pin(&allowed, atoi(argv[3]) - 1);
+    long long start = wall_ns();
+    for (int i = 0; i < count; i++) pass(back[0], there[1]);
+    printf("seconds %.6f\n", (wall_ns() - start) / 1e9);
+  } else {
+    pthread_t thread;
+    if (!strcmp(argv[1], "stall-switching")) {
+      start_game();
+      pthread_create(&thread, NULL, server, NULL);
+    }
+    pthread_setname_np(pthread_self(), "worker");
+    in_user(100);
+    puts("ready");
+    fflush(stdout);
+    in_user(count);
+  }
+  return 0;
+}

@@ -1,0 +1,84 @@
+package test
+
+import (
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+const lostTasks = "records of threads and mappings"
+
+// wantAllOrCounted checks that tasks are in the profile, unless it owns up to losing as many records.
+func wantAllOrCounted(t *testing.T, got, want int, lost map[string]int64) {
+	t.Helper()
+	t.Logf("%d of %d; lost: %v", got, want, lost)
+	if got > want || int64(want-got) > lost[lostTasks] {
+		t.Errorf("the profile has %d of %d, and has lost only %v", got, want, lost)
+	}
+}
+
+func TestTwoThousandThreads(t *testing.T) {
+	t.Parallel()
+	multitude := harness.Program(t, "multitude")
+	inEachWay(t, allWays, func(t *testing.T, w way) {
+		r := w.record(t, multitude, "threads", "2000", "1500")
+		p := r.Profile()
+		wantAllOrCounted(t, len(p.Processes[len(p.Processes)-1].Threads), 2001, p.Meta.Quality.Lost)
+		if len(p.Meta.Quality.Lost) == 0 {
+			r.Stacks("--time", "blocked").WantAtLeast("start_thread;member;member_waits", 90)
+			if cpu := r.Stacks(); cpu.Total() < 950 {
+				t.Errorf("threads that work for 1000 ms have %d ms\n%s", cpu.Total(), cpu)
+			}
+		}
+	})
+}
+
+func TestBuildOfFiveThousandProcesses(t *testing.T) {
+	t.Parallel()
+	const rules = "all: $(shell seq 5000) ;\nMakefile: ;\n%:\n\t@true $@\n"
+	makefile := harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "Makefile"), []byte(rules))
+	inEachWay(t, allWays[1:], func(t *testing.T, w way) {
+		p := w.record(t, testenv.Tool(t, "make"), "-C", filepath.Dir(makefile), "-srj4").Profile()
+		steps := 0
+		for _, process := range p.Processes {
+			if process.Name == "true" {
+				steps++
+			}
+		}
+		wantAllOrCounted(t, steps, 5000, p.Meta.Quality.Lost)
+	})
+}
+
+func TestOverflowIsCountedAndNotCalledKernelTime(t *testing.T) {
+	t.Parallel()
+	multitude := harness.Program(t, "multitude")
+	inEachWay(t, perfWays, func(t *testing.T, w way) {
+		for _, mode := range []string{"stall", "stall-switching"} {
+			c := w.command(t, multitude, mode, "1200")
+			c.LaunchUntil("ready")
+			_ = c.Process.Signal(syscall.SIGSTOP)
+			time.Sleep(time.Second)
+			_ = c.Process.Signal(syscall.SIGCONT)
+			r := c.Recording(0)
+
+			p := r.Profile()
+			lost := p.Meta.Quality.Lost
+			worker := r.Stacks("--thread", "worker")
+			t.Logf("%s: lost %v\n%s", mode, lost, worker)
+			if worker.With(event.Kernel).Total() > 60 {
+				t.Errorf("%s: lost time is charged to the kernel\n%s", mode, worker)
+			}
+			if seen := worker.With("in_user").Total(); lost["samples"] == 0 || seen+int(lost["samples"]) < 1200 {
+				t.Errorf("%s: %d of 1300 samples are there, and the profile has lost only %v", mode, seen, lost)
+			}
+			if lost["context switches"] == 0 {
+				wantWithin(t, 15, mode+": CPU time", worker.Total(), 1300, worker)
+			}
+		}
+	})
+}

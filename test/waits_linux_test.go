@@ -1,0 +1,69 @@
+package test
+
+import (
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// The program itself fails if a call does, or returns early or late.
+func TestWaitsComeOutUnderTheirCallers(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"optimised": nil, "frame pointers": {"-O0", "-fno-omit-frame-pointer"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			waiter := harness.Program(t, "waiter", flags...)
+			inEachWay(t, allWays, func(t *testing.T, w way) {
+				r := w.record(t, waiter, "long")
+				blocked := r.Stacks("--time", "blocked")
+				for _, wait := range []string{"on_lock", "on_pipe", "on_write", "on_sleep", "on_epoll"} {
+					wantWithin(t, 5, wait, blocked.With("start_thread;repeat;"+wait).Total(), ownFigure(t, r, wait), blocked)
+				}
+				if cpu := r.Stacks(); cpu.Total() > 200 {
+					t.Errorf("a program that works for 60 ms has %d ms of CPU time\n%s", cpu.Total(), cpu)
+				}
+			})
+		})
+	}
+}
+
+func TestShortWaitsAddUp(t *testing.T) {
+	t.Parallel()
+	waiter := harness.Program(t, "waiter")
+	inEachWay(t, allWays, func(t *testing.T, w way) {
+		r := w.record(t, waiter, "short")
+		wall, cpu := r.Stacks("--time", "wall"), r.Stacks()
+		wantWithin(t, 10, "time off the CPU", wall.Total()-cpu.Total(), ownFigure(t, r, "waited"), wall)
+		blocked := r.Stacks("--time", "blocked")
+		blocked.With(event.ShortWaits).With("main").WantNone("waits that were missed have a stack")
+		if w.root {
+			blocked.WantAtLeast("main", 70)
+			often, seldom := blocked.With("often").Total(), blocked.With("seldom").Total()
+			wantWithin(t, 20, "the commoner wait", often, (often+seldom)*3/4, blocked)
+		}
+	})
+}
+
+func TestWaitingForACPUIsNotBlockedTime(t *testing.T) {
+	t.Parallel()
+	waiter := harness.Program(t, "waiter")
+	inEachWay(t, allWays, func(t *testing.T, w way) {
+		r := w.record(t, waiter, "queue")
+		wall, blocked := r.Stacks("--time", "wall"), r.Stacks("--time", "blocked")
+		wantWithin(t, 15, "time in the queue", wall.With(event.Runnable).Total(), ownFigure(t, r, "queued"), wall)
+		blocked.WantAtLeast("main", 95) // it waits for the two
+		wantWithin(t, 15, "CPU time", r.Stacks().Total(), 800, wall)
+	})
+}
+
+func TestNoWaitsLeavesOnlyCPUTime(t *testing.T) {
+	t.Parallel()
+	waiter := harness.Program(t, "waiter")
+	inEachWay(t, allWays, func(t *testing.T, w way) {
+		r := w.record(t, "--no-waits", waiter, "queue")
+		wall := r.Stacks("--time", "wall")
+		wantWithin(t, 0, "wall time", wall.Total(), r.Stacks().Total(), wall)
+		wall.WantTime("contend", 800)
+	})
+}

@@ -1,0 +1,77 @@
+package test
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// way is one of the situations in which skink has to record.
+type way struct {
+	name           string
+	root, denyPerf bool
+}
+
+var (
+	perfAsRoot   = way{name: "root", root: true}
+	perfAsNobody = way{name: "nobody"}
+	perfDenied   = way{name: "perf denied", denyPerf: true}
+
+	perfWays = []way{perfAsRoot, perfAsNobody}
+	allWays  = []way{perfAsRoot, perfAsNobody, perfDenied}
+)
+
+func (w way) command(t *testing.T, args ...string) *harness.Command {
+	t.Helper()
+	switch {
+	case w.root && os.Geteuid() != 0:
+		testenv.Missing(t, "this needs root")
+	case w.denyPerf:
+		args = slices.Concat([]string{harness.Skink(), "record", "-s"}, args)
+		return harness.NewProgram(t, harness.Program(t, "noperf"), args...).Unprivileged()
+	case !w.root:
+		return harness.NewRecord(t, args...).Unprivileged()
+	}
+	return harness.NewRecord(t, args...)
+}
+
+func (w way) record(t *testing.T, args ...string) *harness.Recording {
+	t.Helper()
+	return w.command(t, args...).Recording(0)
+}
+
+func inEachWay(t *testing.T, ways []way, test func(*testing.T, way)) {
+	t.Helper()
+	for _, w := range ways {
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			test(t, w)
+		})
+	}
+}
+
+// ownFigure returns what the recorded program printed after name.
+func ownFigure(t *testing.T, r *harness.Recording, name string) (figure int) {
+	t.Helper()
+	for line := range strings.Lines(r.Stdout) {
+		if _, err := fmt.Sscanf(line, name+" %d", &figure); err == nil {
+			return figure
+		}
+	}
+	t.Fatalf("the program does not print %s:\n%s", name, r.Stdout)
+	return 0
+}
+
+func wantWithin(t *testing.T, percent float64, what string, got, want int, all harness.Stacks) {
+	t.Helper()
+	t.Logf("%s: %d, truly %d", what, got, want)
+	if math.Abs(float64(got-want)) > float64(want)*percent/100 {
+		t.Errorf("%s comes to %d, want %d within %g%%\n%s", what, got, want, percent, all)
+	}
+}
