@@ -152,6 +152,7 @@ linters:
             - github.com/skink-profiler/skink/internal/cursor
             - github.com/skink-profiler/skink/internal/event
             - github.com/skink-profiler/skink/internal/launch
+            - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/procfs
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/source
@@ -204,6 +205,21 @@ linters:
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/source
             - github.com/skink-profiler/skink/internal/symbolicate
+            - github.com/skink-profiler/skink/internal/unwind
+        backtrace:
+          list-mode: lax
+          files: ["**/internal/backtrace/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/object
+            - github.com/skink-profiler/skink/internal/process
+            - github.com/skink-profiler/skink/internal/procfs
+            - github.com/skink-profiler/skink/internal/source
+            - github.com/skink-profiler/skink/internal/symbols
+            - github.com/skink-profiler/skink/internal/terminal
             - github.com/skink-profiler/skink/internal/unwind
         calltree:
           list-mode: lax

@@ -1,0 +1,67 @@
+package backtrace
+
+import (
+	"sort"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// maxTrampolinePage is the largest page that a kernel or an emulator maps for signal handlers to return to.
+const maxTrampolinePage = 64 << 10
+
+// space is an unwind.Space that opens a file only when a stack passes through it.
+type space struct {
+	code     []event.Map // sorted and disjoint
+	regions  map[int]*unwind.Region
+	binaries *process.Binaries
+	arch     arch.Arch
+	read     func(addr.Runtime, []byte) int
+
+	stray   *unwind.Region // where the thread at hand has jumped out of all code, or nil
+	missed  addr.Runtime   // the last address that was not found
+	changes uint64
+}
+
+// Find implements unwind.Space.
+func (s *space) Find(a addr.Runtime) *unwind.Region {
+	i := sort.Search(len(s.code), func(i int) bool { return s.code[i].End > a })
+	if i == len(s.code) || a < s.code[i].Start {
+		if s.stray != nil && s.stray.Start == a {
+			return s.stray
+		}
+		s.missed = a
+		return nil
+	}
+	if s.regions[i] == nil {
+		r := s.binaries.Region(&s.code[i])
+		if r.Owner == nil && r.End-r.Start <= maxTrampolinePage {
+			r.Base, r.Module = r.Start, s.codeInMemory(r)
+		}
+		s.regions[i] = &r
+	}
+	return s.regions[i]
+}
+
+// Version implements unwind.Space.
+func (s *space) Version() uint64 { return s.changes + 1 }
+
+func (s *space) setStray(r *unwind.Region) {
+	s.stray = r
+	s.changes++
+}
+
+// codeInMemory lets the unwinder read code that no file holds.
+func (s *space) codeInMemory(r unwind.Region) *unwind.Module {
+	code := make([]byte, r.End-r.Start)
+	code = code[:s.read(r.Start, code)]
+	if len(code) == 0 {
+		return nil
+	}
+	return unwind.NewModule(unwind.Binary{Arch: s.arch, BytesAt: func(a addr.File) []byte {
+		return code[min(a, addr.File(len(code))):]
+	}})
+}

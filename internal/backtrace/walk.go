@@ -1,0 +1,116 @@
+package backtrace
+
+import (
+	"path"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+const (
+	// strayCall is the method of a frame that called through a bad pointer.
+	strayCall = "stray call"
+	jitCode   = "[jit code]"
+)
+
+// tracer walks the threads of one process.
+type tracer struct {
+	space  space
+	walker *unwind.Walker
+	walked []unwind.Frame // by the last walk
+	end    unwind.End
+	known  map[frameKey]*Frame
+	frames []*Frame // those of known, in order of appearance
+}
+
+type frameKey struct {
+	address, pc addr.Runtime
+	method      string
+}
+
+func newTracer(code []event.Map, loader process.Loader, read func(addr.Runtime, []byte) int) *tracer {
+	return &tracer{
+		space:  space{code: code, regions: map[int]*unwind.Region{}, binaries: process.NewBinaries(loader, nil), read: read},
+		walker: unwind.NewWalker(),
+		known:  map[frameKey]*Frame{},
+	}
+}
+
+// walk unwinds a thread, and keeps the result for thread.
+func (t *tracer) walk(s *event.Snapshot) unwind.End {
+	t.space.arch = s.Arch
+	if t.space.stray != nil {
+		t.space.setStray(nil)
+	}
+	run := func() { t.walked, t.end = t.walker.Walk(&t.space, s.Arch, &s.Regs, &s.Memory, t.walked[:0]) }
+	run()
+	if found := len(t.walked); t.end == unwind.NoCode || t.end == unwind.BadReturnAddress && endsInTrampoline(t.walked) {
+		t.space.setStray(unwind.StrayRegion(s.Arch, t.space.missed))
+		run()
+		// A return through a smashed stack looks the same, but then the callers lead nowhere.
+		if t.end != unwind.Whole && t.end != unwind.LeftStack && t.firstMissing() < 0 {
+			t.walked, t.end = t.walked[:min(found+1, len(t.walked))], unwind.NoCode
+		}
+	}
+	return t.end
+}
+
+// endsInTrampoline reports whether the last frame is one that a signal handler returns to. No other caller is looked up exactly.
+func endsInTrampoline(frames []unwind.Frame) bool {
+	last := frames[len(frames)-1]
+	return len(frames) > 1 && last.Address == last.PC && last.Method != unwind.SignalContext
+}
+
+// firstMissing returns the index of the first frame whose file could not be read, or -1.
+func (t *tracer) firstMissing() int {
+	for i := range t.walked {
+		if binary, ok := t.walked[i].Region.Owner.(*process.Binary); ok && binary.Err != nil {
+			return i
+		}
+	}
+	return -1
+}
+
+// thread returns the last walk. leftStack explains one that needed memory which was not there.
+func (t *tracer) thread(tid int, name, leftStack string) Thread {
+	thread, walked := Thread{TID: tid, Name: name}, t.walked
+	switch missing := t.firstMissing(); {
+	case missing >= 0:
+		// Without its file, nothing tells whether the frame pointer is the frame's own or skips a caller.
+		walked = walked[:missing+1]
+		thread.Incomplete = "no usable file for " + path.Base(walked[missing].Region.Owner.(*process.Binary).Path)
+	case t.end == unwind.LeftStack:
+		thread.Incomplete = leftStack
+	case t.end != unwind.Whole:
+		thread.Incomplete = t.end.String()
+	}
+	thread.Frames = make([]*Frame, len(walked))
+	for i := range walked {
+		method := walked[i].Method.String()
+		if i > 0 && walked[i-1].Region == t.space.stray {
+			method = strayCall
+		}
+		thread.Frames[i] = t.intern(&walked[i], method)
+	}
+	return thread
+}
+
+func (t *tracer) intern(w *unwind.Frame, method string) *Frame {
+	key := frameKey{w.Address, w.PC, method}
+	f := t.known[key]
+	if f != nil {
+		return f
+	}
+	f = &Frame{PC: w.PC, Method: method, Functions: []symbols.Frame{{}}, Interrupted: w.Method == unwind.SignalContext}
+	if binary, ok := w.Region.Owner.(*process.Binary); ok {
+		f.binary = binary
+		f.rel, _ = w.Address.Rel(w.Region.Base)
+	} else if w.Region != t.space.stray {
+		f.Functions[0].Function = jitCode
+	}
+	t.known[key], t.frames = f, append(t.frames, f)
+	return f
+}

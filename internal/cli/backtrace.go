@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skink-profiler/skink/internal/backtrace"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+func init() { commands = append(commands, newBacktraceCommand) }
+
+func newBacktraceCommand() *cobra.Command {
+	var options backtrace.Options
+	var pid int
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "backtrace [--exe PATH] [--sysroot DIR] [--json] CORE | -p PID",
+		Short: "Print every thread's stack, from a core file or a running process",
+		Long: `Print the stack of every thread, innermost frame first and the crashing thread first.
+
+A core may come from Linux, gdb's gcore or qemu-user, and from x86-64, i386, arm64 or ARM.
+A running process goes on as it was: a thread is stopped only for a moment, if at all.`,
+		Example: `  skink backtrace core
+  skink backtrace --exe build/server --sysroot /usr/aarch64-linux-gnu core.1234
+  skink backtrace --json -p 1234`,
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			isLive := cmd.Flags().Changed("pid")
+			if err := checkBacktraceUsage(args, isLive, pid, options); err != nil {
+				return err
+			}
+			progress := terminal.StartProgress("Reading stacks")
+			var trace *backtrace.Trace
+			var err error
+			if isLive {
+				trace, err = backtrace.OfProcess(pid, options)
+			} else {
+				trace, err = backtrace.OfFile(args[0], options)
+			}
+			progress.Stop()
+			if err != nil {
+				return err
+			}
+			write := trace.WriteText
+			if asJSON {
+				write = trace.WriteJSON
+			}
+			err = write(cmd.OutOrStdout())
+			for _, note := range trace.Notes {
+				fmt.Fprintln(cmd.ErrOrStderr(), "skink:", terminal.Escape(note))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&options.Exe, "exe", "e", "", "the program is at `PATH`, and not where it ran")
+	cmd.Flags().StringVar(&options.Sysroot, "sysroot", "", "look for the process's files under `DIR` first")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().IntVarP(&pid, "pid", "p", 0, "read the running process `PID`")
+	return cmd
+}
+
+func checkBacktraceUsage(args []string, isLive bool, pid int, options backtrace.Options) error {
+	switch {
+	case isLive && len(args) > 0:
+		return usagef("name a core file or -p PID, not both")
+	case isLive && pid <= 0:
+		return usagef("-p takes a process ID, and %d is none", pid)
+	case !isLive && len(args) == 0:
+		return usagef("name a core file, or a running process with -p PID")
+	case len(args) > 1:
+		return usagef("name one core file; the program goes after --exe")
+	case options.Sysroot == "":
+		return nil
+	}
+	if info, err := os.Stat(options.Sysroot); err != nil || !info.IsDir() {
+		return fmt.Errorf("--sysroot %s is no folder; name the one that holds the process's lib or usr", options.Sysroot)
+	}
+	return nil
+}

@@ -1,0 +1,187 @@
+package coredump
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"slices"
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/event"
+)
+
+const (
+	ntStatus  = 1
+	ntProcess = 3
+	ntAux     = 6
+	ntSignal  = 0x53494749
+	ntFile    = 0x46494c45
+
+	// maxNote is four times the most that Linux can be set to write.
+	maxNote = 64 << 20
+	// maxNotes allows a million threads.
+	maxNotes = 1 << 23
+)
+
+// Entries of the auxiliary vector.
+const (
+	atPrograms     = 3
+	atProgramCount = 5
+	atLinker       = 7
+	atEntry        = 9
+	atExecName     = 31
+	atVDSO         = 33
+)
+
+// statusLayout gives the places of registers in an NT_PRSTATUS note, in words from pr_reg.
+type statusLayout struct {
+	words, pc int
+	dwarf     []int // by DWARF number; nil if they are in that order
+}
+
+var statusLayouts = map[arch.Arch]statusLayout{
+	arch.AMD64: {27, 16, []int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}},
+	arch.I386:  {17, 12, []int{6, 1, 2, 0, 15, 5, 3, 4}},
+	arch.ARM64: {34, 32, nil},
+	arch.ARM:   {18, 15, nil},
+}
+
+func (c *Core) readNotes(programs []program) {
+	var death signal
+	budget, whole := maxNotes, true
+	for _, p := range programs {
+		if p.kind == elf.PT_NOTE {
+			whole = c.readNoteSegment(p, &death, &budget) && whole
+		}
+	}
+	if !whole {
+		c.gap("some notes of %s are lost or damaged, so threads may be missing", c.path)
+	}
+	c.dump.Cause = death.String()
+	// A core holds no thread's own name.
+	for i := range c.dump.Threads {
+		c.dump.Threads[i].Name = c.name
+	}
+}
+
+// readNoteSegment skips what it does not need unread: a thread's vector registers take kilobytes.
+func (c *Core) readNoteSegment(p program, death *signal, budget *int) (whole bool) {
+	const fixedSize, owner = 12, "CORE\x00"
+	padded := func(n uint64) uint64 { return (n + 3) &^ 3 }
+	whole = true
+	for at := uint64(0); at+fixedSize <= p.fileSize; *budget-- {
+		h := cursor.New("note", readRange(c.file, c.size, p.offset+at, fixedSize+uint64(len(owner))))
+		nameSize, size, kind := uint64(h.U32()), uint64(h.U32()), h.U32()
+		start := at + fixedSize + padded(nameSize)
+		if at = start + padded(size); h.Err() != nil || start+size > p.fileSize || *budget <= 0 {
+			return false
+		}
+		if nameSize == 0 && size == 0 {
+			break // padding
+		}
+		needed := kind == ntStatus || kind == ntProcess || kind == ntAux || kind == ntFile && c.files == nil || kind == ntSignal && !death.detailed
+		if !needed || string(h.Bytes(h.Len())) != owner {
+			continue
+		}
+		limit := uint64(pageSize)
+		if kind == ntFile {
+			limit, c.files = maxNote, []event.Map{}
+		}
+		note := cursor.New("note", readRange(c.file, c.size, p.offset+start, min(size, limit)))
+		c.readNote(kind, &note, death)
+		whole = whole && note.Err() == nil
+	}
+	return whole
+}
+
+func (c *Core) readNote(kind uint32, note *cursor.Cursor, death *signal) {
+	switch kind {
+	case ntStatus:
+		if number := c.readThread(note); len(c.dump.Threads) == 1 && !death.detailed {
+			death.number = number
+		}
+	case ntSignal:
+		death.read(note, c.word)
+	case ntProcess:
+		c.readProcess(note)
+	case ntFile:
+		c.readFiles(note)
+	case ntAux:
+		for note.Len() >= uint64(2*c.word) {
+			key := note.Uint(c.word)
+			c.aux[key] = note.Uint(c.word)
+		}
+	}
+}
+
+// readThread reads a struct elf_prstatus, and returns its signal.
+func (c *Core) readThread(note *cursor.Cursor) int {
+	word := uint64(c.word)
+	note.Skip(12) // pr_info
+	number := int(note.U16())
+	note.Skip(2 + 2*word) // pr_sigpend, pr_sighold
+	thread := event.DumpedThread{TID: int(int32(note.U32()))}
+	note.Skip(12 + 8*word) // three more IDs, four times
+
+	layout := statusLayouts[c.dump.Arch]
+	values := make([]uint64, layout.words)
+	for i := range values {
+		values[i] = note.Uint(c.word)
+	}
+	if note.Err() != nil {
+		return 0
+	}
+	thread.Regs.PC = addr.Runtime(values[layout.pc])
+	for reg, place := range layout.dwarf {
+		thread.Regs.Set(arch.Reg(reg), values[place])
+	}
+	if layout.dwarf == nil {
+		for reg, value := range values[:layout.pc] {
+			thread.Regs.Set(arch.Reg(reg), value)
+		}
+	}
+	const cpsr, thumb = 16, 1 << 5
+	if c.dump.Arch == arch.ARM && values[cpsr]&thumb != 0 {
+		thread.Regs.PC |= 1
+	}
+	c.dump.Threads = append(c.dump.Threads, thread)
+	return number
+}
+
+// readProcess reads a struct elf_prpsinfo from its end, since the size of its user IDs varies.
+func (c *Core) readProcess(note *cursor.Cursor) {
+	const idsSize, nameSize, argumentsSize = 16, 16, 80
+	text := func(size uint64) string {
+		b, _, _ := bytes.Cut(note.Bytes(size), []byte{0})
+		return string(b)
+	}
+	note.SeekTo(note.Len() - idsSize - nameSize - argumentsSize)
+	c.dump.PID = int(int32(note.U32()))
+	note.Skip(idsSize - 4)
+	c.name = text(nameSize)
+	c.dump.Command = cmp.Or(strings.TrimSpace(text(argumentsSize)), c.name)
+}
+
+// readFiles reads NT_FILE: a count, the unit of offsets, that many ranges, and their paths.
+func (c *Core) readFiles(note *cursor.Cursor) {
+	count, unit := note.Uint(c.word), note.Uint(c.word)
+	ranges := note.Sub(min(count, maxNote) * uint64(3*c.word))
+	for ranges.Len() > 0 {
+		m := event.Map{Start: addr.Runtime(ranges.Uint(c.word)), End: addr.Runtime(ranges.Uint(c.word))}
+		m.Offset, m.Path = addr.Offset(ranges.Uint(c.word)*unit), string(note.CString())
+		if note.Err() != nil {
+			break
+		}
+		c.files = append(c.files, m)
+	}
+	c.files = inOrder(c.files)
+}
+
+// inOrder sorts mappings, and drops those that overlap.
+func inOrder(maps []event.Map) []event.Map {
+	slices.SortStableFunc(maps, func(a, b event.Map) int { return cmp.Compare(a.Start, b.Start) })
+	return disjoint(maps, func(m event.Map) (uint64, uint64) { return uint64(m.Start), uint64(m.End) })
+}
