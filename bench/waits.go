@@ -58,16 +58,20 @@ func contextSwitches(b *bench) {
 	passes, rounds := b.scaled(20_000, 5000), b.scaled(11, 1)
 	multitude := harness.Program(b, "multitude")
 	floor := profiler{name: "floor: a bare cpu-clock event", record: []string{harness.Program(b, "bareclock")}}
-	contenders := append([]profiler{{name: "no profiler"}, floor}, forEachUser(b, skinkWith(b, "skink"))...)
-	t := table{{"", "Threads on", "Switches a second", "Time, as a multiple"}}
+	contenders := append([]profiler{{name: "no profiler", record: []string{"env"}}, floor}, forEachUser(b, skinkWith(b, "skink"))...)
+	t := table{{"", "Threads on", "Switches a second", "Time", "The program's CPU time", "The profiler's"}}
 	for _, placing := range []struct{ name, cpus string }{{"one CPU", "1"}, {"two CPUs", "2"}} {
 		results := interleave(b, rounds, contenders, func(p profiler, s scratch) figures {
-			p.save(s, multitude, "switches", strconv.Itoa(passes), placing.cpus)
-			return figures{"seconds": printed(s, "seconds")}
+			all, inner := p.saveNamed(s, multitude, "switches", strconv.Itoa(passes), placing.cpus)
+			return figures{"seconds": printed(s, "seconds"), "cpu": inner.cpu.Seconds(), "own": (all.cpu - inner.cpu).Seconds()}
 		})
 		for i, p := range contenders {
 			seconds := results[i]["seconds"].median()
-			t.add(p.name, placing.name, fmt.Sprintf("%.0f", 2*float64(passes)/seconds), fmt.Sprintf("%.2f×", seconds/results[0]["seconds"].median()))
+			multiple := func(figure string) string {
+				return fmt.Sprintf("%.2f×", results[i][figure].median()/results[0][figure].median())
+			}
+			t.add(p.name, placing.name, fmt.Sprintf("%.0f", 2*float64(passes)/seconds),
+				multiple("seconds"), multiple("cpu"), fmt.Sprintf("%.0f ms", 1000*results[i]["own"].median()))
 		}
 	}
 	t.print()

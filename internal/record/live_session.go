@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // session is a Recorder with the chores that only a live recording has. Its times are the source's.
@@ -74,7 +75,7 @@ func (s *session) Unwind(snapshot *event.Snapshot) *event.Stack {
 
 func (s *session) Sample(sample event.Sample) {
 	switch {
-	case idle(sample.Task):
+	case idle(sample.Task), s.options.NoWaits && sample.State != profile.Running:
 	case s.profile.Meta.Event.Name == "":
 		s.schedule.clip(sample, s.end, s.Recorder.Sample)
 	case sample.Time <= s.end && s.schedule.covers(sample.Time): // its weight is a count, and spans no time

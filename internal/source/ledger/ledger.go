@@ -23,7 +23,8 @@ type Config struct {
 	KernelTicks bool
 	// SampledSwitches is set if some switches come with a stack, through Leaving.
 	SampledSwitches bool
-	NoWaits         bool
+	// NoWaits is set if nobody wants the stacks of sleepers.
+	NoWaits bool
 	// CPUTime, if set, returns what the kernel has charged a thread in its life.
 	CPUTime func(tid int) (time.Duration, bool)
 }
@@ -206,7 +207,7 @@ func (t *thread) take(at time.Duration) time.Duration {
 }
 
 func (l *Ledger) charge(t *thread, at, weight time.Duration, state profile.State, stack *event.Stack, leaf string) {
-	if weight > 0 && (state == profile.Running || !l.config.NoWaits) {
+	if weight > 0 {
 		l.Sample(event.Sample{Time: at, Task: t.Task, Weight: weight, State: state, Stack: stack, Leaf: leaf})
 	}
 }

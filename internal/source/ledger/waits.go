@@ -14,6 +14,8 @@ const (
 	minSleeperAge = time.Millisecond
 	// How long missed waits are kept for a sampled one to stand for them.
 	poolLifetime = time.Second
+	// A long wait is charged in pieces that grow to this length, so that idle threads cost little.
+	longestPiece = 500 * time.Millisecond
 	// Waits are classed by length, doubling from about a microsecond.
 	lengthClasses = 20
 )
@@ -167,7 +169,7 @@ const firstLongClass = 14
 func (l *Ledger) settleWaits(t *thread, now time.Duration) {
 	w := &t.waits
 	t.confirm(now)
-	if t.state == profile.Blocked && now-t.charged >= settlePeriod {
+	if t.state == profile.Blocked && now-t.charged >= min(max(t.charged-t.entered, settlePeriod), longestPiece) {
 		if w.current.stack != nil {
 			l.charge(t, now, t.take(now), t.state, w.current.stack, "")
 		} else if now-t.entered >= poolLifetime {

@@ -23,6 +23,8 @@ const (
 	stopSpacing = 8
 	// Ticks that have waited this long for a whole stack are given up as incomplete.
 	deepPatience = 200 * time.Millisecond
+	// How late the next stop may be for the last one to stand for the CPU time up to it.
+	deepGrace = 30 * time.Millisecond
 )
 
 // deepThreads are the threads whose walks leave the kernel's copy of the stack.
@@ -44,10 +46,11 @@ type deepThread struct {
 	owed     event.Sample // the ticks that wait for a stack, under the first one's incomplete stack
 	owedFrom time.Duration
 
-	last     *event.Stack // from the last stop
-	lastLeaf string
-	lastAt   time.Duration
-	nextStop time.Duration
+	last      *event.Stack // from the last stop
+	lastLeaf  string
+	lastAt    time.Duration
+	lastReach time.Duration // how much later CPU time it may still stand for
+	nextStop  time.Duration
 }
 
 // deferDeep reports whether it has taken charge of a tick.
@@ -115,6 +118,11 @@ func (d *dispatcher) stopDeep(t *deepThread) {
 	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
 		d.refuseStops(task.PID, err.Error())
 	}
+	// Time that the thread spent waiting for a CPU on which to stop is not our doing.
+	end := event.Now()
+	pause := stopSpacing * (end - stopped + min(stopped-start, time.Millisecond))
+	t.nextStop = end + pause/2 + rand.N(pause+1) // at random, so as not to beat with the program
+
 	// Where ticks in the kernel are dropped, none of those that are owed was in a call.
 	if err == nil && stack != nil && (d.inKernel || !inCall) {
 		t.last, t.lastLeaf, t.lastAt = stack.Clone(), "", stopped
@@ -122,12 +130,8 @@ func (d *dispatcher) stopDeep(t *deepThread) {
 			t.lastLeaf = event.Kernel
 		}
 		d.handler.Sample(event.Sample{Time: t.owed.Time, Task: task, Weight: t.owed.Weight, Stack: t.last, Leaf: t.lastLeaf})
-		t.owed.Weight = 0
+		t.owed.Weight, t.lastReach = 0, t.nextStop-end+deepGrace
 	}
-	// Time that the thread spent waiting for a CPU on which to stop is not our doing.
-	end := event.Now()
-	pause := stopSpacing * (end - stopped + min(stopped-start, time.Millisecond))
-	t.nextStop = end + pause/2 + rand.N(pause+1) // at random, so as not to beat with the program
 }
 
 // unwindIfDeep returns nil for a stack that the kernel's copy would have held, since such stacks have their own ticks.
@@ -167,11 +171,11 @@ func (d *dispatcher) settleDeep(t *deepThread) {
 		return
 	}
 	// A sample stands for the time on both sides of it.
-	if t.last != nil && t.owed.Time <= t.nextStop+2*d.drainPeriod() {
+	if t.owed.Weight <= t.lastReach && t.owedFrom <= t.lastAt+t.lastReach+deepPatience {
 		t.owed.Stack, t.owed.Leaf = t.last, t.lastLeaf
 	}
 	d.handler.Sample(t.owed)
-	t.owed.Weight = 0
+	t.owed.Weight, t.lastReach = 0, 0
 }
 
 // forgetDeep drops what is known of a thread that ends or starts another program.
