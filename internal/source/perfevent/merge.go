@@ -11,6 +11,7 @@ import (
 type merger struct {
 	rings   []*ring
 	pending ringHeap
+	quiet   bool // the last drain found nothing
 }
 
 // drain visits the records from before a time that has already passed.
@@ -34,6 +35,7 @@ func (m *merger) drain(before time.Duration, visit, overflowed func(*ring)) {
 		}
 		report(r)
 	}
+	m.quiet = len(m.pending) == 0
 	heap.Init(&m.pending)
 	for len(m.pending) > 0 {
 		r := m.pending[0]

@@ -76,6 +76,9 @@ func (s *Sampler) drainPeriod() time.Duration {
 	longest := 20 * time.Millisecond
 	if s.watchesWaits() {
 		longest = event.LongWait / 2
+		if s.quiet { // then no wait has begun that is yet to be read
+			longest = event.LongWait * 4 / 5
+		}
 	}
 	return min(time.Duration(s.samples.size/s.samples.stackCopy)*s.config.Interval/4, longest)
 }
