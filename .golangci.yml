@@ -156,6 +156,7 @@ linters:
             - github.com/skink-profiler/skink/internal/procfs
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/source
+            - github.com/skink-profiler/skink/internal/symbols/kallsyms
             - github.com/skink-profiler/skink/internal/unwind
         process:
           list-mode: lax
@@ -205,6 +206,7 @@ linters:
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/source
             - github.com/skink-profiler/skink/internal/symbolicate
+            - github.com/skink-profiler/skink/internal/symbols/kallsyms
             - github.com/skink-profiler/skink/internal/unwind
         backtrace:
           list-mode: lax

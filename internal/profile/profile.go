@@ -12,7 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/addr"
 )
 
-// Row numbers in a Profile's tables.
+// LibID and the types beside it are row numbers in a Profile's tables.
 type (
 	LibID    int32
 	SymbolID int32

@@ -51,9 +51,10 @@ func (l *Ledger) Leaving(tid int, stack *event.Stack) {
 		w := &t.waits
 		w.next = wait{sampled: true}
 		if stack != nil {
-			frames := append(w.leaving.Frames[:0], stack.Frames...)
+			room := w.leaving.Frames[:0]
 			w.leaving, w.next.stack = *stack, &w.leaving
-			w.leaving.Frames = frames
+			room = append(room, stack.Frames...)
+			w.leaving.Frames = room
 		}
 	}
 }
