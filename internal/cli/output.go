@@ -31,11 +31,16 @@ func (f *outputFlags) register(flags *pflag.FlagSet) {
 
 // finishAndSave names a recording's frames, writes the profile and sums it up.
 func finishAndSave(recorder *record.Recorder, out *atomicfile.File) error {
-	const naming = "Naming functions"
 	progress := terminal.StartProgress(naming)
-	p := recorder.Finish(func(done, total int) { progress.Update(naming, int64(done), int64(total)) })
+	p := recorder.Finish(namingProgress(progress))
 	progress.Stop()
 	return saveAndSumUp(p, out)
+}
+
+const naming = "Naming functions"
+
+func namingProgress(progress *terminal.Progress) func(done, total int) {
+	return func(done, total int) { progress.Update(naming, int64(done), int64(total)) }
 }
 
 func saveAndSumUp(p *profile.Profile, out *atomicfile.File) error {

@@ -18,6 +18,9 @@ type Snapshot struct {
 	Cut    bool
 	InCall bool           // the thread was stopped on its way out of a system call
 	Kernel []addr.Runtime // the kernel's own frames, innermost first
+	// Callers is a walk that the source made itself: the program counter, then
+	// return addresses. It serves if Arch is Unknown.
+	Callers []addr.Runtime
 }
 
 // Stack is an unwound Snapshot.

@@ -10,7 +10,8 @@ import (
 
 // mistakenKinds are files that people pass in place of a profile, by their first bytes.
 var mistakenKinds = []struct{ magic, what, advice string }{
-	{"PERFILE2", "a perf.data file", "read it with `perf report`, or record with `skink record`"},
+	{"PERFILE2", "a perf.data file", "convert it with `skink import`"},
+	{"skink journal", "the journal of a recording that did not finish", "recover the profile with `skink import`"},
 	{"\x7fELF", "an ELF file, not a profile", "to profile a program, run `skink record -- PROGRAM`"},
 	{"\xff\xfe", "UTF-16 text", "save it as UTF-8"},
 	{"\xfe\xff", "UTF-16 text", "save it as UTF-8"},

@@ -51,14 +51,26 @@ func load(path string, limit int) (*profile.Profile, error) {
 	if info.IsDir() {
 		return nil, errors.New("it is a folder; name a profile in it")
 	}
+	return read(bufio.NewReaderSize(f, 64<<10), io.NewSectionReader(f, 0, info.Size()), limit)
+}
 
-	r, size := bufio.NewReaderSize(f, 64<<10), info.Size()
+// Read is Load for a file that is open, and its errors do not name it. whole has the same bytes as r, and is nil for a pipe.
+func Read(r *bufio.Reader, whole *io.SectionReader) (*profile.Profile, error) {
+	if whole == nil {
+		whole = io.NewSectionReader(nil, 0, 0)
+	}
+	p, err := read(r, whole, maxSize)
+	return p, explain(err)
+}
+
+func read(r *bufio.Reader, whole *io.SectionReader, limit int) (*profile.Profile, error) {
+	size := whole.Size()
 	if magic, _ := r.Peek(len(gzipMagic)); string(magic) == gzipMagic {
 		zr, err := gzip.NewReader(r)
 		if err != nil {
 			return nil, gzipError(err)
 		}
-		r, size = bufio.NewReaderSize(inflater{zr}, headSize), min(inflatedSize(f, size), int64(limit))
+		r, size = bufio.NewReaderSize(inflater{zr}, headSize), min(inflatedSize(whole, size), int64(limit))
 	}
 	head, err := r.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -69,6 +69,11 @@ func (m *Meta) Events(weight time.Duration) int64 {
 	return int64(min(math.Round(float64(weight)*float64(m.Event.PerInterval)/float64(m.Interval)), most))
 }
 
+// Weight returns what a sample that stands for count events weighs.
+func (e Event) Weight(count uint64, interval time.Duration) time.Duration {
+	return time.Duration(min(max(float64(count)/float64(e.PerInterval)*float64(interval), 1), 1<<50))
+}
+
 // Quality is what the reader of a profile needs to know before trusting it.
 type Quality struct {
 	Walks      int64            // stacks that were unwound

@@ -53,7 +53,7 @@ func (r *Recorder) kernelWindow(base addr.Runtime) uint32 {
 	return w.code
 }
 
-// name gives the kernel's frames in p their functions. It may leave equal rows, which symbolication merges.
+// name gives the kernel's frames in p their functions.
 func (k kernelCode) name(p *profile.Profile) {
 	for i := range p.Frames {
 		frame := &p.Frames[i]
@@ -67,7 +67,12 @@ func (k kernelCode) name(p *profile.Profile) {
 			symbol.Name, symbol.Start = name, frame.Address-min(addr.Rel(offset), frame.Address)
 			p.Libs[lib].Symbols = profile.SymbolsTable
 		}
-		frame.Symbol, frame.Func = profile.SymbolID(len(p.Symbols)), profile.FuncID(len(p.Funcs))
-		p.Symbols, p.Funcs = append(p.Symbols, symbol), append(p.Funcs, profile.Func{Name: symbol.Name, Lib: lib})
+		nameFrame(p, frame, symbol)
 	}
+}
+
+// nameFrame may leave equal rows, which symbolication merges.
+func nameFrame(p *profile.Profile, frame *profile.Frame, symbol profile.Symbol) {
+	frame.Symbol, frame.Func = profile.SymbolID(len(p.Symbols)), profile.FuncID(len(p.Funcs))
+	p.Symbols, p.Funcs = append(p.Symbols, symbol), append(p.Funcs, profile.Func{Name: symbol.Name, Lib: symbol.Lib})
 }

@@ -21,7 +21,7 @@ const (
 // Unwind implements event.Handler.
 func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
 	r.stack = event.Stack{Frames: r.appendKernel(r.stack.Frames[:0], s.Kernel)}
-	if s.Arch != arch.Unknown {
+	if s.Arch != arch.Unknown || len(s.Callers) > 0 {
 		r.unwindUser(r.thread(r.profile.Meta.Duration, s.Task).process, s)
 	}
 	return &r.stack
@@ -30,7 +30,13 @@ func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
 func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 	stack := &r.stack
 	r.walked = r.walked[:0]
-	fault := object.Guard(func() { r.walked, stack.End = r.walker.Walk(&p.space, s.Arch, &s.Regs, &s.Memory, r.walked) })
+	fault := object.Guard(func() {
+		if s.Arch == arch.Unknown {
+			r.walked, stack.End = r.walker.Follow(&p.space, s.Callers, r.walked)
+		} else {
+			r.walked, stack.End = r.walker.Walk(&p.space, s.Arch, &s.Regs, &s.Memory, r.walked)
+		}
+	})
 	if len(r.walked) == 0 && p.inExec {
 		stack.End = unwind.Whole
 		return

@@ -18,8 +18,8 @@ func isMangled(name string) bool {
 	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R")
 }
 
-// readable returns a C++ or Rust name as its source spells it, and any other name as it is.
-func readable(name string) (text string) {
+// Demangle returns a C++ or Rust name as its source spells it, and any other name as it is.
+func Demangle(name string) (text string) {
 	// ThinLTO's suffix differs from build to build, and says nothing of the code.
 	name, _, _ = strings.Cut(name, ".llvm.")
 	if !isMangled(name) || len(name) > maxMangled {

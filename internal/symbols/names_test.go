@@ -19,7 +19,7 @@ func TestReadable(t *testing.T) {
 		"_RNvNtCs1234_3app2io2go": "app::io::go",
 		"_ZN3app2go28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE.llvm.1": "app::go::{{closure}}",
 	} {
-		if got := readable(name); got != want {
+		if got := Demangle(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
@@ -55,11 +55,11 @@ func doubling(levels int) string {
 
 func TestDemangledLengthIsBounded(t *testing.T) {
 	for _, name := range []string{doubling(100), "_Z1f" + strings.Repeat("P", maxMangled) + "i"} {
-		if got := readable(name); len(got) > max(len(name), maxDemangled+len("…")) {
+		if got := Demangle(name); len(got) > max(len(name), maxDemangled+len("…")) {
 			t.Errorf("%d bytes became %d", len(name), len(got))
 		}
 	}
-	if got := readable(doubling(100)); !strings.HasPrefix(got, "f(P<int, int>, P<P<int, int>") || !strings.HasSuffix(got, "…") {
+	if got := Demangle(doubling(100)); !strings.HasPrefix(got, "f(P<int, int>, P<P<int, int>") || !strings.HasSuffix(got, "…") {
 		t.Errorf("got %.80s", got)
 	}
 }
@@ -69,7 +69,7 @@ func FuzzReadable(f *testing.F) {
 	f.Add("_RNvNtCs1234_3app2io2go")
 	f.Add("_ZN3app2go17h0123456789abcdefE")
 	f.Fuzz(func(t *testing.T, name string) {
-		if got := readable(name); len(got) > max(len(name), maxDemangled+len("…")) {
+		if got := Demangle(name); len(got) > max(len(name), maxDemangled+len("…")) {
 			t.Errorf("%d bytes became %d", len(name), len(got))
 		}
 	})

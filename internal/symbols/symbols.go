@@ -155,11 +155,11 @@ func (r *Resolver) Lookup(a addr.File) (Location, error) {
 
 func (r *Resolver) readable(name string) string {
 	if !isMangled(name) {
-		return readable(name)
+		return Demangle(name)
 	}
 	text, ok := r.demangled.Load(name)
 	if !ok {
-		text, _ = r.demangled.LoadOrStore(name, readable(name))
+		text, _ = r.demangled.LoadOrStore(name, Demangle(name))
 	}
 	return text.(string)
 }

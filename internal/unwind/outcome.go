@@ -43,6 +43,7 @@ const (
 	BadReturnAddress            // what should be one is outside executable memory, or follows no fitting call
 	UnknownRegister             // a rule needs a register that was not captured
 	TooDeep                     // more than MaxFrames
+	ChainEnded                  // another walker stopped short of the outermost frame
 )
 
 var ends = [...]string{
@@ -54,6 +55,7 @@ var ends = [...]string{
 	BadReturnAddress: "bad return address",
 	UnknownRegister:  "register not captured",
 	TooDeep:          "too many frames",
+	ChainEnded:       "the recorded call chain ends early",
 }
 
 func (e End) String() string { return ends[e] }

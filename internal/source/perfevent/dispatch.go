@@ -150,7 +150,7 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
 		sample.Leaf = event.Kernel
 	}
 	if !d.trigger.isClock() {
-		sample.Weight = d.trigger.weight(s.Period, d.config.Interval)
+		sample.Weight = d.trigger.Weight(s.Period, d.config.Interval)
 	} else if sample.Weight = d.ledger.Tick(s.Time, s.TID, r.cpu); d.deferDeep(sample) {
 		return
 	}

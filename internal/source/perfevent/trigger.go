@@ -72,11 +72,6 @@ func (t trigger) apply(attr *unix.PerfEventAttr, interval time.Duration) {
 	attr.Sample = uint64(max(time.Second/interval, 1))
 }
 
-// weight returns what a sample that stands for count events weighs.
-func (t trigger) weight(count uint64, interval time.Duration) time.Duration {
-	return max(time.Duration(float64(count)/float64(t.PerInterval)*float64(interval)), 1)
-}
-
 // probe finds out, before anything is started, whether the machine has the event.
 func (t trigger) probe() error {
 	if t.isClock() {

@@ -109,6 +109,25 @@ func (l *Layout) Origin(r Record) (task event.Task, at time.Duration) {
 	return task, time.Duration(l.read(&c, FieldTime))
 }
 
+// ID returns the ID of the event that wrote r, or 0 if records do not carry it.
+func (l *Layout) ID(r Record) uint64 {
+	var offset uint64
+	switch sample := r.Type() == TypeSample; {
+	case l.has(FieldIdentifier) && sample:
+		offset = HeaderSize
+	case l.has(FieldIdentifier):
+		offset = uint64(len(r)) - 8
+	case !l.has(FieldID):
+		return 0
+	case sample:
+		offset = HeaderSize + l.size(FieldIP|FieldTID|FieldTime|FieldAddr)
+	default:
+		offset = uint64(len(r)) - l.size(FieldID|FieldStreamID|FieldCPU)
+	}
+	c := cursor.At("perf record", r, offset)
+	return c.U64()
+}
+
 func (l *Layout) has(field uint64) bool { return l.Fields&field != 0 }
 
 // size returns the room taken by those of some one-word fields that are present.

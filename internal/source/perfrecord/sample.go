@@ -27,8 +27,6 @@ type Sample struct {
 	IP     addr.Runtime
 	ID     uint64 // of the event
 	Period uint64
-	// User is the kernel's own walk of the user stack by frame pointers, innermost first.
-	User []addr.Runtime
 }
 
 // Sample decodes r into s, whose slices it reuses.
@@ -49,7 +47,7 @@ func (l *Layout) Sample(r Record, s *Sample) error {
 	if l.has(FieldRead) {
 		l.skipCounters(&c)
 	}
-	s.Kernel, s.User = s.Kernel[:0], s.User[:0]
+	s.Kernel, s.Callers = s.Kernel[:0], s.Callers[:0]
 	if l.has(FieldCallchain) {
 		readCallchain(&c, s)
 	}
@@ -87,7 +85,7 @@ func readCallchain(c *cursor.Cursor, s *Sample) {
 		case context == contextKernel:
 			s.Kernel = append(s.Kernel, addr.Runtime(a))
 		case context == contextUser:
-			s.User = append(s.User, addr.Runtime(a))
+			s.Callers = append(s.Callers, addr.Runtime(a))
 		}
 	}
 }

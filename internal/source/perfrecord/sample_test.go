@@ -37,8 +37,8 @@ func TestSampleOfANarrowProcess(t *testing.T) {
 	if s.Arch != arch.ARM || s.Regs.PC != 0x8004 || lr != 0x9001 || s.Memory.Start != 0x1000 || len(s.Memory.Stack) != 8 || !s.Cut {
 		t.Errorf("user state = %+v", s.Snapshot)
 	}
-	if !slices.Equal(s.Kernel, []addr.Runtime{0xffff0010}) || !slices.Equal(s.User, []addr.Runtime{0x8004}) {
-		t.Errorf("call chain = %v, %v", s.Kernel, s.User)
+	if !slices.Equal(s.Kernel, []addr.Runtime{0xffff0010}) || !slices.Equal(s.Callers, []addr.Runtime{0x8004}) {
+		t.Errorf("call chain = %v, %v", s.Kernel, s.Callers)
 	}
 	if task, at := armLayout.Origin(compatSample()); task != (event.Task{PID: 7, TID: 8}) || at != 1234 {
 		t.Errorf("origin = %v, %d", task, at)

@@ -23,6 +23,7 @@ const (
 
 // Table is the kernel's symbols in order of address. The zero value names nothing.
 type Table struct {
+	starts  []addr.Runtime // of the kernel's code, under its two names
 	symbols []symbol
 	names   []byte
 }
@@ -65,6 +66,9 @@ func Parse(r io.Reader) *Table {
 		if bytes.HasPrefix(name, []byte("$")) {
 			continue // an ARM mapping symbol
 		}
+		if string(name) == "_text" || string(name) == "_stext" {
+			t.starts = append(t.starts, addr.Runtime(address))
+		}
 		if bytes.IndexByte([]byte("tTwW"), rest[0]) < 0 {
 			name = nil
 		}
@@ -78,6 +82,9 @@ func Parse(r io.Reader) *Table {
 	t.symbols = slices.CompactFunc(t.symbols, func(a, b symbol) bool { return a.address == b.address })
 	return t
 }
+
+// StartsAt reports whether the kernel's code began at a. A kernel moves with every boot, so this tells whose list it is.
+func (t *Table) StartsAt(a addr.Runtime) bool { return slices.Contains(t.starts, a) }
 
 // Lookup returns the function that holds a, and how far into it a is.
 func (t *Table) Lookup(a addr.Runtime) (name string, offset uint32, ok bool) {

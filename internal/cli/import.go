@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/format"
+	"github.com/skink-profiler/skink/internal/journal"
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/source/perfdata"
+	"github.com/skink-profiler/skink/internal/terminal"
+)
+
+func init() { commands = append(commands, newImportCommand) }
+
+type importFlags struct {
+	output outputFlags
+	disk   process.DiskOptions
+	event  string
+}
+
+func newImportCommand() *cobra.Command {
+	var f importFlags
+	cmd := &cobra.Command{
+		Use:   "import [flags] INPUT",
+		Short: "Turn another tool's recording into a profile",
+		Long: "Turn a recording into a profile with named stacks. Its kind is told by its content: perf.data from perf or\n" +
+			"simpleperf, a Firefox Profiler file, or the journal of a recording that was cut off. INPUT may be - for stdin.",
+		Example: "  skink import perf.data\n  skink import --sysroot binary_cache perf.data\n" +
+			"  perf record --call-graph dwarf -o - -- ./program | skink import -",
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(args[0]) },
+	}
+	flags := cmd.Flags()
+	f.output.register(flags)
+	flags.StringVar(&f.disk.Sysroot, "sysroot", "", "look for the recorded machine's files under `DIR`")
+	flags.StringVar(&f.disk.Exe, "exe", "", "the recorded program is now at `PATH`")
+	flags.StringVar(&f.event, "event", "", "of several events in a perf.data, take the one of this `NAME`")
+	return cmd
+}
+
+func (f *importFlags) run(path string) error {
+	for _, given := range []string{f.disk.Sysroot, f.disk.Exe} {
+		if _, err := os.Stat(given); given != "" && err != nil {
+			return err
+		}
+	}
+	in, err := openInput(path)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	defer in.file.Close()
+	out, err := atomicfile.Create(f.output.path)
+	if err != nil {
+		return err
+	}
+	defer out.Discard()
+
+	progress := terminal.StartProgress("Reading " + terminal.Escape(path))
+	p, err := f.convert(in, namingProgress(progress))
+	progress.Stop()
+	if err != nil {
+		return fmt.Errorf("cannot import %s: %w", path, err)
+	}
+	return saveAndSumUp(p, out)
+}
+
+func (f *importFlags) convert(in *input, progress func(done, total int)) (p *profile.Profile, err error) {
+	disk, finder := process.NewDiskLoader(f.disk), &locate.Finder{}
+	head, _ := in.Peek(64)
+	switch {
+	case perfdata.Is(head):
+		recording, err := perfdata.Open(in.Reader, in.whole)
+		if err != nil {
+			return nil, err
+		}
+		if recording.Start.IsZero() {
+			recording.Start = in.info.ModTime()
+		}
+		recorder, err := record.Replay(recording, f.event, disk, finder)
+		if err != nil {
+			return nil, err
+		}
+		return recorder.Finish(progress), nil
+	case journal.Is(head):
+		p, err = readJournal(in)
+	default:
+		p, err = format.Read(in.Reader, in.whole)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return record.Symbolicate(p, disk, finder, progress), nil
+}
+
+// input is a file or a pipe whose first bytes can be looked at.
+type input struct {
+	*bufio.Reader
+	whole *io.SectionReader // nil for a pipe
+	file  *os.File
+	info  fs.FileInfo
+}
+
+func openInput(path string) (in *input, err error) {
+	in = &input{file: os.Stdin}
+	if path != "-" {
+		if in.file, err = os.Open(path); err != nil {
+			return nil, errors.Unwrap(err)
+		}
+	}
+	if in.info, err = in.file.Stat(); err != nil {
+		return nil, err
+	}
+	if in.info.IsDir() {
+		return nil, errors.New("it is a folder; name a recording in it, made without perf's --threads")
+	}
+	if in.info.Mode().IsRegular() {
+		in.whole = io.NewSectionReader(in.file, 0, in.info.Size())
+	}
+	in.Reader = bufio.NewReaderSize(in.file, 256<<10)
+	return in, nil
+}

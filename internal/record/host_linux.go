@@ -1,0 +1,23 @@
+package record
+
+import (
+	"math"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/process"
+)
+
+// ownVDSO returns the running kernel's 64-bit vDSO, or nil, and its release.
+var ownVDSO = sync.OnceValues(func() (vdso *object.File, release string) {
+	if arch.Host().PtrSize() == 8 {
+		vdso, _ = process.NewLiveLoader().Load(&event.Map{Path: "[vdso]", Start: math.MaxUint32 + 1})
+	}
+	var system unix.Utsname
+	_ = unix.Uname(&system)
+	return vdso, unix.ByteSliceToString(system.Release[:])
+})
