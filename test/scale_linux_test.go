@@ -2,9 +2,7 @@ package test
 
 import (
 	"path/filepath"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/testenv"
@@ -59,17 +57,10 @@ func TestOverflowIsCountedAndNotCalledKernelTime(t *testing.T) {
 	multitude := harness.Program(t, "multitude")
 	inEachWay(t, perfWays, func(t *testing.T, w way) {
 		for _, mode := range []string{"stall", "stall-switching"} {
-			c := w.command(t, multitude, mode, "1200")
-			c.LaunchUntil("ready")
-			_ = c.Process.Signal(syscall.SIGSTOP)
-			time.Sleep(time.Second)
-			_ = c.Process.Signal(syscall.SIGCONT)
-			r := c.Recording(0)
-
-			p := r.Profile()
-			lost := p.Meta.Quality.Lost
+			r := w.record(t, multitude, mode, "1000")
+			lost := r.Profile().Meta.Quality.Lost
 			worker := r.Stacks("--thread", "worker")
-			t.Logf("%s: lost %v\n%s", mode, lost, worker)
+			t.Logf("%s: lost %v; %d ms in the kernel", mode, lost, worker.With(event.Kernel).Total())
 			if worker.With(event.Kernel).Total() > 60 {
 				t.Errorf("%s: lost time is charged to the kernel\n%s", mode, worker)
 			}

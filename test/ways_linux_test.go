@@ -23,6 +23,7 @@ var (
 	perfAsNobody = way{name: "nobody"}
 	perfDenied   = way{name: "perf denied", denyPerf: true}
 
+	// The ptrace sampler has tests of its own for what runs only in perfWays.
 	perfWays = []way{perfAsRoot, perfAsNobody}
 	allWays  = []way{perfAsRoot, perfAsNobody, perfDenied}
 )

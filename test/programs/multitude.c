@@ -2,11 +2,12 @@
 //   threads   COUNT threads each work for half a millisecond, and then all wait for N ms
 //   idle      the same, and measures the parent's CPU time while they wait
 //   switches  two threads pass a byte to and fro COUNT times on N CPUs, and work for 8 µs in a turn
-//   stall     says "ready", and then works for COUNT ms
+//   stall     works for 300 ms, and for COUNT ms more while it keeps its parent stopped
 //   stall-switching  does so while two other threads pass a byte to and fro
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,9 +110,10 @@ int main(int argc, char **argv) {
     }
     pthread_setname_np(pthread_self(), "worker");
     in_user(100);
-    puts("ready");
-    fflush(stdout);
+    kill(getppid(), SIGSTOP);
     in_user(count);
+    kill(getppid(), SIGCONT);
+    in_user(200);
   }
   return 0;
 }
