@@ -53,12 +53,13 @@ func NewModule(b Binary) *Module {
 		// Before the tables: a handler returns to a trampoline that no call precedes.
 		{"signal trampoline", SignalContext, ready(code.Sigreturn{Text: m.text})},
 		{"start of a context", SignalContext, ready(code.ContextStart{Text: m.text})},
+		{"PIC thunk", Stub, ready(code.Thunk{Text: m.text})},
 		{".eh_frame", EHFrame, sync.OnceValues(b.openEHFrame)},
 		{".debug_frame", DebugFrame, lazyDebugFrame(b.Arch, b.DebugFrame)},
 		{"known stub", Stub, ready(code.Stubs{Text: m.text})},
 		{"entry point", Stub, ready(code.EntryPoint{Text: m.text, Addr: b.Entry})},
 		{".debug_frame of the debug file", DebugFrame, lazyDebugFrame(b.Arch, b.SeparateDebugFrame)},
-		{"code analysis", CodeAnalysis, ready(code.Epilogue{Text: m.text})},
+		{"code analysis", CodeAnalysis, ready(m.frames)},
 	}
 	return m
 }

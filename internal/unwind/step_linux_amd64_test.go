@@ -1,6 +1,7 @@
 package unwind_test
 
 import (
+	"bytes"
 	"debug/elf"
 	"os"
 	"slices"
@@ -66,30 +67,108 @@ func TestEveryInstruction(t *testing.T) {
 	}
 }
 
-// With no table for the program's own code a stack may be cut short, but must not be false.
+// i386Compilers link against the cross toolchain's C library, in place.
+var i386Compilers = map[string]string{
+	"gcc":   "i686-linux-gnu-gcc",
+	"clang": "clang --target=i686-linux-gnu",
+}
+
+const i386Dynamic = " -Wl,--dynamic-linker=/usr/i686-linux-gnu/lib/ld-linux.so.2,-rpath,/usr/i686-linux-gnu/lib"
+
+// compile runs a command line that names no output.
+func compile(t *testing.T, line string) string {
+	t.Helper()
+	words := strings.Fields(line)
+	return testenv.Compile(t, "awkward", words[0], words[1:]...)
+}
+
+func TestEveryInstructionI386(t *testing.T) {
+	for _, line := range []string{
+		i386Compilers["gcc"] + " -O2" + i386Dynamic,
+		i386Compilers["gcc"] + " -O0 -no-pie -fno-pie" + i386Dynamic,
+		i386Compilers["gcc"] + " -Os -static",
+		i386Compilers["clang"] + " -O2 " + strings.Join(testenv.Linker(t, "lld"), " ") + i386Dynamic,
+		i386Compilers["clang"] + " -O0 -static",
+	} {
+		t.Run(strings.Join(strings.Fields(line)[:3], " "), func(t *testing.T) {
+			t.Parallel()
+			path := compile(t, line+" -pthread -Wl,-z,lazy testdata/awkward.c")
+			functions, result := readFunctions(t, path), step(t, path, false)
+			if result.Threads != 4 || result.Signals != 3 {
+				t.Errorf("saw %d threads and %d signals; want 4 and 3", result.Threads, result.Signals)
+			}
+			for _, d := range result.Differences {
+				t.Errorf("in %s:\n%v", functionAt(functions, d.Want[0]), d)
+			}
+		})
+	}
+}
+
+// A static program has no table left for its C library either.
 func TestEveryInstructionWithoutTables(t *testing.T) {
-	for _, compiler := range []string{"gcc", "clang"} {
-		for _, frames := range []string{"-fno-omit-frame-pointer", "-fomit-frame-pointer"} {
-			t.Run(compiler+" "+frames, func(t *testing.T) {
+	for _, target := range []struct{ name, compiler, dynamic string }{
+		{"amd64 gcc", "gcc", ""},
+		{"amd64 clang", "clang", ""},
+		{"i386 gcc", i386Compilers["gcc"], i386Dynamic},
+		{"i386 clang", i386Compilers["clang"], i386Dynamic},
+	} {
+		for _, flags := range []string{"-O0", "-O2", "-Os", "-O2 -static -fno-omit-frame-pointer"} {
+			t.Run(target.name+" "+flags, func(t *testing.T) {
 				t.Parallel()
-				path := testenv.Compile(t, "awkward", compiler, "-O2", frames, "-pthread", "testdata/awkward.c")
-				testenv.Output(t, "objcopy", "-R", ".eh_frame", "-R", ".eh_frame_hdr", path)
-				functions, result := readFunctions(t, path), step(t, path, false)
+				if !strings.Contains(flags, "-static") {
+					flags += target.dynamic
+				}
+				path := compile(t, target.compiler+" "+flags+" -pthread testdata/awkward.c")
+				functions := readFunctions(t, path)
+				testenv.Output(t, "strip", path)
+				dropTables(t, path)
+				result := step(t, path, false)
 				for _, d := range result.Differences {
 					if d.False() {
 						t.Errorf("in %s:\n%v", functionAt(functions, d.Want[0]), d)
 					}
 				}
-				t.Logf("%d of %d instructions have an incomplete stack", len(result.Differences), len(result.Visited))
-				if result.Methods[unwind.CodeAnalysis] == 0 || strings.Contains(frames, "no-omit") && result.Methods[unwind.FramePointer] == 0 {
-					t.Errorf("frames by method: %v", result.Methods)
+				share := 100 * float64(result.Whole) / float64(result.Steps)
+				if t.Logf("%.2f%% whole", share); share < 98 || result.Methods[unwind.CodeAnalysis] == 0 {
+					t.Errorf("%.2f%% of the stacks are whole; want 98%%", share)
 				}
+				stops := map[string]int{}
+				for _, d := range result.Differences {
+					stops[functionAt(functions, d.Got[len(d.Got)-1])]++
+				}
+				t.Logf("walks stopped at %v", stops)
 			})
 		}
 	}
 }
 
+// dropTables blanks them where they are. Start-up code may still register an empty .eh_frame.
+func dropTables(t *testing.T, path string) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range file.Sections {
+		if strings.HasPrefix(s.Name, ".eh_frame") {
+			clear(data[s.Offset : s.Offset+s.Size])
+		}
+	}
+	if err := os.WriteFile(path, data, 0o755); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func step(t *testing.T, path string, loader bool) *steptest.Result {
+	t.Helper()
+	return stepWith(t, steptest.Run, path, loader)
+}
+
+func stepWith(t *testing.T, run func(arch.Arch, steptest.Stepper) (*steptest.Result, error), path string, loader bool) *steptest.Result {
 	t.Helper()
 	tracee, err := steptest.Start(path)
 	if err != nil {
@@ -101,7 +180,7 @@ func step(t *testing.T, path string, loader bool) *steptest.Result {
 			t.Fatal(err)
 		}
 	}
-	result, err := steptest.Run(arch.AMD64, tracee)
+	result, err := run(tracee.Arch, tracee)
 	if err != nil {
 		t.Fatal(err)
 	}

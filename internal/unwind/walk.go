@@ -17,12 +17,13 @@ const (
 
 // Walker walks stacks, and caches what it learns of their code. It serves one goroutine.
 type Walker struct {
-	hops  [1 << hopBits][2]hop // first, to start on a cache line
-	sites [1 << siteBits]siteSet
-	rules map[ruleKey]cachedRule
-	bases map[ruleKey]cachedBase
-	rows  [1 << rowBits]*cachedRow
-	calls [1 << callBits]cachedCall
+	hops     [1 << hopBits][2]hop // first, to start on a cache line
+	sites    [1 << siteBits]siteSet
+	rules    map[ruleKey]cachedRule
+	opinions map[ruleKey]*rule.Row
+	bases    map[ruleKey]cachedBase
+	rows     [1 << rowBits]*cachedRow
+	calls    [1 << callBits]cachedCall
 
 	arch             arch.Arch
 	wordSize         int
@@ -93,6 +94,10 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 		if here == nil {
 			if method == Registers {
 				return frames, NoCode
+			}
+			if !methods[method].inferred && w.overrule(&s, frames) {
+				method = CodeAnalysis
+				continue
 			}
 			return frames, failure(method, BadReturnAddress)
 		}

@@ -199,8 +199,8 @@ func TestWalkAMD64(t *testing.T) {
 		{"generated code before its push", registers{rbp: stackStart + 8}, []uint64{jit + 9, 0, start}, []uint64{jit}, unwind.NoRule},
 		{"generated code after its push", registers{rbp: stackStart + 16}, []uint64{stackStart + 16, jit + 9, 0, start}, []uint64{jit}, unwind.NoRule},
 		{"frame pointer", registers{rbp: stackStart}, []uint64{0, start}, []uint64{bare, start}, unwind.Whole},
-		{"after no call", registers{rbp: stackStart}, []uint64{0, p.at["noCall"]}, []uint64{bare}, unwind.NoRule},
-		{"after a call to elsewhere", registers{rbp: stackStart}, []uint64{0, plain, 0, start}, []uint64{bare}, unwind.NoRule},
+		{"after no call", registers{rbp: stackStart}, []uint64{0, p.at["noCall"]}, []uint64{bare}, unwind.BadReturnAddress},
+		{"after a call to elsewhere", registers{rbp: stackStart}, []uint64{0, plain, 0, start}, []uint64{bare}, unwind.BadReturnAddress},
 		{"a caller's frame pointer", registers{rbp: stackStart + 16}, []uint64{0, framed, 0, start}, []uint64{p.at["frameless"]}, unwind.NoRule},
 	})
 }

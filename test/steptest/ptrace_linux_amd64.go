@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,8 @@ import (
 // Tracee is a Stepper for a native program, with its threads and vfork children.
 // The goroutine that starts it must be the one to use and close it.
 type Tracee struct {
+	Arch arch.Arch
+
 	pid     int
 	mem     *os.File
 	last    int          // the thread that is stopped; zero before the first stop
@@ -42,6 +45,13 @@ func Start(path string) (*Tracee, error) {
 		err = unix.PtraceSetOptions(pid, unix.PTRACE_O_TRACECLONE|unix.PTRACE_O_TRACEVFORK|unix.PTRACE_O_EXITKILL)
 	}
 	if err == nil {
+		const compatCS = 0x23
+		var regs unix.PtraceRegs
+		if err, t.Arch = transferRegs(unix.PTRACE_GETREGS, pid, &regs), arch.AMD64; regs.Cs == compatCS {
+			t.Arch = arch.I386
+		}
+	}
+	if err == nil {
 		t.mem, err = os.Open(t.procFile("mem"))
 	}
 	if err != nil {
@@ -53,17 +63,22 @@ func Start(path string) (*Tracee, error) {
 
 // SkipLoader runs at full speed to the program's own entry point.
 func (t *Tracee) SkipLoader() error {
-	const atEntry, int3 = 9, 0xcc
+	const atEntry = 9
 	auxv, err := os.ReadFile(t.procFile("auxv"))
 	if err != nil {
 		return err
 	}
-	var entry uint64
-	for ; len(auxv) >= 16; auxv = auxv[16:] {
-		if binary.LittleEndian.Uint64(auxv) == atEntry {
-			entry = binary.LittleEndian.Uint64(auxv[8:])
+	var entry [8]byte
+	for word := t.Arch.PtrSize(); len(auxv) >= 2*word; auxv = auxv[2*word:] {
+		if binary.LittleEndian.Uint32(auxv) == atEntry {
+			copy(entry[:], auxv[word:2*word])
 		}
 	}
+	return t.runTo(binary.LittleEndian.Uint64(entry[:]))
+}
+
+func (t *Tracee) runTo(entry uint64) error {
+	const int3 = 0xcc
 	original := make([]byte, 1)
 	t.Read(addr.Runtime(entry), original)
 	if _, err := unix.PtracePokeText(t.pid, uintptr(entry), []byte{int3}); err != nil {
@@ -76,12 +91,12 @@ func (t *Tracee) SkipLoader() error {
 		return err
 	}
 	var regs unix.PtraceRegs
-	if err := unix.PtraceGetRegs(t.pid, &regs); err != nil {
+	if err := transferRegs(unix.PTRACE_GETREGS, t.pid, &regs); err != nil {
 		return err
 	}
 	regs.Rip = entry
-	_, err = unix.PtracePokeText(t.pid, uintptr(entry), original)
-	return errors.Join(err, unix.PtraceSetRegs(t.pid, &regs))
+	_, err := unix.PtracePokeText(t.pid, uintptr(entry), original)
+	return errors.Join(err, transferRegs(unix.PTRACE_SETREGS, t.pid, &regs))
 }
 
 // Next implements Stepper.
@@ -117,6 +132,14 @@ func (t *Tracee) Next() (Stop, error) {
 	}
 }
 
+// transferRegs uses the old requests, whose layout is the tracer's even for a 32-bit tracee.
+func transferRegs(request uintptr, thread int, regs *unix.PtraceRegs) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, request, uintptr(thread), 0, uintptr(unsafe.Pointer(regs)), 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
 func step(thread int, signal unix.Signal) error {
 	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SINGLESTEP, uintptr(thread), 0, uintptr(signal), 0, 0)
 	if errno != 0 {
@@ -135,11 +158,15 @@ func (t *Tracee) wait() (thread int, status unix.WaitStatus, err error) {
 
 func (t *Tracee) stop(thread int) (Stop, error) {
 	var r unix.PtraceRegs
-	err := unix.PtraceGetRegs(thread, &r)
+	err := transferRegs(unix.PTRACE_GETREGS, thread, &r)
 	s := Stop{Thread: thread, Signalled: t.handler[thread]}
 	s.Regs.PC = addr.Runtime(r.Rip)
-	for reg, v := range []uint64{r.Rax, r.Rdx, r.Rcx, r.Rbx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15} {
-		s.Regs.Set(arch.Reg(reg), v)
+	values, mask := []uint64{r.Rax, r.Rdx, r.Rcx, r.Rbx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15}, ^uint64(0)
+	if t.Arch == arch.I386 {
+		values, mask = []uint64{r.Rax, r.Rcx, r.Rdx, r.Rbx, r.Rsp, r.Rbp, r.Rsi, r.Rdi}, 1<<32-1
+	}
+	for reg, v := range values {
+		s.Regs.Set(arch.Reg(reg), v&mask)
 	}
 	t.last, t.handler[thread] = thread, false
 	return s, err

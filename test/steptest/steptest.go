@@ -52,9 +52,10 @@ func (d Difference) String() string {
 // Result is what a run found.
 type Result struct {
 	Steps, Threads, Signals int
+	Whole                   int // the steps that had the whole, true stack
 	Visited                 map[Place]bool
 	Methods                 map[unwind.Method]int // how many frames each found
-	Differences             []Difference          // the first at each instruction
+	Differences             []Difference          // at each instruction, the first that is false and the first that is not
 }
 
 // Run steps a program to its end.
@@ -71,7 +72,7 @@ func run(a arch.Arch, stepper Stepper, blocked bool) (*Result, error) {
 		space:    newSpace(stepper),
 		walker:   unwind.NewWalker(),
 		threads:  map[int]*thread{},
-		reported: map[addr.Runtime]bool{},
+		reported: map[report]bool{},
 		result:   Result{Visited: map[Place]bool{}, Methods: map[unwind.Method]int{}},
 	}
 	defer c.space.close()
@@ -89,6 +90,11 @@ func run(a arch.Arch, stepper Stepper, blocked bool) (*Result, error) {
 	}
 }
 
+type report struct {
+	pc      addr.Runtime
+	isFalse bool
+}
+
 type checker struct {
 	blocked  bool
 	arch     arch.Arch
@@ -96,7 +102,7 @@ type checker struct {
 	space    *space
 	walker   *unwind.Walker
 	threads  map[int]*thread
-	reported map[addr.Runtime]bool
+	reported map[report]bool
 	result   Result
 	frames   []unwind.Frame
 	stack    []byte
@@ -135,10 +141,15 @@ func (c *checker) check(stop *Stop) error {
 		got = append(got, f.PC)
 		c.result.Methods[f.Method]++
 	}
-	if want := t.truth(); (end != unwind.Whole || !slices.Equal(got, want)) && !c.reported[t.pc] {
-		d := Difference{Got: c.space.places(got), Want: c.space.places(want), End: end}
+	want := t.truth()
+	if end == unwind.Whole && slices.Equal(got, want) {
+		c.result.Whole++
+		return nil
+	}
+	d := Difference{Got: c.space.places(got), Want: c.space.places(want), End: end}
+	if key := (report{t.pc, d.False()}); !c.reported[key] {
 		c.result.Differences = append(c.result.Differences, d)
-		c.reported[t.pc] = true
+		c.reported[key] = true
 	}
 	return nil
 }

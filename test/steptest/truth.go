@@ -24,6 +24,7 @@ const (
 // effects decodes the instruction at the start of code. It shares nothing with the unwinder's own decoding.
 var effects = map[arch.Arch]func(code []byte, regs *arch.Regs) (e effect, size int){
 	arch.AMD64: amd64Effect,
+	arch.I386:  i386Effect,
 }
 
 func amd64Effect(code []byte, regs *arch.Regs) (effect, int) {
@@ -31,10 +32,22 @@ func amd64Effect(code []byte, regs *arch.Regs) (effect, int) {
 	if rax, _ := regs.Get(0); rax == rtSigreturn && bytes.HasPrefix(code, []byte{0x0f, 0x05}) {
 		return resumes, 2
 	}
-	in, _ := x86asm.Decode(code, 64) // what it does not know is no branch
+	return x86Effect(code, 64)
+}
+
+func i386Effect(code []byte, regs *arch.Regs) (effect, int) {
+	const sigreturn, rtSigreturn = 119, 173
+	if eax, _ := regs.Get(0); (eax == sigreturn || eax == rtSigreturn) && bytes.HasPrefix(code, []byte{0xcd, 0x80}) {
+		return resumes, 2
+	}
+	return x86Effect(code, 32)
+}
+
+func x86Effect(code []byte, bits int) (effect, int) {
+	in, _ := x86asm.Decode(code, bits) // what it does not know is no branch
 	_, throughRegister := in.Args[0].(x86asm.Reg)
 	switch {
-	case in.Op == x86asm.CALL:
+	case in.Op == x86asm.CALL && in.Args[0] != x86asm.Rel(0): // that one only pushes its address
 		return calls, in.Len
 	case in.Op == x86asm.RET, in.Op == x86asm.JMP && throughRegister:
 		return resumes, in.Len

@@ -1,8 +1,8 @@
 // Package code reads machine code where no unwind table helps.
 //
 // It recognises the stubs that linkers, C libraries and kernels leave without
-// tables, follows short functions to their return, and checks return addresses
-// against the calls before them. Of skink's packages it imports only addr,
+// tables, and checks return addresses against the calls before them.
+// Of skink's packages it imports only addr,
 // arch, cursor and rule. Everything in it is safe for concurrent use.
 package code
 
@@ -82,15 +82,21 @@ func (t Text) CallReaches(from rule.Place, callee addr.File) bool {
 
 // MayHaveFrameRecord reports whether the code that leads to a place sets up a
 // frame pointer. If it does not, the register is a caller's, or holds data.
-// Only x86-64 code is examined.
+// Only x86 code is examined.
 func (t Text) MayHaveFrameRecord(at rule.Place) bool {
-	if t.Arch != arch.AMD64 {
+	if t.Arch.Narrow() != arch.I386 {
 		return true
 	}
 	for a := at.Addr - 1; at.Addr-a <= maxFunctionSize; a-- {
 		bytes := t.BytesAt(a)
 		if len(bytes) == 0 {
 			break
+		}
+		if t.Arch == arch.AMD64 {
+			if bytes[0] != rexW {
+				continue
+			}
+			bytes = bytes[1:]
 		}
 		if setsFP.matches(bytes) || setsFPReversed.matches(bytes) {
 			return t.leadsTo(a, at.Addr, true)
@@ -99,8 +105,8 @@ func (t Text) MayHaveFrameRecord(at rule.Place) bool {
 	return false
 }
 
-// leadsTo follows jumps, and so tail calls, unless it is to stay inFrame.
-// It is false only when it has seen all that start leads to.
+// leadsTo follows jumps, and so tail calls, and is false only when it has seen all that start
+// leads to. If it is to stay inFrame, it is true only when it has seen the way.
 func (t Text) leadsTo(start, goal addr.File, inFrame bool) bool {
 	if len(t.BytesAt(start)) == 0 {
 		return false
@@ -114,10 +120,11 @@ func (t Text) leadsTo(start, goal addr.File, inFrame bool) bool {
 		}
 		seen[a] = true
 		in := t.decode(a)
-		if goal-a < in.Size || in.Flow == JumpIndirect || in.Flow == Undecoded || len(seen) == maxReach {
+		lost := in.Flow == JumpIndirect || in.Flow == Undecoded
+		if goal-a < in.Size || !inFrame && (lost || len(seen) == maxReach) {
 			return true
 		}
-		if inFrame && in.popsFP {
+		if inFrame && (lost || in.popsFP || len(seen) > maxFunctionSize) {
 			continue
 		}
 		if in.Flow == Branch || in.Flow == Jump {

@@ -5,7 +5,7 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// signalFrame is a trampoline that calls rt_sigreturn, and the registers that Linux saved for it.
+// signalFrame is a trampoline that calls sigreturn or rt_sigreturn, and the registers that Linux saved for it.
 type signalFrame struct {
 	pattern
 	offset int32      // from the stack pointer to the first of them
@@ -14,11 +14,21 @@ type signalFrame struct {
 
 var amd64Context = []arch.Reg{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16}
 
+// i386Context starts after the segment registers, and has a trap's number and code before the program counter.
+var i386Context = []arch.Reg{7, 6, 5, 4, 3, 2, 1, 0, arch.NoReg, arch.NoReg, 8}
+
 var signalFrames = map[arch.Arch][]signalFrame{
 	// The stack pointer is at a ucontext, whose registers follow uc_flags, uc_link and uc_stack.
 	arch.AMD64: {
 		{compile("48 c7 c0 0f 00 00 00", syscall), 40, amd64Context},
 		{compile("b8 0f 00 00 00", syscall), 40, amd64Context},
+	},
+	arch.I386: {
+		// The old frame has the signal's number, which the trampoline pops, then a sigcontext.
+		{compile("58 b8 77 00 00 00 " + int80), 4 + 16, i386Context},
+		{compile("b8 77 00 00 00", int80), 16, i386Context},
+		// The handler's three arguments, a siginfo, and a ucontext.
+		{compile("b8 ad 00 00 00", int80), 12 + 128 + 20 + 16, i386Context},
 	},
 	// A siginfo comes first. The sigcontext is 176 bytes into the ucontext, and starts with the fault's address.
 	arch.ARM64: {
@@ -49,7 +59,9 @@ func (s Sigreturn) Row(at rule.Place, row *rule.Row) error {
 		}
 		*row = rule.Row{CFA: rule.Location{How: rule.InRegister, Reg: s.Arch.SP()}, Return: rule.PCColumn(s.Arch), Signal: true}
 		for i, reg := range frame.regs {
-			row.Regs[reg] = rule.Location{How: rule.AtCFA, Offset: frame.offset + int32(i*s.Arch.PtrSize())}
+			if reg != arch.NoReg {
+				row.Regs[reg] = rule.Location{How: rule.AtCFA, Offset: frame.offset + int32(i*s.Arch.PtrSize())}
+			}
 		}
 		return nil
 	}

@@ -1,8 +1,8 @@
 package prologue
 
 import (
-	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
@@ -16,17 +16,15 @@ const (
 	runUp     = 96
 	// maxDecoded bounds the blocks that one question decodes.
 	maxDecoded = 128
-	// A question scans for far jumps and calls at most maxScans times, each up to scanReach either way.
-	maxScans  = 6
-	scanReach = 2 << 20
+	// A question scans for far jumps and calls at most this often.
+	maxScans = 8
 )
 
 // trail is a path to the place in question.
 type trail struct {
 	instruction
-	next *trail // nil at that place
-	// root means that no instruction is known to lead here, and called that a call does.
-	root, called bool
+	next  *trail // nil at that place
+	entry bool   // it is the first instruction of a function
 }
 
 // history finds the instructions that lead to others.
@@ -66,11 +64,13 @@ func (z *analyzer) backward(at rule.Place) iter.Seq[*trail] {
 				t, doubted = doubted[0], doubted[1:]
 			case len(roots) > 0 && h.scans < maxScans:
 				t, roots = roots[0], roots[1:]
-				var jumps []addr.File
-				if jumps, t.called = h.scan(t.at); t.called && !yield(t) {
+				h.scans++
+				far := z.referencesTo(t.at)
+				t.entry = far.called || len(far.jumps)+len(h.jumps[t.at]) == 0 && z.startsFunction(t.at)
+				if t.entry && !yield(t) {
 					return
 				}
-				for _, a := range jumps {
+				for _, a := range far.jumps {
 					extend(&sure, t, z.read(a))
 				}
 				continue
@@ -87,8 +87,10 @@ func (z *analyzer) backward(at rule.Place) iter.Seq[*trail] {
 				extend(&sure, t, in)
 			case falls && len(jumps) == 0: // or else the call may be one that never returns
 				extend(&doubted, t, in)
-			case !falls:
-				t.root = true
+			case falls || len(jumps) > 0 && !z.startsFunction(t.at):
+			case z.startsFunction(t.at):
+				roots = slices.Insert(roots, 0, t)
+			default:
 				roots = append(roots, t)
 			}
 			if !yield(t) {
@@ -117,7 +119,8 @@ func (h *history) fallsInto(a addr.File) (instruction, bool) {
 		case in.isCall():
 			// Compilers align what follows a call that never returns, and do not otherwise pad after a call but for a loop.
 			aligned := padded > 0 && first.end()%callAlignment == 0 && len(h.jumps[first.end()]) == 0 && first.end()-a > 1
-			return first, !aligned && h.callee(&in).fate != neverReturns
+			c := h.callee(&in)
+			return first, c.leaf || !aligned && c.fate != neverReturns && !h.startsFunction(first.end())
 		}
 		return first, in.Flow == code.Next || in.Flow == code.Branch
 	}
@@ -160,38 +163,10 @@ func (h *history) isZeroFill(in *instruction) bool {
 	return bytes[0] == 0 && (len(bytes) < 2 || bytes[1] == 0 || in.at%callAlignment == callAlignment-1 && h.before[in.at] == 0)
 }
 
-// scan searches the bytes around target for x86's jumps and calls with a 32-bit distance.
-func (h *history) scan(target addr.File) (jumps []addr.File, called bool) {
-	h.scans++
-	// Each segment runs to its own end, so the start of target's is where the lengths stop fitting.
-	rest, from := len(h.BytesAt(target)), target
-	for step := addr.File(scanReach / 2); step > 0; step /= 2 {
-		if len(h.BytesAt(from-step)) == rest+int(target-from+step) {
-			from -= step
-		}
-	}
-	bytes := h.BytesAt(from)
-	bytes = bytes[:min(len(bytes), int(target-from)+scanReach)]
-	for i := 2; i+4 <= len(bytes); i++ {
-		if int32(binary.LittleEndian.Uint32(bytes[i:])) != int32(target-from)-int32(i+4) {
-			continue
-		}
-		switch at := from + addr.File(i); {
-		case bytes[i-1] == 0xe8:
-			called = true
-		case bytes[i-1] == 0xe9:
-			jumps = append(jumps, at-1)
-		case bytes[i-2] == 0x0f && bytes[i-1]&0xf0 == 0x80:
-			jumps = append(jumps, at-2)
-		}
-	}
-	return jumps, called
-}
-
 // findSetup returns the instruction that points reg at the frame, on the way to a place.
 func (z *analyzer) findSetup(at rule.Place, reg arch.Reg) (addr.File, bool) {
 	for t := range z.backward(at) {
-		if e := t.effects[0]; t.next != nil && e.op == move && e.to == reg && e.from == z.sp {
+		if t.next != nil && t.copies(z.sp, reg) {
 			return t.at, true
 		}
 	}

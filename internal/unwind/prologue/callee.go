@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	maxCallees = 1 << 16
-	maxDepth   = 8
+	maxDepth = 8
 	// maxStubLength counts the instructions of a PLT entry up to its jump.
 	maxStubLength = 3
 )
@@ -27,7 +26,7 @@ const (
 type callee struct {
 	fate fate
 	pops int32 // bytes of arguments
-	// leaf means that it can return without calling, so that its caller may have no frame.
+	// leaf means that it calls nothing but other leaves, so that its caller may have no frame.
 	leaf    bool
 	changes uint32 // a bit for each register that a leaf does not keep
 }
@@ -50,6 +49,9 @@ func isFatal(name string) bool {
 
 // callee examines where a call leads.
 func (z *analyzer) callee(in *instruction) callee {
+	if in.system {
+		return callee{fate: returns, leaf: true, changes: 1}
+	}
 	if in.Flow != code.Call {
 		return callee{}
 	}
@@ -81,7 +83,7 @@ func (z *analyzer) examine(start addr.File) callee {
 			return false
 		}
 		if in.Flow == code.Returns {
-			c = callee{fate: returns, pops: in.pops, leaf: m.callSP.base == unknown}
+			c = callee{fate: returns, pops: in.pops, leaf: m.callSP.base == unknown && z.callsOnlyLeaves(start)}
 			for reg := range arch.Reg(arch.RegCount) {
 				// Only a function as plain as a PIC thunk is sure to take this path.
 				if m.regs[reg] != initial(reg) || !m.preserves(reg) && in.at-start > maxThunkSize {
@@ -103,6 +105,27 @@ func (z *analyzer) examine(start addr.File) callee {
 // maxThunkSize is that of "mov (%esp), %ebx", which is all that __x86.get_pc_thunk.bx does.
 const maxThunkSize = 3
 
+func (z *analyzer) callsOnlyLeaves(start addr.File) bool {
+	seen := map[addr.File]bool{}
+	for pending := []addr.File{start}; len(pending) > 0; pending = pending[1:] {
+		for a := pending[0]; !seen[a]; {
+			seen[a] = true
+			in := z.read(a)
+			switch {
+			case !z.spend(), in.Flow == code.Undecoded, in.leaves, in.isCall() && !z.callee(&in).leaf:
+				return false
+			case in.Flow == code.Jump:
+				a = in.Target
+			case in.Flow == code.Branch:
+				a, pending = in.end(), append(pending, in.Target)
+			case in.Flow == code.Next, in.isCall():
+				a = in.end()
+			}
+		}
+	}
+	return true
+}
+
 func (z *analyzer) isStub(a addr.File) bool {
 	for range maxStubLength {
 		in := z.read(a)
@@ -116,7 +139,10 @@ func (z *analyzer) isStub(a addr.File) bool {
 
 // callEndingAt returns the call whose return address is a.
 func (z *analyzer) callEndingAt(a addr.File) instruction {
-	const directSize = 5
+	const directSize, systemSize = 5, 7
+	if in := z.read(a - systemSize); in.system {
+		return in
+	}
 	if in := z.read(a - directSize); in.Flow == code.Call && in.end() == a && len(z.BytesAt(in.Target)) > 0 {
 		return in
 	}

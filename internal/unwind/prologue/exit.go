@@ -58,6 +58,9 @@ func (z *analyzer) toExit(start machine, seen map[addr.File]bool, accept func(*m
 
 func (s *exitSearch) cross(w *waiting) {
 	c := s.callee(&w.call)
+	if !c.leaf && s.startsFunction(w.pc) {
+		return
+	}
 	w.enter(&w.call, c)
 	w.resume(c)
 	s.ready = append(s.ready, w.machine)

@@ -23,12 +23,17 @@ type instruction struct {
 	pops    int32 // of a return: the bytes of arguments that it removes
 	padding bool  // assemblers fill gaps with it
 	leaves  bool  // an indirect jump that is surely a tail call
+	system  bool  // a call of the kernel, through the vDSO of i386
 	unequal bool  // a branch that is taken if the last comparison found a difference
 }
 
 func (in *instruction) end() addr.File { return in.at + in.Size }
 
 func (in *instruction) isCall() bool { return in.Flow == code.Call || in.Flow == code.CallIndirect }
+
+func (in *instruction) copies(from, to arch.Reg) bool {
+	return in.effects[0] == effect{op: move, to: to, from: from}
+}
 
 func (in *instruction) add(op operation, to, from arch.Reg, n int32) {
 	for i := range in.effects {
@@ -141,7 +146,11 @@ func (m *machine) execute(in *instruction) {
 		case load:
 			m.regs[e.to] = m.load(m.get(e.from).plus(e.n))
 		case store:
-			m.store(m.get(e.to).plus(e.n), m.get(e.from))
+			v := m.get(e.from)
+			if pushed := e.to == m.sp && e.n < 0; !pushed && !m.matters(v) {
+				v = value{}
+			}
+			m.store(m.get(e.to).plus(e.n), v)
 		case zero:
 			m.regs[e.to] = value{base: null}
 		case compare:
@@ -179,13 +188,16 @@ func (m *machine) load(at value) value {
 	return at.content()
 }
 
+// matters tells a saved register or stack pointer from the many locals of a large function.
+func (m *machine) matters(v value) bool {
+	reg, ok := v.base.register()
+	return !v.loaded && (v.base > null || ok && (reg == m.sp || m.preserves(reg) && v.offset == 0))
+}
+
 // store takes it that saved registers are not overwritten through pointers that it does not follow.
 func (m *machine) store(at, v value) {
 	if at.base == unknown || at.loaded {
 		return
-	}
-	if v.loaded || v.base == null {
-		v = value{}
 	}
 	if i := slices.IndexFunc(m.slots, func(s slot) bool { return s.at == at }); i >= 0 {
 		if m.slots[i].holds != v {

@@ -15,8 +15,14 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// One question runs at most this many instructions of its own function, and as many again of callees.
-const maxSteps = 1 << 15
+const (
+	// One question runs at most this many instructions of its own function, and as many again of callees.
+	maxSteps = 1 << 15
+	// maxRemembered bounds what is kept of callees and scans.
+	maxRemembered = 1 << 16
+	// Decoding is most of the work, and the places of one function share most of it.
+	decodedSlots = 1 << 11
+)
 
 // Binary is the code to analyse, and what else is known of it. Its functions may be nil.
 type Binary struct {
@@ -63,6 +69,8 @@ type analyzer struct {
 
 	mu      sync.Mutex
 	callees map[addr.File]callee
+	scanned map[addr.File]references
+	decoded *[decodedSlots]instruction
 	// Of the question under way:
 	steps, calleeSteps int
 	depth              int
@@ -72,8 +80,11 @@ type analyzer struct {
 func (z *analyzer) begin() (end func()) {
 	z.mu.Lock()
 	z.steps, z.calleeSteps, z.depth = 0, 0, 0
-	if z.callees == nil || len(z.callees) > maxCallees {
-		z.callees = map[addr.File]callee{}
+	if z.decoded == nil {
+		z.decoded = new([decodedSlots]instruction)
+	}
+	if z.callees == nil || len(z.callees)+len(z.scanned) > maxRemembered {
+		z.callees, z.scanned = map[addr.File]callee{}, map[addr.File]references{}
 	}
 	return z.mu.Unlock
 }
@@ -89,7 +100,10 @@ func (z *analyzer) spend() bool {
 }
 
 func (z *analyzer) read(a addr.File) instruction {
-	in := z.decode(z.isa, z.Text, a)
-	in.at = a
-	return in
+	in := &z.decoded[a/2%decodedSlots]
+	if in.at != a || in.Size == 0 {
+		*in = z.decode(z.isa, z.Text, a)
+		in.at = a
+	}
+	return *in
 }

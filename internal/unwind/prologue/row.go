@@ -7,8 +7,12 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// maxEntryLength bounds the instructions from a function's start to its first call.
-const maxEntryLength = 256
+const (
+	// maxEntryLength bounds the instructions from a function's start to its first call.
+	maxEntryLength = 256
+	// maxPrologueSize bounds the bytes between setting the frame pointer and pushing the last register.
+	maxPrologueSize = 96
+)
 
 // frame says where the caller's registers are, in terms of the registers at some instruction.
 type frame struct {
@@ -25,6 +29,10 @@ func (z *analyzer) Row(at rule.Place, row *rule.Row) error {
 	f, ok := z.lookAhead(at)
 	if !ok {
 		f, ok = z.lookBack(at)
+	} else if t := z.prologueTo(at, &f); t != nil {
+		if f, ok = z.frameAtExit(newMachine(z.isa, t.at), nil); ok {
+			f, ok = z.replay(&f, t)
+		}
 	}
 	if !ok || !z.describe(&f, row) {
 		return rule.ErrNotCovered
@@ -38,7 +46,7 @@ func (z *analyzer) lookAhead(at rule.Place) (frame, bool) {
 		m.pc++
 		call := z.callEndingAt(m.pc)
 		c := z.callee(&call)
-		if c.fate == neverReturns {
+		if c.fate == neverReturns || !c.leaf && z.startsFunction(m.pc) {
 			return frame{}, false
 		}
 		m.enter(&call, c)
@@ -66,6 +74,27 @@ func (z *analyzer) frameAtExit(start machine, seen map[addr.File]bool) (f frame,
 	return f, ok
 }
 
+// prologueTo returns the path from where the frame pointer was set, if that is just before a place whose frame
+// depends on it. Registers may yet be pushed there, which an epilogue that goes by the frame pointer does not show.
+func (z *analyzer) prologueTo(at rule.Place, f *frame) *trail {
+	if f.top.base != initial(z.fp).base {
+		return nil
+	}
+	for back := range addr.File(maxPrologueSize) {
+		first := &trail{instruction: z.read(at.Addr - back - 1)}
+		if !first.copies(z.sp, z.fp) {
+			continue
+		}
+		for t := first; t.Flow == code.Next || t.Flow == code.Branch || z.callee(&t.instruction).leaf; t = t.next {
+			if t.next = (&trail{instruction: z.read(t.end())}); t.next.end() > at.Addr {
+				return first
+			}
+		}
+		break
+	}
+	return nil
+}
+
 // lookBack finds an earlier instruction whose frame is known, and runs from there.
 func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 	seen := map[addr.File]bool{}
@@ -73,7 +102,7 @@ func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 		var f frame
 		var ok bool
 		switch {
-		case t.called, t.root && z.startsFunction(t.at):
+		case t.entry:
 			m := newMachine(z.isa, t.at)
 			f, ok = frame{top: m.regs[m.sp], ra: m.regs[m.sp].content(), regs: m.regs}, true
 		case t.Flow == code.Branch && t.next != nil:
@@ -99,7 +128,7 @@ func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 func (z *analyzer) startsFunction(a addr.File) bool {
 	m := newMachine(z.isa, a)
 	top := m.regs[m.sp]
-	for range maxEntryLength {
+	for n := 0; n < maxEntryLength && z.spend(); n++ {
 		in := z.read(m.pc)
 		m.execute(&in)
 		if fp := m.regs[m.fp]; fp.base != unknown && m.load(fp) == initial(m.fp) && fp == m.regs[m.sp] {
@@ -123,82 +152,4 @@ func (z *analyzer) startsFunction(a addr.File) bool {
 		}
 	}
 	return false
-}
-
-// replay carries a frame from the start of a trail to its end.
-func (z *analyzer) replay(f *frame, t *trail) (frame, bool) {
-	m := newMachine(z.isa, t.at)
-	for ; t.next != nil; t = t.next {
-		m.execute(&t.instruction)
-		if t.isCall() {
-			c := z.callee(&t.instruction)
-			m.enter(&t.instruction, c)
-			m.resume(c)
-		} else if t.Flow == code.Branch && t.next.at != t.Target {
-			m.finishProbes(&t.instruction)
-		}
-	}
-	if t.isCall() {
-		m.enter(&t.instruction, z.callee(&t.instruction))
-	}
-	now := frame{top: m.locate(f.top, true), ra: m.locate(f.ra, false)}
-	for reg := range arch.Reg(arch.RegCount) {
-		if m.preserves(reg) {
-			now.regs[reg] = m.locateSaved(f.regs[reg], reg)
-		}
-	}
-	now.outermost = m.regs[m.fp].base == null && f.regs[m.fp] == initial(m.fp) && now.regs[m.fp].base == unknown
-	return now, now.outermost || now.top.base != unknown && m.fitsCalls(f.top)
-}
-
-// locateSaved finds the caller's value of reg, which was v where the machine started.
-func (m *machine) locateSaved(v value, reg arch.Reg) value {
-	if v.base == unknown {
-		return v
-	}
-	for _, s := range m.slots {
-		if depth, ok := s.at.above(m.regs[m.sp]); s.holds == v && (!ok || depth >= 0 || m.regs[reg] != v) {
-			return m.pointer(s.at).content()
-		}
-	}
-	if m.regs[reg] == v {
-		return initial(reg)
-	}
-	if v.loaded && v.offset == 0 {
-		return m.pointer(value{base: v.base, offset: v.slot}).content()
-	}
-	return value{}
-}
-
-// locate restates v, which is in terms of the registers where the machine started, in terms of those now.
-func (m *machine) locate(v value, inMemory bool) value {
-	if now := m.pointer(v); now.base != unknown {
-		return now
-	}
-	if v.loaded {
-		return m.pointer(value{base: v.base, offset: v.slot}).content().plus(v.offset)
-	}
-	for _, s := range m.slots {
-		if d, ok := v.above(s.holds); ok && inMemory {
-			return m.pointer(s.at).content().plus(d)
-		}
-	}
-	for reg, held := range m.regs {
-		if d, ok := v.above(held); ok {
-			return initial(arch.Reg(reg)).plus(d)
-		}
-	}
-	return value{}
-}
-
-// pointer restates v by the stack pointer or, in a frame that has one and so may grow, by the frame pointer.
-func (m *machine) pointer(v value) value {
-	fp := m.regs[m.fp]
-	if d, ok := v.above(fp); ok && (fp == initial(m.fp) || m.load(fp) == initial(m.fp)) {
-		return initial(m.fp).plus(d)
-	}
-	if d, ok := v.above(m.regs[m.sp]); ok {
-		return initial(m.sp).plus(d)
-	}
-	return value{}
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
+// sysinfoOffset is where glibc keeps the address of __kernel_vsyscall, in each thread's control block.
+const sysinfoOffset = 0x10
+
 var (
 	amd64 = &isa{sp: 7, fp: 6, word: 8, preserved: 1<<3 | 1<<6 | 0xf<<12, decode: decodeX86} // rbx, rbp, r12 to r15
 	i386  = &isa{sp: 4, fp: 5, word: 4, preserved: 1<<3 | 7<<5, decode: decodeX86}           // ebx, ebp, esi, edi
@@ -33,6 +36,9 @@ func decodeX86(s *isa, t code.Text, a addr.File) instruction {
 			in.Flow = code.Next
 			in.push(arch.NoReg, s.word)
 		}
+	case code.CallIndirect:
+		mem, _ := x.Args[0].(x86asm.Mem)
+		in.system = mem == x86asm.Mem{Segment: x86asm.GS, Disp: sysinfoOffset}
 	case code.Branch:
 		in.unequal = x.Op == x86asm.JNE
 	case code.JumpIndirect:

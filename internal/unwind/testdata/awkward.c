@@ -67,6 +67,21 @@ void cfa_in_rbx(void (*then)(void));
 void uses_red_zone(void);
 // The instruction before its first belongs to another row, so an interrupted frame must be looked up exactly.
 void traps_at_once(void *unreadable);
+#ifdef __i386__
+__asm__(".text\n"
+	".globl cfa_in_rbx, uses_red_zone, traps_at_once\n"
+	".type cfa_in_rbx, @function; cfa_in_rbx: .cfi_startproc\n"
+	"	push %ebx; .cfi_def_cfa_offset 8; .cfi_offset ebx, -8\n"
+	"	mov %esp, %ebx; .cfi_def_cfa_register ebx\n"
+	"	and $-64, %esp; call *8(%ebx)\n"
+	"	mov %ebx, %esp; .cfi_def_cfa_register esp\n"
+	"	pop %ebx; .cfi_def_cfa_offset 4\n"
+	"	ret; .cfi_endproc; .size cfa_in_rbx, .-cfa_in_rbx\n"
+	".type uses_red_zone, @function; uses_red_zone: .cfi_startproc\n" // i386 has none
+	"	ret; .cfi_def_cfa_offset 64; int3; .cfi_endproc; .size uses_red_zone, .-uses_red_zone\n"
+	".type traps_at_once, @function; traps_at_once: .cfi_startproc\n"
+	"	mov 4(%esp), %eax; mov (%eax), %eax; ret; .cfi_endproc; .size traps_at_once, .-traps_at_once\n");
+#elif defined __x86_64__
 __asm__(".text\n"
 	".globl cfa_in_rbx, uses_red_zone, traps_at_once\n"
 	".type cfa_in_rbx, @function; cfa_in_rbx: .cfi_startproc\n"
@@ -83,11 +98,47 @@ __asm__(".text\n"
 	"	ret; .cfi_def_cfa_offset 64; int3; .cfi_endproc; .size uses_red_zone, .-uses_red_zone\n"
 	".type traps_at_once, @function; traps_at_once: .cfi_startproc\n"
 	"	mov (%rdi), %eax; ret; .cfi_endproc; .size traps_at_once, .-traps_at_once\n");
+#endif
 
 KEEP void calls_red_zone(void) {
 	USE(alloca(one));
 	uses_red_zone();
 	USE(0);
+}
+
+KEEP long switches(int n) {
+	switch (n) {
+	case 0: return leaf(1) + 2;
+	case 1: return tail_calls(n);
+	case 2: sink = leaf(3); // fall through
+	case 3: return leaf(sink) * leaf(4);
+	case 4: return 9;
+	case 5: abort();
+	}
+	return 0;
+}
+
+KEEP __attribute__((cold)) void rare(void) { sink = leaf(5); }
+
+// gcc moves the call of a cold function to another section.
+KEEP long splits(long a, long b) {
+	long c = leaf(a);
+	if (c == 4) rare();
+	if (c == 5) abort();
+	return leaf(b) + c;
+}
+
+// On i386 the callee pops the address of its result.
+struct triple { long a, b, c; };
+KEEP struct triple returns_struct(long x) { return (struct triple){x, leaf(x), 3}; }
+
+static long (*volatile through_pointer)(long) = tail_calls;
+KEEP long tail_calls_pointer(long x) { return through_pointer(leaf(x)); }
+
+KEEP void shapes(void) {
+	for (int n = 0; n < 5 * one; n++) sink = switches(n);
+	sink = splits(one, 2) + returns_struct(one).b + tail_calls_pointer(one);
+	sink = ldiv(7 * one, 2 * one).rem;
 }
 
 static void on_inner_signal(int signal) { sink = leaf(signal); }
@@ -142,6 +193,7 @@ KEEP _Noreturn void calls_never_returns(void) { sink = leaf(1); never_returns();
 int main(void) {
 	sink = saves_registers(one - 1, 1, 2) + recurses(3);
 	big_frame();
+	shapes();
 	with_alloca(100 * one, realigned);
 	with_alloca(one, calls_red_zone);
 	cfa_in_rbx(realigned);
