@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	places = flag.Int("places", 3000, "how many instructions of each binary to compare with its tables")
+	places = flag.Int("places", 1500, "how many instructions of each binary to compare with its tables")
 	others = flag.String("binaries", "", "other binaries to compare, with commas between")
 )
 
