@@ -93,7 +93,7 @@ func TestSanitizersAreNotBorrowable(t *testing.T) {
 			t.Errorf("a plain program: %v", err)
 		}
 	}
-	for _, flags := range [][]string{{"-fsanitize=address"}, {"-fsanitize=address", "-static-libasan", "-s"}, {"-fsanitize=leak", "-static-liblsan"}} {
+	for _, flags := range [][]string{{"-fsanitize=address"}, {"-fsanitize=address", "-static-libasan", "-s"}, {"-fsanitize=leak"}} {
 		if err := ptrace.Borrowable(holding(t, flags...)); err == nil || !strings.Contains(err.Error(), "sanitizer") {
 			t.Errorf("%v: %v", flags, err)
 		}

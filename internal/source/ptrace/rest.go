@@ -14,8 +14,10 @@ import (
 const (
 	minSweepPeriod = event.LongWait * 4 / 5
 	maxSweepPeriod = 200 * time.Millisecond
-	// Sweeps take at most one part in this many of the tracer's time, and of a core while nothing happens.
-	busySweepShare, quietSweepShare = 10, 100
+	// Sweeps take at most one part in this many of the tracer's time.
+	sweepShare = 10
+	// The kernel adds a clock up from all the threads. While nothing happens, sweeps are spread out to this much for each.
+	quietAllowance = 20 * time.Microsecond
 	// Threads that run meanwhile can hide a sleeper's few microseconds, so every thread is asked this often.
 	fullSweepPeriod = 500 * time.Millisecond
 )
@@ -59,23 +61,25 @@ func (s *Sampler) wake(t *thread) {
 }
 
 // sweep wakes the resting threads that have run, and returns the time until the next sweep.
-func (s *Sampler) sweep() time.Duration {
-	start, share := event.Now(), time.Duration(quietSweepShare)
+// It was quiet if no thread of their processes has run.
+func (s *Sampler) sweep() (period time.Duration, quiet bool) {
+	start, quiet := event.Now(), true
 	for _, p := range s.processes {
 		if len(p.resting) == 0 {
 			continue
 		}
 		now := event.Now()
 		if clock := cpuClock(p.pid); clock != p.clock || clock == 0 {
-			p.clock, share = clock, busySweepShare
+			p.clock, quiet = clock, false
 			s.findRunners(p, now)
 		}
 		p.quietAt = now
 	}
-	if share == quietSweepShare && len(s.processes) < quietSweepShare {
-		return minSweepPeriod // if so few took long, the tracer was preempted
+	period = (event.Now() - start) * sweepShare
+	if quiet {
+		period = time.Duration(len(s.threads)-len(s.watched)) * quietAllowance
 	}
-	return min(max((event.Now()-start)*share, minSweepPeriod), maxSweepPeriod)
+	return min(max(period, minSweepPeriod), maxSweepPeriod), quiet
 }
 
 func (s *Sampler) findRunners(p *process, now time.Duration) {

@@ -25,6 +25,7 @@ const (
 	maxLookPeriod = event.LongWait * 2 / 5
 	// With very many active threads, looks are spread out to this much for each.
 	lookAllowance = 10 * time.Microsecond
+	crowd         = 100 // threads
 )
 
 // Config says how to sample.
@@ -110,6 +111,8 @@ func (s *Sampler) Close() {
 
 func (s *Sampler) loop(ctx context.Context) {
 	var nextLook, nextSweep, nextAdvance, nextPieces time.Duration
+	// Asking for news visits every tracee. But to have any, one must have run, which a sweep notices.
+	mayHaveNews := true
 	for ctx.Err() == nil && len(s.threads) > 0 {
 		now := event.Now()
 		if now >= nextAdvance-minSweepPeriod { // early, to share a wake-up that is due anyway
@@ -117,7 +120,8 @@ func (s *Sampler) loop(ctx context.Context) {
 			s.advance(now)
 		}
 		if now >= nextSweep {
-			nextSweep = now + s.sweep()
+			period, quiet := s.sweep()
+			nextSweep, mayHaveNews = now+period, mayHaveNews || !quiet
 		}
 		if now >= nextLook && len(s.watched) > 0 {
 			nextLook = max(nextLook, now-s.lookPeriod()/2) + jitter(s.lookPeriod())
@@ -131,8 +135,9 @@ func (s *Sampler) loop(ctx context.Context) {
 		if len(s.watched) > 0 {
 			wake = min(wake, nextLook)
 		}
-		if !s.serve(anyTracee) {
-			nap(wake - event.Now())
+		if mayHaveNews = (mayHaveNews || len(s.watched) > 0) && s.serve(anyTracee); !mayHaveNews {
+			// Go's scheduler cuts naps short too, so that is not worth visiting a crowd for.
+			mayHaveNews = nap(wake-event.Now()) && (len(s.threads) < crowd || len(s.retries) > 0)
 		}
 	}
 }

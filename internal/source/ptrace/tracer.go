@@ -80,9 +80,11 @@ func wakePromptly() {
 // nap sleeps for a time, or until a tracee has news: the kernel sends SIGCHLD
 // to the tracing thread by preference. Going through Go's scheduler would wake
 // two more threads each time.
-func nap(d time.Duration) {
-	if d > 0 {
-		timeout := unix.NsecToTimespec(int64(d))
-		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+func nap(d time.Duration) (cutShort bool) {
+	if d <= 0 {
+		return true
 	}
+	timeout := unix.NsecToTimespec(int64(d))
+	_, _, errno := unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+	return errno != 0
 }
