@@ -176,9 +176,7 @@ func (s *Sampler) lookAtWait(t *thread, before counters, call peek.Call, failure
 	t.unseen = false
 	s.settle(t, now, after, true)
 	t.lookedAt, t.wait.since, t.wait.site = now, start, site{call.PC, call.SP}
-	frames := append(t.wait.stack.Frames[:0], stack.Frames...)
-	t.wait.stack = *stack
-	t.wait.stack.Frames = frames
+	t.wait.stack = *stack.Clone()
 	s.drainExcess(t, now)
 	s.renameIfDue(t, now)
 }

@@ -17,7 +17,7 @@ const (
 	// Sweeps take at most one part in this many of the tracer's time.
 	sweepShare = 10
 	// The kernel adds a clock up from all the threads. While nothing happens, sweeps are spread out to this much for each.
-	quietAllowance = 20 * time.Microsecond
+	quietAllowance = 30 * time.Microsecond
 	// Threads that run meanwhile can hide a sleeper's few microseconds, so every thread is asked this often.
 	fullSweepPeriod = 500 * time.Millisecond
 )

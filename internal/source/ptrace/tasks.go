@@ -140,7 +140,7 @@ func (s *Sampler) forget(t *thread) {
 	delete(s.threads, t.TID)
 	p := t.process
 	if delete(p.threads, t.TID); len(p.threads) == 0 {
-		p.code.file.close()
+		p.file.close()
 		delete(s.processes, p.pid)
 	}
 }
