@@ -150,6 +150,7 @@ func (s *Sampler) drainExcess(t *thread, now time.Duration) {
 		s.emit(t, event.Sample{Time: now, Weight: t.owed - kept, Leaf: event.Unsampled})
 		t.owed = kept
 	}
+	s.drainRunnable(t, now, nil, s.config.Interval)
 	if t.shortWaits >= s.config.Interval {
 		s.drainShortWaits(t, now)
 	}

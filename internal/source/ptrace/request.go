@@ -77,6 +77,11 @@ func (n *news) poll(tid int) bool {
 	return errno == 0 && n.tid != 0
 }
 
+// acknowledge takes the news of a stop. After an exec that changed a thread's ID, the kernel refuses requests until then.
+func (n *news) acknowledge() {
+	_ = unix.Waitid(unix.P_PID, int(n.tid), new(unix.Siginfo), unix.WSTOPPED|unix.WNOHANG|unix.WALL, nil)
+}
+
 // spin polls for as long as a thread on another CPU takes to stop. Sleeping
 // instead would add the tracer's own wake-up to the stop.
 func (n *news) spin(tid int) bool {

@@ -50,6 +50,7 @@ func (s *Sampler) handle(n *news) {
 		s.reap(tid)
 		return
 	case n.event() == unix.PTRACE_EVENT_EXEC:
+		n.acknowledge()
 		t = s.exec(tid)
 	case t == nil:
 		t = s.adopt(tid, nil)
