@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
@@ -25,6 +26,12 @@ func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.M
 		// If the section is damaged, the header may still lead to what the loader mapped.
 		data, _ := s.Data()
 		b.EHFrame = cfi.Section{Addr: s.Addr, Data: data}
+	}
+	if file.Arch == arch.ARM {
+		b.ARMIndex.Addr, b.ARMIndex.Size = file.ARMIndex()
+		b.ARMIndex.CodeEnd = file.CodeEnd()
+		sets := sync.OnceValue(file.InstructionSets)
+		b.IsThumb = func(a addr.File) (thumb, known bool) { return sets().IsThumb(a) }
 	}
 	if debugFile != nil {
 		b.SeparateDebugFrame = func() ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/unwind/ehabi"
 	"github.com/skink-profiler/skink/internal/unwind/prologue"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
@@ -27,6 +28,10 @@ type Binary struct {
 	DebugFrame, SeparateDebugFrame func() ([]byte, error)
 	// ImportAt names the function of another module that a linker's stub leads to, or returns "".
 	ImportAt func(addr.File) string
+
+	ARMIndex ehabi.Index
+	// IsThumb tells 32-bit ARM's instruction set at an address from symbols.
+	IsThumb func(addr.File) (thumb, known bool)
 }
 
 // Module is one binary's sources of unwind rules. Making one costs nothing that
@@ -48,7 +53,7 @@ type source struct {
 // NewModule lists a binary's sources of rules, and reads none of them yet.
 func NewModule(b Binary) *Module {
 	m := &Module{base: b.Base, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
-	m.frames = prologue.New(prologue.Binary{Text: m.text, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
+	m.frames = prologue.New(prologue.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
 	m.sources = []source{
 		// Before the tables: a handler returns to a trampoline that no call precedes.
 		{"signal trampoline", SignalContext, ready(code.Sigreturn{Text: m.text})},
@@ -59,6 +64,7 @@ func NewModule(b Binary) *Module {
 		{"known stub", Stub, ready(code.Stubs{Text: m.text})},
 		{"entry point", Stub, ready(code.EntryPoint{Text: m.text, Addr: b.Entry})},
 		{".debug_frame of the debug file", DebugFrame, lazyDebugFrame(b.Arch, b.SeparateDebugFrame)},
+		{".ARM.exidx", EHABI, ready(b.armIndex())},
 		{"code analysis", CodeAnalysis, ready(m.frames)},
 	}
 	return m
@@ -100,7 +106,7 @@ func lazyDebugFrame(a arch.Arch, read func() ([]byte, error)) func() (rule.Sourc
 // row asks each source in turn. A corrupt one passes, like one that does not cover the place.
 func (m *Module) row(at rule.Place, row *rule.Row) (Method, bool) {
 	for _, s := range m.sources {
-		if rows, _ := s.open(); rows != nil && rows.Row(at, row) == nil {
+		if rows, _ := s.open(); rows != nil && rows.Row(at, row) == nil && m.holds(s.method, at, row) {
 			return s.method, true
 		}
 	}
@@ -159,7 +165,11 @@ func (m *Module) Describe(a addr.File) []Description {
 		if rows == nil {
 			continue
 		}
-		if err := rows.Row(rule.Place{Addr: a}, &row); err == nil {
+		err := rows.Row(rule.Place{Addr: a}, &row)
+		if err == nil && !m.holds(s.method, rule.Place{Addr: a}, &row) {
+			err = errors.New("the code here does not bear out " + row.Text(m.text.Arch))
+		}
+		if err == nil {
 			all = append(all, Description{Table: s.name, Rule: row.Text(m.text.Arch)})
 		} else if !errors.Is(err, rule.ErrNotCovered) {
 			all = append(all, Description{Table: s.name, Err: err})

@@ -8,6 +8,7 @@ const (
 	Registers Method = iota // the innermost frame
 	EHFrame
 	DebugFrame
+	EHABI
 	SignalContext
 	Stub
 	CodeAnalysis
@@ -22,6 +23,7 @@ var methods = [...]struct {
 	Registers:     {name: "registers"},
 	EHFrame:       {name: "eh_frame"},
 	DebugFrame:    {name: "debug_frame"},
+	EHABI:         {name: "ARM.exidx"},
 	SignalContext: {name: "signal context"},
 	Stub:          {name: "known stub", inferred: true},
 	CodeAnalysis:  {name: "code analysis", inferred: true},

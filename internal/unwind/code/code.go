@@ -67,6 +67,9 @@ func (t Text) decode(a addr.File) Instruction {
 // CallReaches reports whether a call ends at from, and can lead to callee with
 // no further call. A callee of zero stands for code in another module.
 func (t Text) CallReaches(from rule.Place, callee addr.File) bool {
+	if t.Arch == arch.ARM {
+		return t.armCallReaches(from, callee)
+	}
 	sizes := []addr.File{4}
 	if t.Arch.LR() == arch.NoReg {
 		sizes = []addr.File{5, 2, 3, 4, 6, 7}

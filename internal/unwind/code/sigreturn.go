@@ -30,6 +30,15 @@ var signalFrames = map[arch.Arch][]signalFrame{
 		// The handler's three arguments, a siginfo, and a ucontext.
 		{compile("b8 ad 00 00 00", int80), 12 + 128 + 20 + 16, i386Context},
 	},
+	// sigreturn has a ucontext alone, and rt_sigreturn a siginfo before it. r0 is 32 bytes into the ucontext.
+	arch.ARM: {
+		{compile("77 70 a0 e3", "?? 00 ?? ef"), 32, firstRegisters(16)},
+		{compile("4f f0 77 07", "00 df"), 32, firstRegisters(16)},
+		{compile("77 27", "00 df"), 32, firstRegisters(16)},
+		{compile("ad 70 a0 e3", "?? 00 ?? ef"), 128 + 32, firstRegisters(16)},
+		{compile("4f f0 ad 07", "00 df"), 128 + 32, firstRegisters(16)},
+		{compile("ad 27", "00 df"), 128 + 32, firstRegisters(16)},
+	},
 	// A siginfo comes first. The sigcontext is 176 bytes into the ucontext, and starts with the fault's address.
 	arch.ARM64: {
 		{compile("68 11 80 d2", "01 00 00 d4"), 128 + 176 + 8, firstRegisters(rule.Columns)},

@@ -12,6 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/unwind/prologue/arm"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -27,6 +28,9 @@ const (
 // Binary is the code to analyse, and what else is known of it. Its functions may be nil.
 type Binary struct {
 	code.Text
+	Entry addr.File
+	// IsThumb tells 32-bit ARM's instruction set at an address from symbols.
+	IsThumb func(addr.File) (thumb, known bool)
 	// ImportAt names the function of another module that a linker's stub leads to, or returns "".
 	ImportAt func(addr.File) string
 	// FunctionAt returns the bounds of the unwind table's entry for an address.
@@ -48,6 +52,8 @@ func New(b Binary) Analyzer {
 		return &analyzer{Binary: b, isa: amd64}
 	case arch.I386:
 		return &analyzer{Binary: b, isa: i386}
+	case arch.ARM:
+		return &arm.Analyzer{Text: b.Text, Entry: b.Entry, IsThumb: b.IsThumb}
 	default:
 		return nil
 	}

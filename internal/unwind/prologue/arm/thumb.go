@@ -1,0 +1,83 @@
+package arm
+
+import (
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/unwind/code"
+)
+
+// Evidence is in bits: how much likelier a word is in ARM code than in Thumb code.
+const (
+	certain = 16
+	likely  = 3
+	// These bound the code that is weighed.
+	maxWords, maxBytesBehind = 32, 32
+)
+
+// byCondition is the evidence in a word's top four bits. Most ARM instructions have the condition "always".
+var byCondition = [16]int{-1, -1, -2, -2, -4, -2, -5, -4, -1, -2, -1, -2, -1, -3, 3, -1}
+
+// guessThumb tells the instruction set at an address that came without it, as perf's do.
+func (z *Analyzer) guessThumb(a addr.File) (thumb, known bool) {
+	if a&2 != 0 {
+		return true, true
+	}
+	score := z.weighAhead(a)
+	for back := addr.File(4); back <= maxBytesBehind && abs(score) < certain; back += 4 {
+		// What lies behind may be another function, or data, so it counts for less.
+		evidence, _ := z.weigh(a - back)
+		score += max(min(evidence, 2), -2)
+	}
+	if abs(score) < certain && z.IsThumb != nil {
+		if thumb, known = z.IsThumb(a); known {
+			return thumb, true
+		}
+	}
+	return score < 0, abs(score) >= likely
+}
+
+func abs(n int) int { return max(n, -n) }
+
+// weighAhead follows the code as if it were ARM.
+func (z *Analyzer) weighAhead(a addr.File) (score int) {
+	for n := 0; n < maxWords && abs(score) < certain; n++ {
+		evidence, in := z.weigh(a)
+		isCall := in.Flow == code.Call || in.Flow == code.CallIndirect
+		score, a = score+evidence, in.End()
+		switch {
+		case isCall && score > 0 && z.isData(a):
+			return score
+		case in.Cond != code.Always, in.Flow == code.Next, isCall:
+		case in.Flow == code.Jump && in.Target != in.At:
+			a = in.Target
+		default:
+			return score
+		}
+	}
+	return score
+}
+
+func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
+	c := cursor.New("code", z.BytesAt(a))
+	word := c.U32()
+	in = z.DecodeARM(a, 0)
+	switch relative := in.Flow == code.Call || in.Flow == code.Jump; {
+	case word == 0xe7fd4778, word == 0x46c04778: // bx pc
+		return -2 * certain, instruction{}
+	case in.Flow == code.Undecoded, relative && len(z.BytesAt(in.Target)) == 0:
+		return -certain, in
+	case in.Op == code.Load && in.Step != 0 && in.List&(1<<in.Rn) != 0: // Thumb's "add sp; pop.w"
+		return -certain, in
+	case word&0x0fffffd0 == 0x012fff10, word&0xfffff000 == 0xe5bcf000: // bx, blx; the end of a PLT entry
+		return certain, in
+	case word>>28 == code.Always && (in.Flow == code.Returns || pushesLR(&in)):
+		return 2 * likely, in
+	case in.Flow == code.JumpIndirect && in.Op == code.Other, in.Flow == code.Traps && word>>28 != code.Always:
+		return -2 * likely, in
+	case relative && in.Target-a+1<<16 < 1<<17:
+		return 2 * likely, in
+	case word>>24 == 0xf2, word>>24 == 0xf3, word>>24 == 0xf4, word>>24 == 0xf5: // NEON, pld
+		return 0, in
+	}
+	return byCondition[word>>28], in
+}
