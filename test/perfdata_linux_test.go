@@ -1,0 +1,130 @@
+package test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// perfRecord returns the path of perf's recording of a program. With "-o -" among the flags, it is in pipe mode.
+func perfRecord(t *testing.T, program string, flags ...string) string {
+	t.Helper()
+	usual := []string{"record", "-q", "-N", "--no-bpf-event", "-m", "512", "-e", "cpu-clock:u", "-F", "1000", "-o", "perf.data"}
+	args := slices.Concat(usual, flags, []string{"--", program})
+	perf := harness.NewProgram(t, testenv.Tool(t, "perf"), args...)
+	path := filepath.Join(perf.Dir, "perf.data")
+	if stdout := perf.Exits(0).Stdout; slices.Contains(flags, "-") {
+		harness.WriteFile(t, path, []byte(stdout))
+	}
+	return path
+}
+
+func importing(t *testing.T, args ...string) *harness.Command {
+	t.Helper()
+	return harness.New(t, append([]string{"import", "-s"}, args...)...)
+}
+
+func wantSplitWhole(stacks harness.Stacks) {
+	stacks.WantAtLeast("_start", 98)
+	stacks.WantAtLeast("main;host;inlined;small", 15)
+	stacks.WantAtLeast("main;large", 40)
+}
+
+func TestImportHasEveryWholeStackThatPerfFinds(t *testing.T) {
+	t.Parallel()
+	data := perfRecord(t, harness.Program(t, "split"), "--call-graph", "dwarf,4096")
+	recording := importing(t, data).Recording(0)
+	wantSplitWhole(recording.Stacks())
+
+	// The functions from main inward, since the two tools choose among libc's aliases differently,
+	// and perf often stops just short of _start.
+	fromMain := func(stack string) string { return stack[max(strings.Index(stack, ";main;"), 0):] }
+	unmatched, whole := map[string]int{}, 0
+	script := harness.NewProgram(t, testenv.Tool(t, "perf"), "script", "-i", data, "--no-inline", "-F", "ip,sym").Exits(0).Stdout
+	for sample := range strings.SplitSeq(strings.TrimSpace(script), "\n\n") {
+		var names []string
+		for line := range strings.Lines(strings.TrimSpace(sample)) {
+			names = append(names, strings.Fields(line)[1])
+		}
+		slices.Reverse(names)
+		if stack := strings.Join(names, ";"); strings.Contains(stack, ";main;") && !strings.Contains(stack, "clock_gettime") {
+			unmatched[fromMain(stack)]++
+			whole++
+		}
+	}
+	if whole < 100 {
+		t.Fatalf("perf finds only %d whole stacks:\n%.500s", whole, script)
+	}
+	for line := range strings.Lines(recording.Report("--format", "folded", "--no-inlines")) {
+		if stack, _, _ := strings.Cut(line, " "); strings.HasPrefix(stack, "_start;") {
+			unmatched[fromMain(stack)] -= harness.ParseFolded(t, line).Total()
+		}
+	}
+	for stack, count := range unmatched {
+		if count > 0 {
+			t.Errorf("perf has %d more samples of %s", count, stack)
+		}
+	}
+}
+
+func TestImportEveryFormOfPerfData(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "split")
+	for name, flags := range map[string][]string{
+		"compressed":          {"-z"},
+		"piped":               {"-o", "-"},
+		"piped, compressed":   {"-o", "-", "-z"},
+		"build IDs in maps":   {"--buildid-mmap"},
+		"with a second event": {"-e", "page-faults:u"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			data := perfRecord(t, program, append(flags, "--call-graph", "dwarf,4096")...)
+			command := importing(t, data)
+			if slices.Contains(flags, "-") {
+				command = importing(t, "-")
+				command.Stdin = bytes.NewReader(harness.ReadFile(t, data))
+			}
+			wantSplitWhole(command.Recording(0).Stacks())
+		})
+	}
+}
+
+func TestImportCallChains(t *testing.T) {
+	t.Parallel()
+	data := perfRecord(t, harness.Program(t, "split", "-O0", "-fno-omit-frame-pointer"), "-g")
+	importing(t, data).Recording(0).Stacks().WantAtLeast("main;large", 40)
+}
+
+func TestImportOfMovedRebuiltAndCutFiles(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "split", "-Wl,--build-id")
+	data := perfRecord(t, program, "--call-graph", "dwarf,4096")
+
+	whole := harness.ReadFile(t, data)
+	cut := importing(t, harness.WriteFile(t, data+".cut", whole[:len(whole)/2])).Recording(0)
+	if cut.Stacks().WantAtLeast("main", 80); !strings.Contains(cut.Stderr, "cut short") {
+		t.Errorf("the cut goes unmentioned:\n%s", cut.Stderr)
+	}
+	importing(t, harness.WriteFile(t, data+".head", whole[:50])).Exits(1, data+".head", "again")
+	importing(t, data, "--event", "cycles").Exits(1, "cycles", "cpu-clock")
+
+	sysroot := testenv.TempDir(t)
+	moved := filepath.Join(sysroot, program)
+	if err := os.MkdirAll(filepath.Dir(moved), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	harness.WriteFile(t, moved, harness.ReadFile(t, program))
+	harness.WriteFile(t, program, harness.ReadFile(t, harness.Program(t, "split", "-Wl,--build-id", "-O1")))
+	rebuilt := importing(t, data).Recording(0)
+	rebuilt.Stacks().With("large").WantNone("they are named from another build")
+	if !strings.Contains(rebuilt.Stderr, program+" is from another build") {
+		t.Errorf("the refusal goes unmentioned:\n%s", rebuilt.Stderr)
+	}
+	wantSplitWhole(importing(t, "--sysroot", sysroot, data).Recording(0).Stacks())
+}
