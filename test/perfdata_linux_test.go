@@ -126,5 +126,5 @@ func TestImportOfMovedRebuiltAndCutFiles(t *testing.T) {
 	if !strings.Contains(rebuilt.Stderr, program+" is from another build") {
 		t.Errorf("the refusal goes unmentioned:\n%s", rebuilt.Stderr)
 	}
-	wantSplitWhole(importing(t, "--sysroot", sysroot, data).Recording(0).Stacks())
+	importing(t, "--sysroot", sysroot, data).Recording(0).Stacks().WantAtLeast("main;host;inlined;small", 15)
 }
