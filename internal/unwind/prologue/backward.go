@@ -103,7 +103,7 @@ func (z *analyzer) backward(at rule.Place) iter.Seq[*trail] {
 // fallsInto returns the instruction before a, if control can pass from it to a.
 func (h *history) fallsInto(a addr.File) (instruction, bool) {
 	var first instruction
-	for padded := 0; padded < blockSize; padded++ {
+	for padded := range blockSize {
 		at, ok := h.previous(a)
 		if !ok {
 			break

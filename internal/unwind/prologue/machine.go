@@ -117,6 +117,7 @@ type machine struct {
 	compared [2]arch.Reg
 	// The stack pointer at the last call, and at the last that needed it aligned.
 	callSP, alignedSP value
+	madeRecord        bool // it has pushed the frame pointer, and pointed it there
 }
 
 func newMachine(s *isa, pc addr.File) machine {
@@ -160,6 +161,7 @@ func (m *machine) execute(in *instruction) {
 	if m.regs[m.sp].base == unknown {
 		m.regs[m.sp] = fresh(in.at)
 	}
+	m.madeRecord = m.madeRecord || in.copies(m.sp, m.fp) && m.load(m.regs[m.fp]) == initial(m.fp)
 	m.pc = in.end()
 }
 

@@ -1,6 +1,9 @@
 package prologue
 
 import (
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 )
@@ -27,14 +30,30 @@ func (z *analyzer) replay(f *frame, t *trail) (frame, bool) {
 	if t.isCall() {
 		m.enter(&t.instruction, z.callee(&t.instruction))
 	}
+	if z.outOfStep(m.machine, t.at) {
+		m.regs[m.sp] = fresh(t.at)
+	}
 	now := frame{top: m.locate(f.top, true), ra: m.locate(f.ra, false)}
 	for reg := range arch.Reg(arch.RegCount) {
 		if m.preserves(reg) {
 			now.regs[reg] = m.locateSaved(f.regs[reg], reg)
 		}
 	}
-	now.outermost = m.regs[m.fp].base == null && f.regs[m.fp] == initial(m.fp) && now.regs[m.fp].base == unknown
+	cleared := m.regs[m.fp].base == null || t.effects[0].op == zero
+	saved := m.callerFP != initial(m.fp) || slices.ContainsFunc(m.slots, func(s slot) bool { return s.holds == m.callerFP })
+	now.outermost = cleared && !saved
 	return now, now.outermost || now.top.base != unknown && m.fitsCalls(f.top)
+}
+
+// outOfStep looks on to the next call, whose alignment shows whether the last unseen callee popped an argument.
+func (z *analyzer) outOfStep(m machine, from addr.File) bool {
+	if m.alignedSP.base == unknown {
+		return false
+	}
+	m.pc = from
+	c, calls := z.runToCall(&m)
+	d, ok := m.regs[m.sp].above(m.alignedSP)
+	return calls && c.fate == opaque && ok && d%callAlignment != 0
 }
 
 // locateSaved finds the caller's value of reg, which was v where the machine started.

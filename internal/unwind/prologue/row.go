@@ -127,13 +127,16 @@ func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 // handler of exceptions: it has yet to align the stack for its first call.
 func (z *analyzer) startsFunction(a addr.File) bool {
 	m := newMachine(z.isa, a)
-	top := m.regs[m.sp]
+	_, calls := z.runToCall(&m)
+	d, ok := initial(m.sp).above(m.regs[m.sp])
+	return m.madeRecord || calls && ok && d > 0 && (d+m.word)%callAlignment == 0
+}
+
+// runToCall takes no branch, and stops at the first call that is not of a leaf.
+func (z *analyzer) runToCall(m *machine) (callee, bool) {
 	for n := 0; n < maxEntryLength && z.spend(); n++ {
 		in := z.read(m.pc)
 		m.execute(&in)
-		if fp := m.regs[m.fp]; fp.base != unknown && m.load(fp) == initial(m.fp) && fp == m.regs[m.sp] {
-			return true
-		}
 		switch in.Flow {
 		case code.Next:
 		case code.Branch:
@@ -143,13 +146,12 @@ func (z *analyzer) startsFunction(a addr.File) bool {
 		case code.Call, code.CallIndirect:
 			c := z.callee(&in)
 			if !c.leaf {
-				d, ok := top.above(m.regs[m.sp])
-				return ok && d > 0 && (d+m.word)%callAlignment == 0
+				return c, true
 			}
 			m.resume(c)
 		default:
-			return false
+			return callee{}, false
 		}
 	}
-	return false
+	return callee{}, false
 }

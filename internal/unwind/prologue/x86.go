@@ -32,9 +32,12 @@ func decodeX86(s *isa, t code.Text, a addr.File) instruction {
 	case code.Next:
 		in.compute(&x)
 	case code.Call:
-		if in.Target == a+in.Size { // how clang's i386 code learns its own address
-			in.Flow = code.Next
-			in.push(arch.NoReg, s.word)
+		// clang's i386 code learns its own address by calling the next instruction, which pops it.
+		if in.Target == a+in.Size {
+			if _, next := t.DecodeX86(in.Target); next.Op == x86asm.POP || next.Op == x86asm.ADD {
+				in.Flow = code.Next
+				in.push(arch.NoReg, s.word)
+			}
 		}
 	case code.CallIndirect:
 		mem, _ := x.Args[0].(x86asm.Mem)
