@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -12,6 +13,9 @@ import (
 
 // VDSO is the Path of the mapping whose image is read from memory.
 const VDSO = "[vdso]"
+
+// SignalPage is the Path of the bare code in which qemu-user keeps its signal trampoline.
+const SignalPage = "[sigpage]"
 
 // Mapping is an executable part of a file.
 type Mapping struct {
@@ -66,6 +70,15 @@ func (s *space) reload() error {
 }
 
 func (s *space) add(m Mapping) error {
+	if m.Path == SignalPage {
+		code := s.image(m)
+		bytesAt := func(a addr.File) []byte { return code[min(a, addr.File(len(code))):] }
+		s.regions = append(s.regions, &unwind.Region{
+			Start: m.Start, End: m.End, Base: m.Start, Owner: &object.File{Path: m.Path},
+			Module: unwind.NewModule(unwind.Binary{Arch: arch.ARM64, BytesAt: bytesAt}),
+		})
+		return nil
+	}
 	file, err := s.open(m)
 	if err != nil {
 		return err
@@ -86,8 +99,12 @@ func (s *space) open(m Mapping) (*object.File, error) {
 	if m.Path != VDSO {
 		return object.Open(m.Path)
 	}
+	return object.Parse(m.Path, s.image(m))
+}
+
+func (s *space) image(m Mapping) []byte {
 	image := make([]byte, m.End-m.Start)
-	return object.Parse(m.Path, image[:s.stepper.Read(m.Start, image)])
+	return image[:s.stepper.Read(m.Start, image)]
 }
 
 func (s *space) place(a addr.Runtime) Place {

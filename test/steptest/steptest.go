@@ -29,9 +29,11 @@ type Stepper interface {
 // Stop is a thread before an instruction. The very first must be in an outermost frame.
 type Stop struct {
 	Thread int
-	Regs   arch.Regs
+	Regs   arch.Regs // on ARM, the program counter has the Thumb bit
 	// Signalled means that the thread ran nothing since its last stop, and is now at the start of a handler.
 	Signalled bool
+	// Skips means that the instruction's condition fails, as any may on ARM.
+	Skips bool
 }
 
 // Difference is an instruction at which the unwinder did not give the whole, true stack.

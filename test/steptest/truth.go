@@ -16,13 +16,16 @@ import (
 type effect uint8
 
 const (
-	none    effect = iota
-	calls          // adds a caller
-	resumes        // may go back to a caller: a return, sigreturn, or the jump that ends longjmp
+	none      effect = iota
+	calls            // adds a caller
+	resumes          // may go back to a caller: a return, sigreturn, or the jump that ends longjmp
+	mayReturn        // goes back to the innermost caller, if that is where it lands: ARM has many ways to
 )
 
 // effects decodes the instruction at the start of code. It shares nothing with the unwinder's own decoding.
 var effects = map[arch.Arch]func(code []byte, regs *arch.Regs) (e effect, size int){
+	arch.ARM:   armEffect,
+	arch.ARM64: arm64Effect,
 	arch.AMD64: amd64Effect,
 	arch.I386:  i386Effect,
 }
@@ -73,6 +76,7 @@ func (c *checker) follow(stop *Stop) (*thread, error) {
 	}
 	value, _ := stop.Regs.Get(c.arch.SP())
 	sp := addr.Runtime(value)
+	pc := stop.Regs.PC &^ c.thumbBit()
 	t := c.threads[stop.Thread]
 	switch {
 	case t == nil:
@@ -81,9 +85,13 @@ func (c *checker) follow(stop *Stop) (*thread, error) {
 	case stop.Signalled:
 		c.result.Signals++
 		t.callers = append(t.callers, caller{t.pc, t.sp}, c.trampoline(&stop.Regs, sp))
-	case stop.Regs.PC == t.pc && sp == t.sp: // a repeated or restarted instruction
+	case pc == t.pc && sp == t.sp: // a repeated or restarted instruction
 	case t.effect == calls:
 		t.callers = append(t.callers, caller{t.pc + addr.Runtime(t.size), t.sp})
+	case t.effect == mayReturn:
+		if n := len(t.callers) - 1; n >= 0 && t.callers[n] == (caller{pc, sp}) {
+			t.callers = t.callers[:n]
+		}
 	case t.effect == resumes:
 		// A frame is back in charge once the stack pointer is its own again.
 		for len(t.callers) > 0 && t.callers[len(t.callers)-1].sp <= sp {
@@ -91,9 +99,19 @@ func (c *checker) follow(stop *Stop) (*thread, error) {
 		}
 	}
 	var code [16]byte
-	t.pc, t.sp = stop.Regs.PC, sp
+	t.pc, t.sp = pc, sp
 	t.effect, t.size = decode(code[:c.stepper.Read(t.pc, code[:])], &stop.Regs)
+	if stop.Skips {
+		t.effect = none
+	}
 	return t, nil
+}
+
+func (c *checker) thumbBit() addr.Runtime {
+	if c.arch == arch.ARM {
+		return 1
+	}
+	return 0
 }
 
 // newThread has no callers, unless it runs on its creator's stack, as after vfork.
@@ -110,7 +128,7 @@ func (c *checker) newThread(sp addr.Runtime) *thread {
 // trampoline is where a handler that has just been entered will return to.
 func (c *checker) trampoline(regs *arch.Regs, sp addr.Runtime) caller {
 	if lr, ok := regs.Get(c.arch.LR()); ok {
-		return caller{addr.Runtime(lr), sp}
+		return caller{addr.Runtime(lr) &^ c.thumbBit(), sp}
 	}
 	var word [8]byte
 	size := c.stepper.Read(sp, word[:c.arch.PtrSize()])

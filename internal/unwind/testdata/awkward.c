@@ -61,6 +61,10 @@ KEEP void with_alloca(int n, void (*then)(void)) {
 	USE(n);
 }
 
+#if defined __aarch64__ || defined __arm__
+#include "awkward_arm.h"
+#endif
+
 // Its caller can be found only through a register that its callees save and reuse.
 void cfa_in_rbx(void (*then)(void));
 // Saves the frame pointer's register below the stack pointer, and overwrites it.
