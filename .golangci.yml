@@ -96,6 +96,13 @@ linters:
             - github.com/skink-profiler/skink/internal/atomicfile
             - github.com/skink-profiler/skink/internal/locate
             - github.com/skink-profiler/skink/internal/object
+        gopcln:
+          list-mode: lax
+          files: ["**/internal/gopcln/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/cursor
         unwind:
           list-mode: lax
           files: ["**/internal/unwind/**", "!$test"]
@@ -104,6 +111,7 @@ linters:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/unwind
         symbols:
           list-mode: lax
@@ -113,6 +121,7 @@ linters:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/symbols
         module:
@@ -122,6 +131,7 @@ linters:
           allow:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/locate
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/symbols

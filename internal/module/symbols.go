@@ -17,6 +17,7 @@ func (m *Module) Symbols() *symbols.Resolver { return m.symbols() }
 func (m *Module) newResolver() *symbols.Resolver {
 	return symbols.New(symbols.Sources{
 		Binary: m.File,
+		Go:     m.Unwind().GoTable(),
 		Debug:  m.DebugSearch().File,
 		FunctionAt: func(a addr.File) (addr.File, uint64, bool) {
 			return m.Unwind().FunctionAt(a)
@@ -77,6 +78,8 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 		return fmt.Sprintf("%s was not used (%v); replace it with this build's debug file", refused.Path, refused.Err)
 	}
 	switch {
+	case lacksNames && level == symbols.DebugInfo && m.isStrippedGo():
+		return "its C code has no names; build it without -ldflags=-s, and do not strip it"
 	case !lacksNames || level >= symbols.SymbolTable:
 		return ""
 	case m.File.FromMemory:

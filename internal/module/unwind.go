@@ -5,6 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/gopcln"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
@@ -18,6 +19,7 @@ func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.M
 		Base:       file.Base,
 		Entry:      file.Entry,
 		BytesAt:    file.BytesAt,
+		GoTable:    func() (*gopcln.Table, error) { return GoTable(file) },
 		ImportAt:   importsOf(file),
 		DebugFrame: file.Section(".debug_frame").Data,
 	}

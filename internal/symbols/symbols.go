@@ -2,13 +2,14 @@
 //
 // It owns the choice of a name: among aliases, between debug information and
 // symbol tables, and for code that has none. Callers hand it open files. Of
-// skink's packages it imports only addr, object and its own subpackages.
+// skink's packages it imports only addr, gopcln, object and its own subpackages.
 package symbols
 
 import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/gopcln"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )
@@ -62,7 +63,8 @@ func (l Level) String() string {
 // Sources is what a Resolver reads.
 type Sources struct {
 	Binary *object.File
-	Debug  *object.File // the separate debug file, or nil
+	Debug  *object.File  // the separate debug file, or nil
+	Go     *gopcln.Table // nil if the binary has no Go code
 	// FunctionAt gives a function's bounds from the unwind tables, which stripping leaves.
 	FunctionAt func(addr.File) (start addr.File, size uint64, ok bool)
 }
@@ -108,7 +110,7 @@ func New(from Sources) *Resolver {
 // Level returns the best kind of information that the module has.
 func (r *Resolver) Level() Level {
 	switch {
-	case r.dwarf != nil:
+	case r.from.Go != nil, r.dwarf != nil:
 		return DebugInfo
 	case r.symbols != nil:
 		return SymbolTable
@@ -121,6 +123,9 @@ func (r *Resolver) Level() Level {
 // Lookup describes the code at a. An error is about damaged debug
 // information; the Location then holds what the symbol tables tell.
 func (r *Resolver) Lookup(a addr.File) (Location, error) {
+	if loc, ok := r.goAt(a); ok {
+		return loc, nil
+	}
 	if stub, ok := r.stubAt(a); ok {
 		var frame Frame
 		if stub.name != "" {

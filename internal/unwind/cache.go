@@ -97,6 +97,7 @@ func (w *Walker) rule(o origin) cachedRule {
 	c, ok := w.rules[o.key()]
 	if !ok {
 		c.method = w.decode(o, &w.scratch)
+		w.metGoWrapper = w.metGoWrapper || c.method == GoWrapper
 		c.rule = w.shorten(&w.scratch, c.method)
 		if len(w.rules) == maxRules {
 			clear(w.rules)

@@ -6,9 +6,11 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/gopcln"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/ehabi"
+	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/prologue"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
@@ -28,6 +30,8 @@ type Binary struct {
 	DebugFrame, SeparateDebugFrame func() ([]byte, error)
 	// ImportAt names the function of another module that a linker's stub leads to, or returns "".
 	ImportAt func(addr.File) string
+	// GoTable returns the table of the binary's Go code, or nil. It is called at most once.
+	GoTable func() (*gopcln.Table, error)
 
 	ARMIndex ehabi.Index
 	// IsThumb tells 32-bit ARM's instruction set at an address from symbols.
@@ -40,7 +44,8 @@ type Module struct {
 	base    addr.File
 	text    code.Text
 	frames  prologue.Analyzer // nil if the architecture has none
-	sources []source          // the most trusted first
+	goCode  func() (*golang.Code, error)
+	sources []source // the most trusted first
 }
 
 type source struct {
@@ -54,11 +59,15 @@ type source struct {
 func NewModule(b Binary) *Module {
 	m := &Module{base: b.Base, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
 	m.frames = prologue.New(prologue.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
+	m.goCode = b.lazyGoCode()
 	m.sources = []source{
 		// Before the tables: a handler returns to a trampoline that no call precedes.
 		{"signal trampoline", SignalContext, ready(code.Sigreturn{Text: m.text})},
 		{"start of a context", SignalContext, ready(code.ContextStart{Text: m.text})},
 		{"PIC thunk", Stub, ready(code.Thunk{Text: m.text})},
+		{"Go stack switch", GoSwitch, m.goSource(GoSwitch)},
+		{"Go wrapper", GoWrapper, m.goSource(GoWrapper)},
+		{"Go pcln table", GoTable, m.goSource(GoTable)},
 		{".eh_frame", EHFrame, sync.OnceValues(b.openEHFrame)},
 		{".debug_frame", DebugFrame, lazyDebugFrame(b.Arch, b.DebugFrame)},
 		{"known stub", Stub, ready(code.Stubs{Text: m.text})},

@@ -9,6 +9,9 @@ const (
 	EHFrame
 	DebugFrame
 	EHABI
+	GoTable
+	GoWrapper // only within a walk, which then drops the frame below
+	GoSwitch
 	SignalContext
 	Stub
 	CodeAnalysis
@@ -24,6 +27,9 @@ var methods = [...]struct {
 	EHFrame:       {name: "eh_frame"},
 	DebugFrame:    {name: "debug_frame"},
 	EHABI:         {name: "ARM.exidx"},
+	GoTable:       {name: "Go pcln"},
+	GoWrapper:     {name: "Go pcln"},
+	GoSwitch:      {name: "Go stack switch"},
 	SignalContext: {name: "signal context"},
 	Stub:          {name: "known stub", inferred: true},
 	CodeAnalysis:  {name: "code analysis", inferred: true},

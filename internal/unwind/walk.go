@@ -3,6 +3,7 @@ package unwind
 import (
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -30,6 +31,7 @@ type Walker struct {
 	codeMask         addr.Runtime // the bits of a return address that are no signature
 	thumbBit         addr.Runtime
 	framePointerRule rule.Rule
+	metGoWrapper     bool // in any walk, since the caches outlast one
 
 	// Of the walk under way:
 	space    Space
@@ -39,6 +41,7 @@ type Walker struct {
 	complete completeState
 	partial  completeState // here, since what is passed to a row escapes
 	scratch  rule.Row
+	goThread golang.Thread
 }
 
 // state is the registers that a Rule needs.
@@ -63,7 +66,12 @@ func (w *Walker) Walk(space Space, a arch.Arch, regs *arch.Regs, mem *Memory, fr
 	}
 	w.space, w.version, w.mem.Memory, w.switches = space, space.Version(), *mem, 0
 	w.complete.regs, w.complete.inCall, w.complete.frame = *regs, false, len(frames)
+	w.goThread.Start(a, regs)
+	first := len(frames)
 	frames, end := w.walk(frames)
+	if w.metGoWrapper {
+		frames = dropGoWrappers(frames, first)
+	}
 	w.space, w.mem.Memory = nil, Memory{}
 	return frames, end
 }
@@ -124,6 +132,8 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			end = Whole
 		case !hasSP:
 			end = UnknownRegister
+		case method == GoSwitch:
+			end = w.leaveGoSwitch(&s, frames, limit-MaxFrames)
 		case kind == rule.Unknown, method == FramePointer && !w.hasFrameRecord(&s, f):
 			end = NoRule
 		case kind == rule.Interpret:

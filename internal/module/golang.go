@@ -1,0 +1,46 @@
+package module
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/gopcln"
+	"github.com/skink-profiler/skink/internal/object"
+)
+
+// GoTable finds the table of a binary's Go code. It returns nil, at little cost, if there is no such code.
+func GoTable(file *object.File) (*gopcln.Table, error) {
+	section := func(names ...string) gopcln.Range {
+		for _, name := range names {
+			if s := file.Section(name); s != nil {
+				return gopcln.Range{Addr: s.Addr, Data: file.BytesAt(s.Addr)}
+			}
+		}
+		return gopcln.Range{}
+	}
+	image := gopcln.Image{Table: section(".gopclntab", ".data.rel.ro.gopclntab")}
+	data := section(".go.module", ".noptrdata")
+	if image.Table.Data == nil && data.Data == nil && !hasGoNote(file) {
+		return nil, nil
+	}
+	image.Loaded, image.Relocations = []gopcln.Range{data}, file.LoaderRelocations()
+	for _, s := range slices.Backward(file.Segments) {
+		image.Loaded = append(image.Loaded, gopcln.Range{Addr: s.Addr, Data: file.BytesAt(s.Addr)})
+	}
+	return gopcln.Find(image)
+}
+
+// hasGoNote tells Go code by its build ID, in a file that has lost its section headers.
+func hasGoNote(file *object.File) bool {
+	const page = 4096
+	head := file.Bytes()
+	return len(file.Sections) == 0 && bytes.Contains(head[:min(len(head), page)], []byte("\x04\x00\x00\x00Go\x00\x00"))
+}
+
+func (m *Module) isStrippedGo() (is bool) {
+	m.safely(func() error {
+		is = m.Unwind().GoTable() != nil && m.File.Symbols() == nil && m.DebugSearch().File == nil
+		return nil
+	})
+	return is
+}

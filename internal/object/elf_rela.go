@@ -1,0 +1,14 @@
+package object
+
+import "debug/elf"
+
+// LoaderRelocations returns the Elf64_Rela entries that the loader applies at start-up.
+func (f *File) LoaderRelocations() []byte {
+	e, ok := f.format.(*elfFile)
+	if !ok || e.word != 8 {
+		return nil
+	}
+	size, _ := e.dynamic(elf.DT_RELASZ)
+	entries := e.dynamicBytes(elf.DT_RELA)
+	return entries[:min(uint64(size), uint64(len(entries)))]
+}
