@@ -18,13 +18,14 @@ const (
 
 // entry holds the rows that are new, and the tasks that have changed.
 type entry struct {
-	Meta      profile.Meta
-	Libs      []profile.Lib
-	Symbols   []profile.Symbol
-	Funcs     []profile.Func
-	Frames    []profile.Frame
-	Stacks    []profile.Stack
-	Processes []processEntry
+	Meta       profile.Meta
+	Categories []profile.OwnCategory
+	Libs       []profile.Lib
+	Symbols    []profile.Symbol
+	Funcs      []profile.Func
+	Frames     []profile.Frame
+	Stacks     []profile.Stack
+	Processes  []processEntry
 }
 
 type processEntry struct {

@@ -18,8 +18,8 @@ type Writer struct {
 	encoder *gob.Encoder
 	started bool
 
-	libs, symbols, funcs, frames, stacks int
-	processes                            []processMark
+	categories, libs, symbols, funcs, frames, stacks int
+	processes                                        []processMark
 }
 
 // processMark and threadMark say what has been written.
@@ -39,12 +39,13 @@ type threadMark struct {
 // Append writes what p has gained since the last call, in one write.
 func (w *Writer) Append(out io.Writer, p *profile.Profile) error {
 	e := entry{
-		Meta:    p.Meta,
-		Libs:    rowsAfter(p.Libs, &w.libs),
-		Symbols: rowsAfter(p.Symbols, &w.symbols),
-		Funcs:   rowsAfter(p.Funcs, &w.funcs),
-		Frames:  rowsAfter(p.Frames, &w.frames),
-		Stacks:  rowsAfter(p.Stacks, &w.stacks),
+		Meta:       p.Meta,
+		Categories: rowsAfter(p.Categories, &w.categories),
+		Libs:       rowsAfter(p.Libs, &w.libs),
+		Symbols:    rowsAfter(p.Symbols, &w.symbols),
+		Funcs:      rowsAfter(p.Funcs, &w.funcs),
+		Frames:     rowsAfter(p.Frames, &w.frames),
+		Stacks:     rowsAfter(p.Stacks, &w.stacks),
 	}
 	for i, process := range p.Processes {
 		if i == len(w.processes) {

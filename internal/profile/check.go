@@ -15,7 +15,7 @@ func (p *Profile) Check() error {
 		}
 	}
 	for i, f := range p.Frames {
-		if !within(f.Func, p.Funcs) || !optional(f.Symbol, p.Symbols) || f.Category > CategoryKernel {
+		if !within(f.Func, p.Funcs) || !optional(f.Symbol, p.Symbols) || !p.hasCategory(f.Category) {
 			return fmt.Errorf("frame %d has an unknown function, symbol or category", i)
 		}
 	}

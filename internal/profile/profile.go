@@ -29,13 +29,14 @@ const IncompleteStack = "[incomplete stack]"
 
 // Profile is a recording. Its times count from Meta.Start.
 type Profile struct {
-	Meta      Meta
-	Libs      []Lib
-	Symbols   []Symbol
-	Funcs     []Func
-	Frames    []Frame
-	Stacks    []Stack
-	Processes []*Process
+	Meta       Meta
+	Categories []OwnCategory // from FirstOwnCategory on
+	Libs       []Lib
+	Symbols    []Symbol
+	Funcs      []Func
+	Frames     []Frame
+	Stacks     []Stack
+	Processes  []*Process
 }
 
 // Meta describes a recording as a whole.
@@ -130,17 +131,6 @@ type Frame struct {
 	Category    Category
 }
 
-// Category is the kind of work that a frame stands for.
-type Category uint8
-
-// The categories.
-const (
-	CategoryInherit Category = iota // the caller's
-	CategoryOther
-	CategoryUser
-	CategoryKernel
-)
-
 // Stack is a frame together with its callers. Caller is None at a root, and otherwise an earlier row.
 type Stack struct {
 	Caller StackID
@@ -154,6 +144,7 @@ type Process struct {
 	Start, End     time.Duration
 	Mappings       []Mapping
 	Threads        []*Thread
+	Counters       []Counter
 }
 
 // Mapping is a range of a process's addresses that held a Lib's code.
@@ -170,6 +161,7 @@ type Thread struct {
 	Name       string
 	Start, End time.Duration
 	Samples    Samples
+	Markers    []Marker
 }
 
 // State is what a thread did during the time that a sample stands for.

@@ -12,7 +12,7 @@ func (p *Profile) Clone() *Profile {
 	c := *p
 	c.Meta.Quality = p.Meta.Quality.Clone()
 	c.Libs, c.Symbols, c.Funcs = slices.Clone(p.Libs), slices.Clone(p.Symbols), slices.Clone(p.Funcs)
-	c.Frames, c.Stacks = slices.Clone(p.Frames), slices.Clone(p.Stacks)
+	c.Frames, c.Stacks, c.Categories = slices.Clone(p.Frames), slices.Clone(p.Stacks), slices.Clone(p.Categories)
 	c.Processes = make([]*Process, len(p.Processes))
 	for i, old := range p.Processes {
 		process := *old

@@ -94,18 +94,12 @@ func (r *reader) meta() {
 
 	var list []category
 	stored.get("categories").decode(&list)
-	for _, c := range list {
-		r.categories = append(r.categories, categoryNamed(c.Name))
-	}
-}
-
-func categoryNamed(name string) profile.Category {
-	for c, row := range categoryRows {
-		if row != profile.None && categories[row].Name == name {
-			return c
+	for row, c := range list {
+		if (row == rowBlocked || row == rowRunnable) && c.Name == categories[row].Name {
+			c.Name = categories[rowOther].Name // they stand for a sample's state
 		}
+		r.categories = append(r.categories, r.p.Category(c.Name, c.Color))
 	}
-	return profile.CategoryOther
 }
 
 // duration reads milliseconds, and an absent value as zero.

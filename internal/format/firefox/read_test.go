@@ -55,10 +55,10 @@ func TestReadOtherWriter(t *testing.T) {
 	}, got.Funcs)
 	same(t, []profile.Frame{
 		{Func: 0, Address: 2064, Symbol: 0},
-		{Func: 1, Symbol: profile.None, Category: profile.CategoryOther},
+		{Func: 1, Symbol: profile.None, Category: profile.FirstOwnCategory},
 		{Func: 2, Address: 8200, Symbol: 1, Line: 90, Category: profile.CategoryUser},
 		{Func: 3, Address: 8200, Symbol: 1, Line: 14, Category: profile.CategoryUser, InlineDepth: 1},
-		{Func: 4, Symbol: profile.None, Line: 3, Category: profile.CategoryOther},
+		{Func: 4, Symbol: profile.None, Line: 3, Category: profile.FirstOwnCategory},
 	}, got.Frames)
 	same(t, []*profile.Process{{
 		PID: 70, Name: "Web Content", Start: 500 * us, End: 13 * ms,

@@ -8,6 +8,7 @@ package firefox
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,11 +53,22 @@ var categories = []category{
 	rowRunnable: {"Runnable", "red", []string{"Other"}},
 }
 
-var categoryRows = map[profile.Category]int64{
-	profile.CategoryInherit: profile.None,
-	profile.CategoryOther:   rowOther,
-	profile.CategoryUser:    rowUser,
-	profile.CategoryKernel:  rowKernel,
+// allCategories puts a profile's own categories after the fixed rows.
+func allCategories(p *profile.Profile) []category {
+	all := slices.Clone(categories)
+	for _, c := range p.Categories {
+		all = append(all, category{c.Name, c.Color, []string{"Other"}})
+	}
+	return all
+}
+
+func categoryRow(c profile.Category) int64 {
+	if c >= profile.FirstOwnCategory {
+		return int64(len(categories)) + int64(c-profile.FirstOwnCategory)
+	}
+	return [...]int64{
+		profile.CategoryInherit: profile.None, profile.CategoryOther: rowOther, profile.CategoryUser: rowUser, profile.CategoryKernel: rowKernel,
+	}[c]
 }
 
 type lib struct {

@@ -70,7 +70,7 @@ func (w *writer) meta() {
 	w.key("usesOnlyOneStackType").raw("true")
 	w.key("sourceCodeIsNotOnSearchfox").raw("true")
 	w.key("sampleUnits").raw(`{"time":"ms","eventDelay":"ms","threadCPUDelta":"ns"}`)
-	w.key("categories").value(categories)
+	w.key("categories").value(allCategories(w.p))
 	w.key("markerSchema").raw("[]")
 	if busiest := busiestThreads(w.threads); len(busiest) > 0 {
 		w.key("initialSelectedThreads").value(busiest[:1])

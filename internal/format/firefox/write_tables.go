@@ -85,7 +85,7 @@ func (w *writer) frameTable() {
 	}
 	category := func(i int) int64 {
 		if i < len(own) {
-			return categoryRows[own[i].Category]
+			return categoryRow(own[i].Category)
 		}
 		return added[i-len(own)].category
 	}
