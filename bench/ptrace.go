@@ -34,12 +34,9 @@ func ptraceCost(b *bench) {
 
 	busy := interleave(b, b.scaled(21, 1), []profiler{{}, floor, traced}, lastNumber(harness.Program(b, "gaps"), "300"))
 	taken := func(i int) float64 { return 100 * (busy[i][""].median() - busy[0][""].median()) }
-	idle := interleave(b, b.scaled(3, 1), []profiler{traced}, lastNumber(harness.Program(b, "accounts"), "idlers", "1000"))
-	const watchedMS = 2000
 
 	t := table{{"", "ptrace"}}
 	t.add("Share taken from a busy thread with a 16 KiB stack", fmt.Sprintf("%.2f%%", taken(2)))
 	t.add("As a multiple of the floor", fmt.Sprintf("%.1f× of %.2f%%", taken(2)/taken(1), taken(1)))
-	t.add("Share of a core for 1,000 idle threads", fmt.Sprintf("%.2f%%", 100*idle[0][""].median()/watchedMS))
 	t.print()
 }

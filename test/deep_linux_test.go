@@ -19,7 +19,7 @@ func TestDeepStacksAreWholeAndTrue(t *testing.T) {
 	abyss := harness.Program(t, "abyss")
 	for _, kilobytes := range []int{1 << 10, 8 << 10} {
 		t.Run(strconv.Itoa(kilobytes)+" KB", func(t *testing.T) {
-			inEachWay(t, perfWays, func(t *testing.T, w way) {
+			inEachWay(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, abyss, "turns", strconv.Itoa(kilobytes), "1280")
 				stacks := r.Stacks()
 				deep := stacks.With("descend")
@@ -42,7 +42,7 @@ func TestDeepStacksAreWholeAndTrue(t *testing.T) {
 func TestHandlerOnAnAlternateStackHasItsCallers(t *testing.T) {
 	t.Parallel()
 	abyss := harness.Program(t, "abyss")
-	inEachWay(t, perfWays, func(t *testing.T, w way) {
+	inEachWay(t, allWays, func(t *testing.T, w way) {
 		stacks := w.record(t, abyss, "signal", "1", "1000").Stacks()
 		stacks.WantTime("handler;in_handler", 1000)
 		stacks.With("in_handler").WantAtLeast("work"+descent(1)+"interrupted", 98)

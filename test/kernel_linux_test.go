@@ -11,7 +11,7 @@ import (
 func TestCPUTimeIncludesTheKernels(t *testing.T) {
 	t.Parallel()
 	waiter := harness.Program(t, "waiter")
-	inEachWay(t, perfWays, func(t *testing.T, w way) {
+	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, waiter, "kernel")
 		cpu := r.Stacks()
 		wantWithin(t, 5, "CPU time", cpu.Total(), ownFigure(t, r, "cpu"), cpu)
@@ -22,7 +22,7 @@ func TestCPUTimeIncludesTheKernels(t *testing.T) {
 			return
 		}
 		cpu.WantAtLeast(event.Kernel, 40)
-		if paranoid, _ := harness.PerfEventParanoid(); !w.root && paranoid == 2 {
+		if paranoid, _ := harness.PerfEventParanoid(); w == perfAsNobody && paranoid == 2 {
 			cpu.With(event.Kernel).With("main").WantNone("no tick in the kernel was seen, so these borrow a neighbour's stack")
 		} else if share := cpu.With("in_user").Share(event.Kernel); share > 10 {
 			t.Errorf("%.0f%% of in_user is in the kernel\n%s", share, cpu)

@@ -49,8 +49,12 @@ func TestLibraryKeepsItsIdentity(t *testing.T) {
 		{"renamed over and loaded again", "load OLD call unload rename NEW OLD load OLD call", 150, 150},
 		{"overwritten and loaded again", "load OLD call unload overwrite NEW OLD load OLD call", 150, 150},
 	} {
-		for _, buildID := range []string{"sha1", "none"} {
-			t.Run(tc.name+"/build ID "+buildID, func(t *testing.T) {
+		for _, variant := range []struct {
+			way     way
+			buildID string
+		}{{perfAsNobody, "sha1"}, {perfAsNobody, "none"}, {perfDenied, "sha1"}} {
+			buildID := variant.buildID
+			t.Run(tc.name+"/"+variant.way.name+"/build ID "+buildID, func(t *testing.T) {
 				t.Parallel()
 				paths := map[string]string{
 					"OLD": plugin(t, "old", 200, "-Wl,--build-id="+buildID),
@@ -62,7 +66,7 @@ func TestLibraryKeepsItsIdentity(t *testing.T) {
 						steps[i] = path
 					}
 				}
-				r := recordLoader(t, steps...)
+				r := variant.way.record(t, append([]string{harness.Program(t, "loader")}, steps...)...)
 				if addresses := slices.Compact(strings.Fields(r.Stdout)); len(addresses) != 1 {
 					t.Fatalf("the libraries landed at %v, so the test proves nothing about reused addresses", addresses)
 				}

@@ -18,29 +18,31 @@ func TestThreads(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			command := append([]string{harness.Program(t, "threads")}, args...)
-			r := harness.NewRecord(t, command...).Unprivileged().Recording(0)
-			stacks := r.Stacks()
-			stacks.WantTime("main;before_threads", 100)
-			stacks.WantTime("start_thread;first", 200)
-			stacks.WantTime("start_thread;second", 100)
-			stacks.With("start_thread").Without(profile.IncompleteStack).WantTime("start_thread", 300)
+			inEachWay(t, bothSamplers, func(t *testing.T, w way) {
+				r := w.record(t, command...)
+				stacks := r.Stacks()
+				stacks.WantTime("main;before_threads", 100)
+				stacks.WantTime("start_thread;first", 200)
+				stacks.WantTime("start_thread;second", 100)
+				stacks.With("start_thread").Without(profile.IncompleteStack).WantTime("start_thread", 300)
 
-			processes := processesNamed(r.Profile(), "threads")
-			if len(processes) != 1 {
-				t.Fatalf("%d processes are called threads, want 1", len(processes))
-			}
-			var names []string
-			for _, thread := range processes[0].Threads {
-				names = append(names, thread.Name)
-			}
-			slices.Sort(names)
-			if want := []string{"café crew", "threads", "threads"}; !slices.Equal(names, want) {
-				t.Errorf("the threads are called %q, want %q", names, want)
-			}
+				processes := processesNamed(r.Profile(), "threads")
+				if len(processes) != 1 {
+					t.Fatalf("%d processes are called threads, want 1", len(processes))
+				}
+				var names []string
+				for _, thread := range processes[0].Threads {
+					names = append(names, thread.Name)
+				}
+				slices.Sort(names)
+				if want := []string{"café crew", "threads", "threads"}; !slices.Equal(names, want) {
+					t.Errorf("the threads are called %q, want %q", names, want)
+				}
 
-			renamed := r.Stacks("--thread", "café crew")
-			renamed.WantTime("second", 100)
-			renamed.With("first").WantNone("another thread's samples are under this one")
+				renamed := r.Stacks("--thread", "café crew")
+				renamed.WantTime("second", 100)
+				renamed.With("first").WantNone("another thread's samples are under this one")
+			})
 		})
 	}
 }
@@ -76,6 +78,19 @@ func TestForkAndExec(t *testing.T) {
 	after.WantTime("main;work", 200)
 	before.With("work").WantNone("samples from before the exec are named after the new program")
 	after.With("in_*").WantNone("samples from after the exec are named after the old program")
+}
+
+func TestExecFromAThread(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "undisturbed")
+	inEachWay(t, bothSamplers, func(t *testing.T, w way) {
+		r := w.record(t, program, "thread_exec")
+		r.Stacks().WantTime("start_thread;before_exec", 100)
+		r.Stacks().WantTime("main;after_exec", 100)
+		if lost := r.Profile().Meta.Quality.Lost; lost[lostPrograms] != 0 {
+			t.Errorf("an ordinary exec counts as a loss: %v", lost)
+		}
+	})
 }
 
 func TestChildrenThatLiveMilliseconds(t *testing.T) {

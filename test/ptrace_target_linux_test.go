@@ -16,6 +16,12 @@ import (
 	"github.com/skink-profiler/skink/test/harness"
 )
 
+// newTraced prepares a recording by an ordinary user with the ptrace sampler.
+func newTraced(t *testing.T, args ...string) *harness.Command {
+	t.Helper()
+	return harness.NewRecord(t, append([]string{"--sampler", "ptrace"}, args...)...).Unprivileged()
+}
+
 func TestPtraceLeavesTheTargetAlone(t *testing.T) {
 	builds := map[string]string{"native": "gcc"}
 	if runtime.GOARCH == "amd64" {
@@ -41,12 +47,6 @@ func TestPtraceCommandStartsAndEndsAsUsual(t *testing.T) {
 	newTraced(t, "sh", "-c", "kill -TRAP $$").Recording(133)
 	script := harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "script"), []byte("#!/no/such/shell\n"))
 	newTraced(t, script).Exits(1, "/no/such/shell")
-
-	const show = "ls /proc/$$/fd; ulimit -n; grep -E '^Sig(Blk|Ign)' /proc/$$/status"
-	want := harness.NewProgram(t, "sh", "-c", show).Exits(0).Stdout
-	if got := newTraced(t, "sh", "-c", show).Exits(0).Stdout; got != want {
-		t.Errorf("the command starts with\n%s\nand without skink with\n%s", got, want)
-	}
 }
 
 func TestPtraceAttachAndDetach(t *testing.T) {

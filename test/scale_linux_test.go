@@ -23,7 +23,7 @@ func wantAllOrCounted(t *testing.T, got, want int, lost map[string]int64) {
 func TestTwoThousandThreads(t *testing.T) {
 	t.Parallel()
 	multitude := harness.Program(t, "multitude")
-	inEachWay(t, perfWays, func(t *testing.T, w way) {
+	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, multitude, "threads", "2000", "1500")
 		p := r.Profile()
 		wantAllOrCounted(t, len(p.Processes[len(p.Processes)-1].Threads), 2001, p.Meta.Quality.Lost)
@@ -40,7 +40,7 @@ func TestBuildOfFiveThousandProcesses(t *testing.T) {
 	t.Parallel()
 	const rules = "all: $(shell seq 5000) ;\nMakefile: ;\n%:\n\t@true $@\n"
 	makefile := harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "Makefile"), []byte(rules))
-	inEachWay(t, []way{perfAsNobody}, func(t *testing.T, w way) {
+	inEachWay(t, bothSamplers, func(t *testing.T, w way) {
 		p := w.record(t, testenv.Tool(t, "make"), "-C", filepath.Dir(makefile), "-srj4").Profile()
 		steps := 0
 		for _, process := range p.Processes {
@@ -72,4 +72,12 @@ func TestOverflowIsCountedAndNotCalledKernelTime(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestBurstOfMappings(t *testing.T) {
+	t.Parallel()
+	r := perfAsRoot.record(t, harness.Program(t, "multitude"), "mappings", "30000")
+	if lost := r.Profile().Meta.Quality.Lost; lost[lostTasks] != 0 {
+		t.Errorf("lost %v", lost)
+	}
 }

@@ -2,6 +2,7 @@ package test
 
 import (
 	"debug/elf"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -91,7 +92,22 @@ func TestSplitWithSeparateDebugFile(t *testing.T) {
 
 func TestSplitAsOrdinaryUser(t *testing.T) {
 	t.Parallel()
-	wantSplit(t, harness.NewRecord(t, harness.Program(t, "split")).Unprivileged().Recording(0))
+	wantSplit(t, perfAsNobody.record(t, harness.Program(t, "split")))
+}
+
+func TestPtraceIsChosenWherePerfIsDenied(t *testing.T) {
+	t.Parallel()
+	r := perfDenied.command(t, harness.Program(t, "split")).Recording(0)
+	stacks := r.Stacks()
+	for pattern, want := range map[string]float64{"main;large;spin": 50, "main;host;inlined;spin": 30, "main;host;inlined;small;spin": 20} {
+		if got := stacks.Share(pattern); math.Abs(got-want) > 3 {
+			t.Errorf("%s has %.1f%%, want %g%% within 3 points\n%s", pattern, got, want, stacks)
+		}
+	}
+	stacks.With("main").WantAtLeast("_start", 99)
+	if !strings.Contains(r.Stderr, "ptrace") {
+		t.Error("the summary does not name the sampler")
+	}
 }
 
 func TestSplitAtAnotherRate(t *testing.T) {

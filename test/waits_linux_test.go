@@ -10,18 +10,28 @@ import (
 // The program itself fails if a call does, or returns early or late.
 func TestWaitsComeOutUnderTheirCallers(t *testing.T) {
 	t.Parallel()
-	for name, flags := range map[string][]string{"optimised": nil, "frame pointers": {"-O0", "-fno-omit-frame-pointer"}} {
+	for name, tc := range map[string]struct {
+		flags []string
+		idle  string
+	}{
+		"optimised":          {nil, "0"},
+		"frame pointers":     {[]string{"-O0", "-fno-omit-frame-pointer"}, "0"},
+		"among idle threads": {nil, "1000"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			waiter := harness.Program(t, "waiter", flags...)
-			inEachWay(t, perfWays, func(t *testing.T, w way) {
-				r := w.record(t, waiter, "long")
-				blocked := r.Stacks("--time", "blocked")
+			waiter := harness.Program(t, "waiter", tc.flags...)
+			inEachWay(t, allWays, func(t *testing.T, w way) {
+				r := w.record(t, waiter, "long", tc.idle)
+				// The program's clock also counts the wait for a CPU after each.
+				wall, blocked, cpu := r.Stacks("--time", "wall"), r.Stacks("--time", "blocked"), r.Stacks()
 				for _, wait := range []string{"on_lock", "on_pipe", "on_write", "on_sleep", "on_epoll"} {
-					wantWithin(t, 5, wait, blocked.With("start_thread;repeat;"+wait).Total(), ownFigure(t, r, wait), blocked)
+					pattern := "start_thread;repeat;" + wait
+					wantWithin(t, 5, wait, wall.With(pattern).Total()-cpu.With(pattern).Total(), ownFigure(t, r, wait), wall)
+					blocked.WantTime(pattern, ownFigure(t, r, wait))
 				}
-				if cpu := r.Stacks(); cpu.Total() > 200 {
-					t.Errorf("a program that works for 60 ms has %d ms of CPU time\n%s", cpu.Total(), cpu)
+				if tc.idle == "0" && cpu.Total() > 200 {
+					t.Errorf("a program that works for 50 ms has %d ms of CPU time\n%s", cpu.Total(), cpu)
 				}
 			})
 		})

@@ -23,9 +23,9 @@ var (
 	perfAsNobody = way{name: "nobody"}
 	perfDenied   = way{name: "perf denied", denyPerf: true}
 
-	// The ptrace sampler has tests of its own for what runs only in perfWays.
-	perfWays = []way{perfAsRoot, perfAsNobody}
-	allWays  = []way{perfAsRoot, perfAsNobody, perfDenied}
+	perfWays     = []way{perfAsRoot, perfAsNobody}
+	bothSamplers = []way{perfAsNobody, perfDenied}
+	allWays      = []way{perfAsRoot, perfAsNobody, perfDenied}
 )
 
 func (w way) command(t *testing.T, args ...string) *harness.Command {

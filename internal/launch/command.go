@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -48,12 +49,33 @@ func Find(args []string) (*Command, error) {
 	return nil, fmt.Errorf("%s: cannot run it: %w", args[0], errors.Unwrap(err))
 }
 
-// Start forks from the calling thread.
-func (c *Command) Start() error {
-	if err := c.spawn(c.Path, c.Args); err != nil {
-		return c.explainStart(err)
-	}
-	return nil
+// Start runs the command. prepare, unless it is nil, is first called on the thread that forks.
+func (c *Command) Start(prepare func() error) error {
+	return c.onParentThread(func() error {
+		if prepare != nil {
+			if err := prepare(); err != nil {
+				return err
+			}
+		}
+		if err := c.spawn(c.Path, c.Args); err != nil {
+			return c.explainStart(err)
+		}
+		return nil
+	})
+}
+
+// onParentThread runs start on a thread that does nothing else until the command ends. A child
+// takes its priority from the thread that forks, and PR_SET_PDEATHSIG fires when that thread ends.
+func (c *Command) onParentThread(start func() error) error {
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // and never unlocked, so that what start did to the thread ends with it
+		err := start()
+		if result <- err; err == nil {
+			<-c.ended
+		}
+	}()
+	return <-result
 }
 
 func (c *Command) spawn(path string, args []string) (err error) {

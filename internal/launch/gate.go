@@ -54,7 +54,9 @@ func (c *Command) StartGate() (*Gate, error) {
 	g := &Gate{c, os.NewFile(uintptr(pair[0]), gateName)}
 	// It is inherited under its own number, since any other may be one of the user's.
 	_, _ = unix.FcntlInt(uintptr(pair[1]), unix.F_SETFD, 0)
-	err = c.spawn("/proc/self/exe", append([]string{gateName, strconv.Itoa(pair[1]), c.Path}, c.Args...))
+	err = c.onParentThread(func() error {
+		return c.spawn("/proc/self/exe", append([]string{gateName, strconv.Itoa(pair[1]), c.Path}, c.Args...))
+	})
 	_ = unix.Close(pair[1])
 	if err != nil {
 		g.Close()

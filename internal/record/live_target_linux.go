@@ -61,7 +61,7 @@ func (t *target) startBesideSystem() error {
 	if !t.system || t.command == nil {
 		return nil
 	}
-	if err := t.command.Start(); err != nil {
+	if err := t.command.Start(nil); err != nil {
 		return err
 	}
 	go t.command.Reap()

@@ -49,6 +49,7 @@ func NewProgram(t testing.TB, program string, args ...string) *Command {
 	c.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "LANG=C.UTF-8"}
 	c.Stdout, c.Stderr = &c.stdout, &c.stderr
 	c.WaitDelay = 10 * time.Second
+	c.endAsGroup()
 	return c
 }
 

@@ -27,6 +27,15 @@ func (c *Command) attributes() *syscall.SysProcAttr {
 	return c.SysProcAttr
 }
 
+// endAsGroup makes a command that hangs, or outlives its test, take what it started with it.
+func (c *Command) endAsGroup() {
+	c.attributes().Setpgid = true
+	c.Cancel = func() error {
+		_ = unix.Kill(-c.Process.Pid, unix.SIGKILL) // there is no such group if a test chose other attributes
+		return c.Process.Kill()
+	}
+}
+
 // LaunchOnTerminal starts the command in a session of its own on a new terminal, and returns
 // the side that a user types into and reads from.
 func (c *Command) LaunchOnTerminal() *os.File {
@@ -34,7 +43,7 @@ func (c *Command) LaunchOnTerminal() *os.File {
 	user, program := openTerminal(c.t)
 	defer program.Close()
 	c.Stdin, c.Stdout, c.Stderr = program, program, program
-	c.attributes().Setsid, c.attributes().Setctty = true, true
+	c.attributes().Setsid, c.attributes().Setctty, c.attributes().Setpgid = true, true, false
 	c.Launch()
 	return user
 }

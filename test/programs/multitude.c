@@ -2,6 +2,7 @@
 //   threads   COUNT threads each work for half a millisecond, and then all wait for N ms
 //   idle      the same, and measures the parent's CPU time while they wait
 //   switches  two threads pass a byte to and fro COUNT times on N CPUs, and work for 8 µs in a turn
+//   mappings  maps COUNT pages of code at once, and then works
 //   stall     works for 300 ms, and for COUNT ms more while it keeps its parent stopped
 //   stall-switching  does so while two other threads pass a byte to and fro
 #define _GNU_SOURCE
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "timed.h"
 
@@ -93,6 +95,10 @@ int main(int argc, char **argv) {
     threads(rest, atoi(argv[3]));
   } else if (!strcmp(argv[1], "idle")) {
     threads(watch_parent, atoi(argv[3]));
+  } else if (!strcmp(argv[1], "mappings")) {
+    for (int i = 0; i < count; i++)  // neighbours that differ are not merged
+      if (mmap(NULL, 1, PROT_EXEC | (i % 2 ? PROT_READ : PROT_READ | PROT_WRITE), MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) err(1, "mmap");
+    in_user(100);
   } else if (!strcmp(argv[1], "switches")) {
     cpu_set_t allowed;
     sched_getaffinity(0, sizeof allowed, &allowed);

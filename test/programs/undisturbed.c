@@ -164,7 +164,12 @@ static void vforks(void) {
   }
 }
 
-static void nothing(void) {}
+// The signal comes when the thread that forked ends, even if the rest of its process lives on.
+static void parent_death(void) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  usleep(700000);
+}
+
 static void exit_7(void) { exit(7); }
 REAL void after_exec(void) { spin(100); }
 
@@ -208,7 +213,7 @@ int main(int argc, char **argv) {
     void (*run)(void);
   } checks[] = {CHECK(timeouts), CHECK(races),  CHECK(signals),    CHECK(pipe_write),  CHECK(job_control),
                 CHECK(vforks),   CHECK(exit_7), CHECK(after_exec), CHECK(thread_exec), CHECK(churn),
-                CHECK(nothing)};
+                CHECK(parent_death)};
   self = argv[0];
   epoll = epoll_create1(EPOLL_CLOEXEC);
   alarm(60);

@@ -1,6 +1,6 @@
 // waiter MODE waits in known ways, and prints the milliseconds that it measured under each name.
 // It fails if a call does, or returns early. The modes:
-//   long    a lock, a pipe, a sleep, epoll_wait and a 1 MB write, each in a thread of its own
+//   long N  a lock, a pipe, a sleep, epoll_wait and a 1 MB write, each in a thread of its own, among N idle ones
 //   short   many sleeps of 0.2 ms from two callers, three from one for each from the other
 //   queue   two threads spin on one CPU
 //   kernel  half of the CPU time is in system calls
@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -52,7 +53,9 @@ REAL void *repeat(void *argument) {
   struct kind *kind = argument;
   long long waited = 0, shortest = 1LL << 62;
   for (int round = 0; round < ROUNDS; round++) {
-    spin(2);
+    // The write must survive being blocked. A stop that meets it straight from work may cut it short.
+    if (kind->wait == on_write) usleep(20000);
+    else spin(2);
     long long start = wall_ns(), ran = thread_ns();
     kind->wait(round);
     long long took = wall_ns() - start;
@@ -65,7 +68,17 @@ REAL void *repeat(void *argument) {
   return NULL;
 }
 
-static void long_waits(void) {
+static void *idle(void *unused) {
+  pause();
+  return unused;
+}
+
+static void long_waits(int crowd) {
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 256 << 10);
+  for (pthread_t thread; crowd > 0; crowd--)
+    if (pthread_create(&thread, &small, idle, NULL)) errx(1, "pthread_create");
   struct kind kinds[] = {{"on_lock", on_lock}, {"on_pipe", on_pipe}, {"on_write", on_write}, {"on_sleep", on_sleep, 1}, {"on_epoll", on_epoll, 1}};
   enum { KINDS = sizeof kinds / sizeof *kinds };
   if (pipe(small_pipe) || pipe(large_pipe) || (poller = epoll_create1(0)) < 0) err(1, "pipe");
@@ -127,7 +140,7 @@ static void kernel(void) {
 }
 
 int main(int argc, char **argv) {
-  if (!strcmp(argv[1], "long")) long_waits();
+  if (!strcmp(argv[1], "long")) long_waits(argc > 2 ? atoi(argv[2]) : 0);
   else if (!strcmp(argv[1], "short")) short_waits();
   else if (!strcmp(argv[1], "queue")) queue();
   else kernel();

@@ -84,6 +84,7 @@ func (d *dispatcher) finish() {
 	for kind, count := range total {
 		d.lose(now, kind, count-d.lost[kind])
 	}
+	d.reportCutOff()
 	d.flush(now)
 }
 
@@ -99,7 +100,7 @@ func (d *dispatcher) dispatch(r *ring) {
 		}
 	case perfrecord.TypeSample:
 		// TID 0 is a CPU's idle task, and -1 a task that is all but gone.
-		if err = r.kind.layout.Sample(r.record, &d.sample); err == nil && !d.paused && r.task.TID > 0 {
+		if err = r.kind.layout.Sample(r.record, &d.sample); err == nil && !d.paused && r.task.TID > 0 && r.task.TID != d.launcher {
 			d.sampled(r, &d.sample)
 		}
 	case perfrecord.TypeLost, perfrecord.TypeLostSamples:
@@ -112,6 +113,7 @@ func (d *dispatcher) dispatch(r *ring) {
 		}
 	case perfrecord.TypeExit, perfrecord.TypeComm: // the latter tells of an exec
 		d.forgetDeep(r.task)
+		d.watchCutOff(r)
 		fallthrough
 	default:
 		err = perfrecord.Announce(d.handler, r.record, r.time)

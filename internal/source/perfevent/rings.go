@@ -21,8 +21,11 @@ const (
 	minRingRecords  = 8
 	maxSampleRings  = 256 << 20 // for all CPUs together
 	maxSidebandRing = 512 << 10
-	maxSwitchRing   = 1 << 20
-	minRing         = 16 << 10
+	// Where memory is not short, a sideband ring holds a burst of 40,000 mappings.
+	roomySidebandRing = 4 << 20
+	maxSidebandRings  = 128 << 20 // for all CPUs together
+	maxSwitchRing     = 1 << 20
+	minRing           = 16 << 10
 
 	leavingRing      = 1 << 20
 	leavingStackCopy = 32 << 10
@@ -33,19 +36,26 @@ const (
 func (s *Sampler) openRings(cpus []int) error {
 	wanted := max(int(ringSpan/s.config.Interval), 2*minRingRecords) * maxStackCopy
 	size := 1 << bits.Len(uint(min(wanted, maxSampleRings/len(cpus))-1))
-	for ; ; size /= 2 {
+	for roomy := true; ; roomy = false {
 		s.samples.size, s.samples.stackCopy = size, min(size/minRingRecords, maxStackCopy)
 		smallest := max(os.Getpagesize(), minRing)
 		s.sideband.size = max(min(size/32, maxSidebandRing), smallest)
+		if roomy {
+			s.sideband.size = max(s.sideband.size, min(roomySidebandRing, maxSidebandRings>>bits.Len(uint(len(cpus)-1))))
+		}
 		s.switches.size = max(min(size/16, maxSwitchRing), smallest)
 		s.leavings.size, s.leavings.stackCopy = min(size, leavingRing), min(s.samples.stackCopy, leavingStackCopy)
 		err := s.tryRings(cpus)
 		if !errors.Is(err, errNoRoom) {
 			return err
 		}
+		if roomy {
+			continue
+		}
 		if s.samples.stackCopy <= minStackCopy {
 			return errNoRoom
 		}
+		size /= 2
 	}
 }
 

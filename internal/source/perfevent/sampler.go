@@ -11,7 +11,6 @@ package perfevent
 import (
 	"context"
 	"os"
-	"runtime"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -46,11 +45,14 @@ type Sampler struct {
 	existing func(event.Handler)
 	twins    twinFilter
 	paused   bool
+	launcher int // the thread of ours that shares the command's events
+	// cutOff holds the processes that live on with no events, as far as is known.
+	cutOff map[int]bool
 }
 
 // Open prepares to sample. It fails if perf events are not allowed.
 func Open(config Config) (*Sampler, error) {
-	s := &Sampler{config: config, inKernel: maySampleKernel()}
+	s := &Sampler{config: config, inKernel: maySampleKernel(), cutOff: map[int]bool{}}
 	cpus, err := procfs.OnlineCPUs()
 	if err != nil {
 		return nil, err
@@ -77,18 +79,14 @@ func (s *Sampler) Describe(meta *profile.Meta) { meta.Event = s.trigger.Event }
 // A thread of ours opens dormant events on itself and forks. The child inherits
 // them and its exec wakes them, so nothing has to be stopped.
 func (s *Sampler) Launch(cmd *launch.Command) error {
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread() // and never unlocked: the thread ends, and with it its share in the events
-		err := s.follow(unix.Gettid(), unix.PerfBitDisabled|unix.PerfBitEnableOnExec)
-		if err == nil {
-			err = cmd.Start()
-		}
-		result <- err
-	}()
-	if err := <-result; err != nil {
+	err := cmd.Start(func() error {
+		s.launcher = unix.Gettid()
+		return s.follow(s.launcher, unix.PerfBitDisabled|unix.PerfBitEnableOnExec)
+	})
+	if err != nil {
 		return err
 	}
+	s.cutOff[cmd.PID] = true // until its exec is announced
 	go cmd.Reap()
 	return nil
 }

@@ -36,11 +36,20 @@ type wait struct {
 	seenAt time.Duration // the last look at which it went on
 	leftAt time.Duration // the first at which it had ended, or 0
 	from   time.Duration // the start of the part that has not been emitted
+	queued time.Duration // from its end until the thread had a CPU, if that is known
+}
+
+// noteWakeUp notes how long a wait's end was delayed. After a second turn on a CPU, the counters include later delays.
+func (t *thread) noteWakeUp(c counters) {
+	if t.waiting && c.slices == t.base.slices+1 {
+		t.wait.queued = c.delay - t.base.delay
+	}
 }
 
 // startAccount leaves out the thread's past.
 func (t *thread) startAccount(s *Sampler) {
 	t.settledAt, t.base, t.switches = event.Now(), s.count(t), t.voluntarySwitches()
+	t.waryUntil = t.base.run + warySpan
 }
 
 func (t *thread) voluntarySwitches() int64 {
@@ -50,6 +59,7 @@ func (t *thread) voluntarySwitches() int64 {
 // settle brings the account up to now. It ends the last wait, and starts one if the thread is blocked.
 func (s *Sampler) settle(t *thread, now time.Duration, c counters, blocked bool) {
 	run, delay, slices := max(c.run-t.base.run, 0), max(c.delay-t.base.delay, 0), c.slices-t.base.slices
+	t.noteWakeUp(c)
 	t.owed += run
 	t.runnable += delay
 	if slices > 0 {
@@ -119,8 +129,10 @@ func (s *Sampler) emitWait(t *thread, until time.Duration) {
 func (s *Sampler) endWait(t *thread, at time.Duration) {
 	if t.waiting {
 		s.emitWait(t, at)
-		s.drainRunnable(t, at+t.runnable, &t.wait.stack, s.config.Interval)
-		t.waiting = false
+		if queued := min(t.wait.queued, t.runnable); queued >= s.config.Interval {
+			s.emitRunnable(t, at+queued, queued, &t.wait.stack)
+		}
+		t.waiting, t.wait.queued = false, 0
 	}
 }
 
@@ -137,9 +149,13 @@ func (s *Sampler) emitPieces() {
 // drainRunnable emits the time spent waiting for a CPU, once it amounts to a sample.
 func (s *Sampler) drainRunnable(t *thread, now time.Duration, stack *event.Stack, least time.Duration) {
 	if t.runnable >= least {
-		s.emit(t, event.Sample{Time: min(now, event.Now()), Weight: t.runnable, State: profile.Runnable, Stack: stack, Leaf: event.Runnable})
-		t.runnable = 0
+		s.emitRunnable(t, now, t.runnable, stack)
 	}
+}
+
+func (s *Sampler) emitRunnable(t *thread, at, length time.Duration, stack *event.Stack) {
+	s.emit(t, event.Sample{Time: min(at, event.Now()), Weight: length, State: profile.Runnable, Stack: stack, Leaf: event.Runnable})
+	t.runnable -= length
 }
 
 // drainExcess emits the time that no sample will claim. Looks find short bursts

@@ -4,6 +4,7 @@ package ptrace
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -118,6 +119,15 @@ var callNames = func() map[callNumber]string {
 var execs = map[arch.Arch][2]int{arch.AMD64: {59, 322}, arch.I386: {11, 358}, arch.ARM64: {221, 281}, arch.ARM: {11, 387}}
 
 func isExec(a arch.Arch, number int) bool { return number == execs[a][0] || number == execs[a][1] }
+
+// timeQueries are the numbers of clock_gettime, in both widths, and of getrusage and times.
+var timeQueries = map[arch.Arch][]int64{
+	arch.AMD64: {228, 98, 100}, arch.I386: {265, 403, 77, 43}, arch.ARM64: {113, 165, 153}, arch.ARM: {263, 403, 77, 43},
+}
+
+func (r *registers) asksCPUTime() bool {
+	return slices.Contains(timeQueries[r.arch], r.signed(r.number))
+}
 
 // call is a fragile call that a thread has made.
 type call struct {

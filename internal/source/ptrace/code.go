@@ -23,13 +23,12 @@ type code struct {
 	noQuery   bool     // the kernel is older than 6.11
 	signature uint64
 	announced map[procfs.Mapping]int64 // with the version of each file
-	changedAt time.Duration
+	calmFrom  time.Duration
 }
 
 // inFlux reports whether the code has changed lately, and so is better checked before a thread is resumed.
 func (c *code) inFlux(now time.Duration) bool {
-	const calm = 200 * time.Millisecond
-	return c.announced == nil || now-c.changedAt < calm
+	return c.announced == nil || now < c.calmFrom
 }
 
 // refreshCode announces new mappings, and reports whether any has gone.
@@ -61,8 +60,12 @@ func (s *Sampler) refreshCode(t *thread, now time.Duration) (unmapped bool) {
 			s.handler.Note("LeakSanitizer fails under the ptrace sampler. Set LSAN_OPTIONS=detect_leaks=0, or use perf events.")
 		}
 	}
-	if unmapped = kept < len(c.announced); unmapped || kept < len(current) {
-		c.changedAt = now
+	// Only code that goes can spoil a copy. Code that comes is a sign of a young process, which may soon be gone.
+	const afterUnmapping, afterMapping = 200 * time.Millisecond, 10 * time.Millisecond
+	if unmapped = kept < len(c.announced); unmapped {
+		c.calmFrom = now + afterUnmapping
+	} else if kept < len(current) {
+		c.calmFrom = max(c.calmFrom, now+afterMapping)
 	}
 	c.signature, c.announced = signature, current
 	// The mappings may have changed before they were read, and may change back.

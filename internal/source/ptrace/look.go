@@ -17,9 +17,11 @@ import (
 
 const (
 	// A stop cuts a large write short, and /proc shows a thread that is filling
-	// a pipe as running. So a thread that has made such a write, and a new one that
-	// has just woken, is spared this many looks unless it has kept its CPU since the last.
-	waryLooks = 16
+	// a pipe as running. So for this much of its CPU time, a new thread is spared
+	// just after it wakes, and one that has made such a write unless it is busy.
+	warySpan = 16 * time.Millisecond
+	// A thread is busy once it has run this long without a switch, which is longer than it takes to fill a pipe.
+	busyRun = 750 * time.Microsecond
 	// One sample stands for no more than this beyond its period, however late the tracer was.
 	maxLateness = 50 * time.Millisecond
 )
@@ -36,10 +38,11 @@ type watch struct {
 	stopping        bool
 	nextWalk        time.Duration // of a wait
 
-	wary         int
-	writesMuch   bool
-	steadySlices int64 // its count of slices if it has kept its CPU since the last look
-	slowStops    int   // in a row; it may share the tracer's CPU, and then spinning only delays it
+	waryUntil  time.Duration // of its CPU time
+	writesMuch bool
+	slice      counters // at the first look in its latest turn on a CPU
+	slowStops  int      // in a row; it may share the tracer's CPU, and then spinning only delays it
+	passedOver int      // stops in a row that were not used as samples
 }
 
 func (s *Sampler) lookAtWatched() {
@@ -72,13 +75,17 @@ func (s *Sampler) look(t *thread) {
 		if t.wait.leftAt == 0 {
 			t.wait.leftAt = now
 		}
+		t.noteWakeUp(c)
+		newTurn := c.slices > t.slice.slices
+		if newTurn {
+			t.slice = c
+		}
 		call, err := s.readCall(t)
 		switch {
 		case !errors.Is(err, peek.ErrRunning):
 			s.lookAtWait(t, c, call, err)
 		case !due || s.paused || t.stopping || s.retries[t] != nil:
-		case t.wary > 0 && (t.writesMuch || t.waiting) && c.slices != t.steadySlices:
-			t.wary--
+		case c.run < t.waryUntil && (t.waiting && newTurn || t.writesMuch && c.run-t.slice.run < busyRun):
 			due = false
 		default:
 			t.span = min(max(now-t.spanStart, s.config.Interval), s.period(t)+s.lookPeriod()+maxLateness)
@@ -86,7 +93,6 @@ func (s *Sampler) look(t *thread) {
 			s.interrupt(t)
 			return
 		}
-		t.steadySlices = c.slices
 	}
 	t.lookedAt = max(t.lookedAt, now)
 	if due {
@@ -94,9 +100,9 @@ func (s *Sampler) look(t *thread) {
 	}
 }
 
-func (w *watch) noteCall(c call, fragile bool) {
+func (t *thread) noteCall(c call, fragile bool) {
 	if fragile && c.isLargeWrite() {
-		w.wary, w.writesMuch = waryLooks, true
+		t.waryUntil, t.writesMuch = t.latest.run+warySpan, true
 	}
 }
 

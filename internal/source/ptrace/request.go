@@ -107,5 +107,12 @@ func (n *news) resume(kind int) {
 	if n.isGroupStop() {
 		kind = unix.PTRACE_LISTEN
 	}
-	_ = request(kind, int(n.tid), n.signalToPass())
+	if request(kind, int(n.tid), n.signalToPass()) == nil {
+		return
+	}
+	// News that outlasts a refusal would be served for ever, with its tracee stopped.
+	if again := new(news); again.poll(int(n.tid)) && !again.ended() && again.status == n.status {
+		n.acknowledge()
+		_ = request(unix.PTRACE_CONT, int(n.tid), n.signalToPass())
+	}
 }

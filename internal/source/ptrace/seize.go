@@ -20,7 +20,6 @@ const followAll = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRA
 
 // Launch starts a command, which waits at its first instruction for Run or Close.
 func (s *Sampler) Launch(cmd *launch.Command) error {
-	// Not from the tracer, whose end would set off the command's PR_SET_PDEATHSIG.
 	gate, err := cmd.StartGate()
 	if err != nil {
 		return err

@@ -93,19 +93,35 @@ func (s *Sampler) stopped(t *thread, n *news, regs *registers) {
 		n.resume(unix.PTRACE_CONT)
 	}
 
+	queued := c.delay - t.base.delay
 	s.settle(t, stoppedAt, c, false)
 	t.runnable += resumedAt - stoppedAt
 	t.settledAt, t.lookedAt, t.activeAt = resumedAt, resumedAt, resumedAt
-	t.unseen, t.steadySlices = n.isGroupStop(), c.slices+1
+	t.unseen, t.slice = n.isGroupStop(), counters{run: c.run, slices: c.slices + 1}
 	if wanted {
 		walkStart := event.Now()
-		if stack == nil {
+		if t.passOver(regs, queued) {
+			stack = nil
+		} else if stack == nil {
 			stack = s.walkCopy(t, resumedAt)
 		}
 		s.sample(t, regs, stack, stoppedAt)
 		t.noteCost(max((resumedAt-stoppedAt)*stopShare, (event.Now()-walkStart)*walkShare))
 	}
 	s.drainExcess(t, stoppedAt)
+}
+
+// passOver reports whether a stop says more about the scheduler than about the thread's time.
+// Asking for CPU time makes the kernel notice that a turn is over, so a thread
+// that has to share its CPU is found in such a call far more often than it runs there.
+func (t *thread) passOver(regs *registers, queued time.Duration) bool {
+	const contended, limit = 200 * time.Microsecond, 3
+	if queued < contended || t.passedOver == limit || !regs.asksCPUTime() || !regs.inCall() {
+		t.passedOver = 0
+		return false
+	}
+	t.passedOver++
+	return true
 }
 
 // capture copies the stack of a stopped thread if it knows how much to copy.

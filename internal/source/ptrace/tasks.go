@@ -47,7 +47,7 @@ func (s *Sampler) follow(task event.Task) *thread {
 	}
 	now := event.Now()
 	t := &thread{Task: task, process: p}
-	t.settledAt, t.lookedAt, t.spanStart, t.namedAt, t.wary = now, now, now, now, waryLooks
+	t.settledAt, t.lookedAt, t.spanStart, t.namedAt, t.waryUntil = now, now, now, now, warySpan
 	s.threads[t.TID], p.threads[t.TID] = t, t
 	s.watched = append(s.watched, t)
 	return t
@@ -90,7 +90,7 @@ func (s *Sampler) exec(pid int) *thread {
 	}
 	t := s.follow(event.Task{PID: pid, TID: pid})
 	if old != nil {
-		t.account = old.account
+		t.account, t.waryUntil = old.account, old.latest.run+warySpan
 	} else {
 		t.startAccount(s)
 	}

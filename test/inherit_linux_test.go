@@ -1,0 +1,64 @@
+package test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+const lostPrograms = "set-uid or unreadable programs"
+
+func TestCommandInheritsWhatItWouldWithoutSkink(t *testing.T) {
+	t.Parallel()
+	const (
+		setUp = `ulimit -Sn 300; ulimit -Ss 4000; umask 027; exec 7</dev/null; ` +
+			`exec nice -n 3 chrt --batch 0 env --ignore-signal=HUP,INT,TTOU --block-signal=USR1,ALRM "$@"`
+		show = `sleep 0.1; cut -d' ' -f19,40,41 /proc/$$/stat; grep slice /proc/$$/sched; ls /proc/$$/fd; cat /proc/$$/limits; ` +
+			`env | grep -vE '^(HOME|TMPDIR|PWD)=' | sort`
+	)
+	testenv.Tool(t, "chrt")
+	// A shell changes its own signals, so they are shown by a program that does not.
+	commands := [][]string{{"sh", "-c", show}, {"grep", "-E", "^(Sig(Blk|Ign)|Umask|Cpus_allowed:)", "/proc/self/status"}}
+	for _, flags := range []string{"--sampler perf", "--sampler ptrace"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			for _, command := range commands {
+				run := func(before ...string) string {
+					return harness.NewProgram(t, "sh", slices.Concat([]string{"-c", setUp, "sh"}, before, command)...).Exits(0).Stdout
+				}
+				if got, want := run(append([]string{harness.Skink(), "record", "-s"}, strings.Fields(flags)...)...), run(); got != want {
+					t.Errorf("the command starts with\n%s\nand without skink with\n%s", got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestCommandKeepsItsParentAfterTheRecording(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "undisturbed")
+	inEachWay(t, bothSamplers, func(t *testing.T, w way) { w.record(t, "-d", "200ms", program, "parent_death") })
+}
+
+func TestUnreadableProgramIsExplained(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "work")
+	if err := os.Chmod(program, 0o111); err != nil {
+		t.Fatal(err)
+	}
+	for name, command := range map[string][]string{"the command": {program, "50"}, "a child": {"sh", "-c", `"$0" 1000; true`, program}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			inEachWay(t, bothSamplers, func(t *testing.T, w way) {
+				r := w.record(t, command...)
+				if !strings.Contains(r.Stderr, "as root") || !w.denyPerf && r.Profile().Meta.Quality.Lost[lostPrograms] != 1 {
+					t.Error("the summary does not say what is missing and how to get it")
+				}
+			})
+		})
+	}
+}
