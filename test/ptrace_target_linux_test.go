@@ -49,6 +49,16 @@ func TestPtraceCommandStartsAndEndsAsUsual(t *testing.T) {
 	newTraced(t, script).Exits(1, "/no/such/shell")
 }
 
+func TestPtraceExplainsWhatItHinders(t *testing.T) {
+	t.Parallel()
+	newTraced(t, testenv.Tool(t, "gdb"), "-nx", "-batch", "-ex", "run", "true").Exits(1, "only one tracer")
+	program := harness.Program(t, "work")
+	if err := os.Chmod(program, 0o755|os.ModeSetuid); err != nil {
+		t.Fatal(err)
+	}
+	newTraced(t, program, "10").Exits(0, "without its privileges")
+}
+
 func TestPtraceAttachAndDetach(t *testing.T) {
 	t.Parallel()
 	target := harness.NewProgram(t, harness.Program(t, "undisturbed"), "churn").Unprivileged()

@@ -32,9 +32,10 @@ type Config struct {
 // Ledger wraps a Handler, to learn of threads and to charge their time.
 type Ledger struct {
 	event.Handler
-	config  Config
-	threads map[int]*thread
-	asleep  []*thread // those whose stacks may be wanted, in order of falling asleep
+	config     Config
+	threads    map[int]*thread
+	asleep     []*thread // those whose stacks may be wanted, in order of falling asleep
+	newestNext bool      // which end of that list is served
 
 	settled      time.Duration
 	lossUntil    time.Duration // until then, missing ticks may have been lost

@@ -66,23 +66,33 @@ func (l *Ledger) Held(tid int, from, to time.Duration) {
 	}
 }
 
-// NextSleeper returns a thread whose wait lacks a whole stack, the longest waiting first.
-// Each wait is returned once.
+// NextSleeper returns a thread whose wait lacks a whole stack. Each wait is returned once.
+// The oldest and the newest take turns, so that a crowd that fell asleep does not hide the waits after it.
 func (l *Ledger) NextSleeper(now time.Duration) (event.Task, bool) {
-	for range len(l.asleep) {
-		t := l.asleep[0]
-		l.asleep[0], l.asleep = nil, l.asleep[1:]
+	var young []*thread
+	defer func() { l.asleep = append(l.asleep, young...) }()
+	for len(l.asleep) > 0 {
+		t := l.takeSleeper()
 		switch w := &t.waits.current; {
 		case !t.mayBeAsleep() || w.asked || w.stack != nil && w.stack.End == unwind.Whole:
 			t.waits.listed = false
 		case now-t.entered < minSleeperAge:
-			l.asleep = append(l.asleep, t)
+			young = append(young, t)
 		default:
-			t.waits.listed, w.asked = false, true
+			t.waits.listed, w.asked, l.newestNext = false, true, !l.newestNext
 			return t.Task, true
 		}
 	}
 	return event.Task{}, false
+}
+
+func (l *Ledger) takeSleeper() (t *thread) {
+	if last := len(l.asleep) - 1; l.newestNext {
+		t, l.asleep[last], l.asleep = l.asleep[last], nil, l.asleep[:last]
+	} else {
+		t, l.asleep[0], l.asleep = l.asleep[0], nil, l.asleep[1:]
+	}
+	return t
 }
 
 // Found gives the stack of a sleeper, which was read up to a time that the switches have not reached yet.

@@ -21,7 +21,7 @@ func start(t *testing.T, args ...string) (*launch.Command, event.Task) {
 	t.Helper()
 	cmd, err := launch.Find(args)
 	if err == nil {
-		err = cmd.Start()
+		err = cmd.Start(nil)
 	}
 	if err != nil {
 		t.Fatal(err)

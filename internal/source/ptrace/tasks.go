@@ -96,6 +96,7 @@ func (s *Sampler) exec(pid int) *thread {
 	}
 	t.name = procfs.Name(pid)
 	s.handler.Exec(event.Now(), t.Task, t.name)
+	s.noteHindrance(t)
 	if interrupted {
 		now := event.Now()
 		s.settle(t, now, s.count(t), false)
