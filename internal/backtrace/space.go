@@ -29,7 +29,9 @@ type space struct {
 // Find implements unwind.Space.
 func (s *space) Find(a addr.Runtime) *unwind.Region {
 	i := sort.Search(len(s.code), func(i int) bool { return s.code[i].End > a })
-	if i == len(s.code) || a < s.code[i].Start {
+	// A caller is looked up one byte early, and a trampoline may be the first thing in its page.
+	found := i < len(s.code) && (a >= s.code[i].Start || a+1 == s.code[i].Start && mayHoldTrampolines(&s.code[i]))
+	if !found {
 		if s.stray != nil && s.stray.Start == a {
 			return s.stray
 		}
@@ -38,8 +40,8 @@ func (s *space) Find(a addr.Runtime) *unwind.Region {
 	}
 	if s.regions[i] == nil {
 		r := s.binaries.Region(&s.code[i])
-		if r.Owner == nil && r.End-r.Start <= maxTrampolinePage {
-			r.Base, r.Module = r.Start, s.codeInMemory(r)
+		if mayHoldTrampolines(&s.code[i]) {
+			r.Base, r.Module = r.Start-smallestPage, s.codeInMemory(r)
 		}
 		s.regions[i] = &r
 	}
@@ -54,7 +56,11 @@ func (s *space) setStray(r *unwind.Region) {
 	s.changes++
 }
 
-// codeInMemory lets the unwinder read code that no file holds.
+func mayHoldTrampolines(m *event.Map) bool {
+	return (m.Path == "" || m.Path == "[sigpage]") && m.End-m.Start <= maxTrampolinePage
+}
+
+// codeInMemory lets the unwinder read code that no file holds. Its addresses start a page in.
 func (s *space) codeInMemory(r unwind.Region) *unwind.Module {
 	code := make([]byte, r.End-r.Start)
 	code = code[:s.read(r.Start, code)]
@@ -62,6 +68,6 @@ func (s *space) codeInMemory(r unwind.Region) *unwind.Module {
 		return nil
 	}
 	return unwind.NewModule(unwind.Binary{Arch: s.arch, BytesAt: func(a addr.File) []byte {
-		return code[min(a, addr.File(len(code))):]
+		return code[min(a-smallestPage, addr.File(len(code))):]
 	}})
 }

@@ -13,7 +13,8 @@ import (
 const (
 	// strayCall is the method of a frame that called through a bad pointer.
 	strayCall = "stray call"
-	jitCode   = "[jit code]"
+	// These name code that is in no file.
+	jitCode, trampolineCode = "[jit code]", "[signal trampoline]"
 )
 
 // tracer walks the threads of one process.
@@ -47,7 +48,7 @@ func (t *tracer) walk(s *event.Snapshot) unwind.End {
 	}
 	run := func() { t.walked, t.end = t.walker.Walk(&t.space, s.Arch, &s.Regs, &s.Memory, t.walked[:0]) }
 	run()
-	if found := len(t.walked); t.end == unwind.NoCode || t.end == unwind.BadReturnAddress && endsInTrampoline(t.walked) {
+	if found := len(t.walked); t.end == unwind.NoCode || t.end == unwind.BadReturnAddress && isTrampoline(&t.walked[found-1]) {
 		t.space.setStray(unwind.StrayRegion(s.Arch, t.space.missed))
 		run()
 		// A return through a smashed stack looks the same, but then the callers lead nowhere.
@@ -58,10 +59,9 @@ func (t *tracer) walk(s *event.Snapshot) unwind.End {
 	return t.end
 }
 
-// endsInTrampoline reports whether the last frame is one that a signal handler returns to. No other caller is looked up exactly.
-func endsInTrampoline(frames []unwind.Frame) bool {
-	last := frames[len(frames)-1]
-	return len(frames) > 1 && last.Address == last.PC && last.Method != unwind.SignalContext
+// isTrampoline reports whether a signal handler returns to f. No other caller is looked up exactly.
+func isTrampoline(f *unwind.Frame) bool {
+	return f.Address == f.PC && f.Method != unwind.Registers && f.Method != unwind.SignalContext
 }
 
 // firstMissing returns the index of the first frame whose file could not be read, or -1.
@@ -105,10 +105,13 @@ func (t *tracer) intern(w *unwind.Frame, method string) *Frame {
 		return f
 	}
 	f = &Frame{PC: w.PC, Method: method, Functions: []symbols.Frame{{}}, Interrupted: w.Method == unwind.SignalContext}
-	if binary, ok := w.Region.Owner.(*process.Binary); ok {
+	switch binary, inFile := w.Region.Owner.(*process.Binary); {
+	case inFile:
 		f.binary = binary
 		f.rel, _ = w.Address.Rel(w.Region.Base)
-	} else if w.Region != t.space.stray {
+	case isTrampoline(w):
+		f.Functions[0].Function = trampolineCode
+	case w.Region != t.space.stray:
 		f.Functions[0].Function = jitCode
 	}
 	t.known[key], t.frames = f, append(t.frames, f)
