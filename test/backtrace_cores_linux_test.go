@@ -79,7 +79,7 @@ func (m coreMaker) sysroot() string {
 
 func (m coreMaker) build(t *testing.T, flags ...string) string {
 	t.Helper()
-	return testenv.Compile(t, "crash", m.triple+"-gcc", slices.Concat([]string{harness.Source("crash.c")}, harness.CFlags, m.flags, flags)...)
+	return testenv.Compile(t, "crash", m.triple+"-gcc", slices.Concat([]string{harness.Source("crash.c"), "-Wl,-z,now"}, harness.CFlags, m.flags, flags)...)
 }
 
 // dump runs a program until it crashes, and returns its core.

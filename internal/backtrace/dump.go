@@ -10,6 +10,7 @@ import (
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/source/coredump"
+	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -69,7 +70,7 @@ func ofDump(dump *event.Dump, loader process.Loader) *Trace {
 		t.walk(&event.Snapshot{Arch: dump.Arch, Regs: thread.Regs, Memory: unwind.Memory{More: memory.fill}})
 		trace.Threads = append(trace.Threads, t.thread(thread.TID, thread.Name, leftStack))
 	}
-	trace.Notes = append(dump.Gaps, name(t.frames)...)
+	trace.Notes = slices.Concat(dump.Gaps, name(t.frames))
 	return trace
 }
 
@@ -117,14 +118,23 @@ func (l *dumpLoader) Load(m *event.Map) (*object.File, error) {
 	if !tried {
 		image, _ = object.Parse(process.OriginalPath(m), l.dump.Image(m))
 		l.images[m.Path] = image
+		if image != nil && m.Path != symbols.VDSO {
+			image.Damage = nil // section headers are never loaded
+			l.dump.Gaps = append(l.dump.Gaps, l.explain(m, err).Error())
+		}
 	}
-	switch {
-	case image != nil:
-		return image, nil
-	case m.Path == l.program:
-		return nil, explainProgram(err, l.program, Options{})
-	case m.Path[0] == '[':
-		return nil, fmt.Errorf("the core does not hold %s", m.Path)
+	if image == nil {
+		return nil, l.explain(m, err)
 	}
-	return nil, fmt.Errorf("%w; name a folder with the process's own libraries with --sysroot", err)
+	return image, nil
+}
+
+func (l *dumpLoader) explain(m *event.Map, err error) error {
+	switch m.Path {
+	case l.program:
+		return explainProgram(err, l.program, Options{})
+	case symbols.VDSO:
+		return errors.New("the core does not hold the vDSO")
+	}
+	return fmt.Errorf("%w; name a folder with the process's own libraries with --sysroot", err)
 }

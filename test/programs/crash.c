@@ -70,6 +70,7 @@ INLINED void outer(void) {
 }
 
 KEPT static void *crasher(void *unused) {
+	usleep(100000); // QEMU dumps stale registers for a thread that is still running
 	outer();
 	return unused;
 }
@@ -96,7 +97,6 @@ int main(int argc, char **argv) {
 #endif
 	for (int i = 0; i < waiters; i++) pthread_create(&thread, &small, waiter, NULL);
 	while (waiting < waiters) usleep(1000);
-	usleep(20000);
 	if (is("deleted")) unlink(argv[0]);
 	pthread_create(&thread, &small, crasher, NULL);
 	return pthread_join(thread, NULL);

@@ -55,7 +55,7 @@ func (c *Core) compare(file *object.File, bias uint64, isProgram bool) error {
 			return errors.New("its dynamic section is not the one in the core")
 		case p.kind != elf.PT_LOAD || p.fileSize == 0:
 			continue
-		case len(c.files) == 0 && !(c.isMapped(at, p.isCode()) && c.isMapped(at+p.fileSize-1, p.isCode())):
+		case len(c.files) == 0 && (!c.isMapped(at, p.isCode()) || !c.isMapped(at+p.fileSize-1, p.isCode())):
 			return errors.New("its segments do not fit the core's memory")
 		}
 		// A loader maps whole pages, so what precedes a segment in the file is there too.
