@@ -110,6 +110,9 @@ func (m coreMaker) dump(t *testing.T, program string, args ...string) string {
 	}
 	cmd := exec.Command("sh", append([]string{"-c", `ulimit -c "$(ulimit -Hc)" && ulimit -t 60 && exec "$@"`, "sh"}, command...)...)
 	cmd.Dir = dir
+	if m.writer == "qemu-aarch64" {
+		cmd.Env = append(os.Environ(), "QEMU_CPU=cortex-a72") // gdb 13 hangs in a signal frame of the default processor
+	}
 	out, _ := cmd.CombinedOutput()
 	cores, _ := filepath.Glob(filepath.Join(dir, pattern))
 	if len(cores) != 1 {
@@ -144,7 +147,7 @@ func checkCrash(t *testing.T, threads []tracedThread, mode string) {
 
 func gdbThreads(t *testing.T, program, core, sysroot string) []tracedThread {
 	t.Helper()
-	out := testenv.Output(t, "gdb-multiarch", "-nx", "-batch", "-iex", "set sysroot "+sysroot, "-iex", "set debuginfod enabled off",
+	out := testenv.Output(t, "timeout", "-sKILL", "60", testenv.Tool(t, "gdb-multiarch"), "-nx", "-batch", "-iex", "set sysroot "+sysroot, "-iex", "set debuginfod enabled off",
 		"-iex", "set debug-file-directory /usr/lib/debug", "-iex", "set backtrace past-main on", "-x", harness.Source("frames.gdb.py"), program, core)
 	_, frames, _ := strings.Cut(out, "FRAMES")
 	return parseThreads(t, frames)

@@ -19,9 +19,6 @@ for thread in gdb.selected_inferior().threads():
                 "file": place.symtab.filename if place.symtab else "",
                 "line": place.line,
             })
-        # On arm64, gdb finds the outermost frame of a thread again and again.
-        callee, frame = frame, frame.older()
-        if frame is not None and callee.type() == gdb.NORMAL_FRAME and frame.pc() == callee.pc():
-            break
+        frame = frame.older()
     threads.append({"tid": thread.ptid[1], "frames": frames})
 print("FRAMES" + json.dumps({"threads": threads}))
