@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -8,6 +9,7 @@ import (
 type cachedBase struct {
 	distance int32
 	fixed    bool
+	reg      arch.Reg
 }
 
 // applyFromSP applies a row whose base register was neither captured nor saved by
@@ -21,14 +23,7 @@ func (w *Walker) applyFromSP(row *rule.Row, c *completeState, f *Frame) error {
 	if _, known := c.regs.Get(reg); known || o.module == nil || o.module.frames == nil {
 		return rule.ErrRegister
 	}
-	base, ok := w.bases[o.key()]
-	if !ok {
-		base.distance, base.fixed = o.module.frames.Distance(o.place, reg)
-		if w.bases == nil || len(w.bases) == maxRules {
-			w.bases = map[ruleKey]cachedBase{}
-		}
-		w.bases[o.key()] = base
-	}
+	base := w.base(o, reg)
 	if !base.fixed {
 		return rule.ErrRegister
 	}
@@ -42,4 +37,17 @@ func (w *Walker) applyFromSP(row *rule.Row, c *completeState, f *Frame) error {
 		return rule.ErrRegister
 	}
 	return nil
+}
+
+func (w *Walker) base(o origin, reg arch.Reg) cachedBase {
+	base, ok := w.bases[o.key()]
+	if !ok || base.reg != reg {
+		base.reg = reg
+		base.distance, base.fixed = o.module.frames.Distance(o.place, reg)
+		if w.bases == nil || len(w.bases) == maxRules {
+			w.bases = map[ruleKey]cachedBase{}
+		}
+		w.bases[o.key()] = base
+	}
+	return base
 }

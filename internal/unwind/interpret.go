@@ -77,7 +77,7 @@ func (w *Walker) advance(c *completeState, frames []Frame) error {
 	}
 	sp, _ := c.regs.Get(w.arch.SP())
 	switches := row.Signal || row.Regs[w.arch.SP()].How != rule.Same
-	if !switches && (sp < uint64(f.SP) || sp == uint64(f.SP) && c.inCall) {
+	if !switches && (sp < uint64(f.SP) || sp == uint64(f.SP) && c.inCall && row.Regs[row.Return].How != rule.InRegister) {
 		return rule.ErrMalformed
 	}
 	c.regs.PC &= w.codeMask

@@ -68,6 +68,7 @@ func NewModule(b Binary) *Module {
 		{"Go stack switch", GoSwitch, m.goSource(GoSwitch)},
 		{"Go wrapper", GoWrapper, m.goSource(GoWrapper)},
 		{"Go pcln table", GoTable, m.goSource(GoTable)},
+		{"erratum of glibc", Stub, ready(code.ARM64Errata{Text: m.text, Entry: b.Entry, Analysis: m.frames})},
 		{".eh_frame", EHFrame, sync.OnceValues(b.openEHFrame)},
 		{".debug_frame", DebugFrame, lazyDebugFrame(b.Arch, b.DebugFrame)},
 		{"known stub", Stub, ready(code.Stubs{Text: m.text})},

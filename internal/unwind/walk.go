@@ -118,6 +118,7 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 		if len(frames) == limit {
 			return frames, TooDeep
 		}
+		spLost := method == FramePointer && w.arch == arch.ARM64 && !w.findSP(&s, here)
 		frames = append(frames, Frame{})
 		f := &frames[len(frames)-1]
 		f.Region, f.Address, f.PC, f.SP, f.Method = here.region, w.address(s.position), s.pc&^w.thumbBit, addr.Runtime(s.sp), method
@@ -130,7 +131,7 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 		switch kind := here.rule.Kind; {
 		case kind == rule.Outermost:
 			end = Whole
-		case !hasSP:
+		case !hasSP, spLost:
 			end = UnknownRegister
 		case method == GoSwitch:
 			end = w.leaveGoSwitch(&s, frames, limit-MaxFrames)

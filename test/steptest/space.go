@@ -71,7 +71,10 @@ func (s *space) reload() error {
 
 func (s *space) add(m Mapping) error {
 	if m.Path == SignalPage {
-		code := s.image(m)
+		// The trampoline starts the page, and a return address is looked up a little early.
+		const margin = 4
+		code := append(make([]byte, margin), s.image(m)...)
+		m.Start -= margin
 		bytesAt := func(a addr.File) []byte { return code[min(a, addr.File(len(code))):] }
 		s.regions = append(s.regions, &unwind.Region{
 			Start: m.Start, End: m.End, Base: m.Start, Owner: &object.File{Path: m.Path},

@@ -111,7 +111,7 @@ type checker struct {
 }
 
 func (c *checker) check(stop *Stop) error {
-	if c.space.Find(stop.Regs.PC) == nil {
+	if c.space.Find(stop.Regs.PC) == nil || stop.Signalled {
 		if err := c.space.reload(); err != nil {
 			return err
 		}

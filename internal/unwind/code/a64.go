@@ -5,13 +5,18 @@ import (
 	"github.com/skink-profiler/skink/internal/cursor"
 )
 
-// decodeARM64 tells only branches from the rest (Arm Architecture Reference Manual, C4.1).
-func (t Text) decodeARM64(a addr.File) Instruction {
+// DecodeARM64 returns an instruction and its word.
+func (t Text) DecodeARM64(a addr.File) (Instruction, uint32) {
 	c := cursor.New("code", t.BytesAt(a))
 	w := c.U32()
 	if c.Err() != nil || a%4 != 0 {
-		return Instruction{}
+		return Instruction{}, 0
 	}
+	return a64Flow(a, w), w
+}
+
+// a64Flow tells only branches from the rest (Arm Architecture Reference Manual, C4.1).
+func a64Flow(a addr.File, w uint32) Instruction {
 	relative := func(f Flow, low, width uint) Instruction {
 		return Instruction{Flow: f, Size: 4, Target: a + 4*addr.File(int32(w<<(32-low-width))>>(32-width))}
 	}

@@ -58,7 +58,8 @@ func (t Text) decode(a addr.File) Instruction {
 		in, _ := t.DecodeX86(a)
 		return in
 	case arch.ARM64:
-		return t.decodeARM64(a)
+		in, _ := t.DecodeARM64(a)
+		return in
 	default:
 		return Instruction{}
 	}
@@ -85,10 +86,10 @@ func (t Text) CallReaches(from rule.Place, callee addr.File) bool {
 
 // MayHaveFrameRecord reports whether the code that leads to a place sets up a
 // frame pointer. If it does not, the register is a caller's, or holds data.
-// Only x86 code is examined.
+// Only x86 code is examined. On arm64 analysis finds every frame whose set-up can be seen.
 func (t Text) MayHaveFrameRecord(at rule.Place) bool {
 	if t.Arch.Narrow() != arch.I386 {
-		return true
+		return t.Arch != arch.ARM64
 	}
 	for a := at.Addr - 1; at.Addr-a <= maxFunctionSize; a-- {
 		bytes := t.BytesAt(a)
@@ -158,6 +159,9 @@ func (e EntryPoint) Row(at rule.Place, row *rule.Row) error {
 	for range maxEntryLength {
 		in := e.decode(a)
 		a += in.Size
+		if e.endsA64Start(a) {
+			in.Flow = Traps
+		}
 		switch in.Flow {
 		case Call, CallIndirect:
 			called = true

@@ -51,6 +51,7 @@ var stubs = map[arch.Arch][]stub{
 		// glibc's clone and clone3 end their table entry before the system call, since two threads return from it.
 		{pattern: compile(syscall, "48 85 c0", "7c ??", "74 01", "c3"), align: 1, pushed: []int32{0, 0, 0, 0, 0}, cloned: true},
 	},
+	arch.ARM64: {{pattern: a64PLTHeader, align: 4, pushed: []int32{0, 2, 2, 2, 2}}},
 	arch.I386: {
 		{pattern: compile(pushEBX, jumpEBX), align: 16, pushed: []int32{1, 2}},
 		{pattern: compile(pushGOT, jumpGOT), align: 16, pushed: []int32{1, 2}},

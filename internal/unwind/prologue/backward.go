@@ -143,7 +143,7 @@ func (h *history) decodeBlock(start addr.File) {
 	h.blocks[start] = true
 	for a := start - runUp; int64(a-start) < blockSize; {
 		in := h.read(a)
-		if in.Flow == code.Undecoded || h.isZeroFill(&in) {
+		if in.Flow == code.Undecoded || !h.linked && h.isZeroFill(&in) {
 			a++
 			continue
 		}
@@ -166,7 +166,7 @@ func (h *history) isZeroFill(in *instruction) bool {
 // findSetup returns the instruction that points reg at the frame, on the way to a place.
 func (z *analyzer) findSetup(at rule.Place, reg arch.Reg) (addr.File, bool) {
 	for t := range z.backward(at) {
-		if t.next != nil && t.copies(z.sp, reg) {
+		if t.next != nil && (t.copies(z.sp, reg) || z.linked && t.effects[0] == effect{move, reg, z.sp, t.effects[0].n}) {
 			return t.at, true
 		}
 	}

@@ -12,6 +12,8 @@ const (
 	maxDepth = 8
 	// maxStubLength counts the instructions of a PLT entry up to its jump.
 	maxStubLength = 3
+	// On arm64 it takes three to load the target, and may have a landing pad and a check of its signature.
+	maxA64StubLength = 6
 )
 
 type fate uint8
@@ -127,7 +129,11 @@ func (z *analyzer) callsOnlyLeaves(start addr.File) bool {
 }
 
 func (z *analyzer) isStub(a addr.File) bool {
-	for range maxStubLength {
+	length := maxStubLength
+	if z.linked {
+		length = maxA64StubLength
+	}
+	for range length {
 		in := z.read(a)
 		if in.Flow != code.Next {
 			return in.leaves
@@ -139,6 +145,9 @@ func (z *analyzer) isStub(a addr.File) bool {
 
 // callEndingAt returns the call whose return address is a.
 func (z *analyzer) callEndingAt(a addr.File) instruction {
+	if z.linked {
+		return z.read(a - a64Size)
+	}
 	const directSize, systemSize = 5, 7
 	if in := z.read(a - systemSize); in.system {
 		return in

@@ -21,9 +21,9 @@ func (z *analyzer) describe(f *frame, row *rule.Row) bool {
 		row.SetOutermost(z.Arch)
 		return true
 	}
-	cfa := f.top.plus(z.word)
+	cfa := f.top.plus(z.returnSize())
 	base, ok := cfa.base.register()
-	if !ok {
+	if !ok || z.linked && base == z.sp && !cfa.loaded && cfa.offset < 0 {
 		return false
 	}
 	row.SetEntry(z.Arch)
@@ -32,7 +32,12 @@ func (z *analyzer) describe(f *frame, row *rule.Row) bool {
 	if cfa.loaded {
 		row.CFA = rule.Location{How: rule.IsExpression, Expr: plus(append(sum(base, cfa.slot), opDeref), cfa.offset)}
 	}
-	if reg, ok := f.ra.base.register(); ok && f.ra == initial(reg) { // as in vfork
+	if z.linked {
+		f.regs[a64LR] = f.ra
+		if f.ra.base == unknown || f.ra.offset != 0 || f.ra.loaded && f.ra.base == initial(z.sp).base && f.ra.slot < 0 {
+			return false
+		}
+	} else if reg, ok := f.ra.base.register(); ok && f.ra == initial(reg) { // as in vfork
 		row.Regs[row.Return] = rule.Location{How: rule.InRegister, Reg: reg}
 	} else if base == z.sp && !cfa.loaded && cfa.offset < z.word {
 		return false

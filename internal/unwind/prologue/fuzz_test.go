@@ -20,14 +20,18 @@ func FuzzAnalyzer(f *testing.F) {
 		f.Add([]byte(seed), uint16(4), false, false)
 		f.Add([]byte(seed), uint16(12), true, true)
 	}
+	f.Add([]byte("\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"), uint16(1<<15+11), true, false)
 	f.Fuzz(func(t *testing.T, bytes []byte, offset uint16, inCall, narrow bool) {
 		const start = 0x1000
 		text := code.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return bytes[min(uint64(a-start), uint64(len(bytes))):] }}
 		if narrow {
 			text.Arch = arch.I386
 		}
+		if offset >= 1<<15 {
+			text.Arch = arch.ARM64
+		}
 		z := prologue.New(prologue.Binary{Text: text, FunctionAt: func(a addr.File) (addr.File, uint64, bool) {
-			return start, uint64(len(bytes)), offset < 256 && len(text.BytesAt(a)) > 0
+			return start, uint64(len(bytes)), offset&256 == 0 && len(text.BytesAt(a)) > 0
 		}})
 		at := rule.Place{Addr: start + addr.File(offset%256), InCall: inCall}
 		var row rule.Row

@@ -47,12 +47,14 @@ func (in *instruction) add(op operation, to, from arch.Reg, n int32) {
 type operation uint8
 
 const (
-	nothing operation = iota
-	move              // to = from + n
-	load              // to = [from + n]
-	store             // [to + n] = from
-	zero              // to = 0
-	compare           // to with from
+	nothing          operation = iota
+	move                       // to = from + n
+	load                       // to = [from + n]
+	store                      // [to + n] = from
+	zero                       // to = 0
+	compare                    // to with from
+	addRegister                // to = from + register n
+	subtractRegister           // to = from - register n
 )
 
 // effect is one thing that an instruction does. NoReg stands for a value that is not followed.
@@ -148,10 +150,20 @@ func (m *machine) execute(in *instruction) {
 			m.regs[e.to] = m.load(m.get(e.from).plus(e.n))
 		case store:
 			v := m.get(e.from)
-			if pushed := e.to == m.sp && e.n < 0; !pushed && !m.matters(v) {
+			// arm64 saves registers anywhere in a frame, and after a tail call saves again what it has reloaded.
+			again := m.linked && v.loaded && m.preserves(e.from) && (e.to == m.sp || e.to == m.fp)
+			if pushed := e.to == m.sp && e.n < 0; !again && !pushed && !m.matters(v) {
 				v = value{}
 			}
 			m.store(m.get(e.to).plus(e.n), v)
+		case addRegister, subtractRegister:
+			n, constant := m.get(arch.Reg(e.n)).above(value{base: null})
+			if e.op == subtractRegister {
+				n = -n
+			}
+			if m.regs[e.to] = m.get(e.from).plus(n); !constant {
+				m.regs[e.to] = value{}
+			}
 		case zero:
 			m.regs[e.to] = value{base: null}
 		case compare:
@@ -235,6 +247,9 @@ func (m *machine) resume(c callee) {
 		}
 	}
 	m.regs[m.sp] = sp.plus(c.pops)
+	if m.linked {
+		m.regs[a64LR] = value{}
+	}
 	dead := func(s slot) bool { d, ok := s.at.above(sp); return ok && d < 0 }
 	if slices.ContainsFunc(m.slots, dead) {
 		m.slots = slices.DeleteFunc(slices.Clone(m.slots), dead)
@@ -248,5 +263,5 @@ func (m *machine) fitsCalls(top value) bool {
 		return false
 	}
 	d, ok := top.above(m.alignedSP)
-	return !ok || (d+m.word)%callAlignment == 0
+	return !ok || (d+m.returnSize())%callAlignment == 0
 }

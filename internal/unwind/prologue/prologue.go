@@ -54,6 +54,8 @@ func New(b Binary) Analyzer {
 		return &analyzer{Binary: b, isa: i386}
 	case arch.ARM:
 		return &arm.Analyzer{Text: b.Text, Entry: b.Entry, IsThumb: b.IsThumb}
+	case arch.ARM64:
+		return &analyzer{Binary: b, isa: arm64}
 	default:
 		return nil
 	}
@@ -62,6 +64,7 @@ func New(b Binary) Analyzer {
 // isa is an instruction set and its calling convention.
 type isa struct {
 	sp, fp    arch.Reg
+	linked    bool // a call leaves its return address in a register
 	word      int32
 	preserved uint32 // a bit for each register that a callee must keep
 	decode    func(s *isa, t code.Text, a addr.File) instruction

@@ -29,6 +29,9 @@ func (z *analyzer) replay(f *frame, t *trail) (frame, bool) {
 	}
 	if t.isCall() {
 		m.enter(&t.instruction, z.callee(&t.instruction))
+		if m.linked {
+			m.regs[a64LR] = value{}
+		}
 	}
 	if z.outOfStep(m.machine, t.at) {
 		m.regs[m.sp] = fresh(t.at)
@@ -40,7 +43,13 @@ func (z *analyzer) replay(f *frame, t *trail) (frame, bool) {
 		}
 	}
 	cleared := m.regs[m.fp].base == null || t.effects[0].op == zero
+	if m.linked { // where zero is the start of any constant
+		cleared = m.regs[m.fp] == value{base: null} && m.regs[a64LR].base == unknown
+	}
 	saved := m.callerFP != initial(m.fp) || slices.ContainsFunc(m.slots, func(s slot) bool { return s.holds == m.callerFP })
+	if m.linked && now.regs[a64LR].base != unknown {
+		now.ra = now.regs[a64LR]
+	}
 	now.outermost = cleared && !saved
 	return now, now.outermost || now.top.base != unknown && m.fitsCalls(f.top)
 }

@@ -58,7 +58,10 @@ func (z *analyzer) lookAhead(at rule.Place) (frame, bool) {
 func (z *analyzer) frameAtExit(start machine, seen map[addr.File]bool) (f frame, ok bool) {
 	ok, _ = z.toExit(start, seen, func(m *machine, _ *instruction) bool {
 		top := m.regs[m.sp]
-		f = frame{top: top, ra: m.load(top), regs: m.regs}
+		f = frame{top: top, ra: m.returnAddress(), regs: m.regs}
+		if m.linked {
+			return m.returnsByLink(&f)
+		}
 		reg, isRegister := top.base.register()
 		switch {
 		case !isRegister:
@@ -104,7 +107,7 @@ func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 		switch {
 		case t.entry:
 			m := newMachine(z.isa, t.at)
-			f, ok = frame{top: m.regs[m.sp], ra: m.regs[m.sp].content(), regs: m.regs}, true
+			f, ok = frame{top: m.regs[m.sp], ra: m.returnAddress(), regs: m.regs}, true
 		case t.Flow == code.Branch && t.next != nil:
 			// Only the way not taken: what lies ahead of the place has been searched, and may mislead.
 			m := newMachine(z.isa, t.Target)
@@ -128,6 +131,9 @@ func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 func (z *analyzer) startsFunction(a addr.File) bool {
 	m := newMachine(z.isa, a)
 	_, calls := z.runToCall(&m)
+	if m.linked {
+		return m.savedLink()
+	}
 	d, ok := initial(m.sp).above(m.regs[m.sp])
 	return m.madeRecord || calls && ok && d > 0 && (d+m.word)%callAlignment == 0
 }

@@ -35,6 +35,9 @@ func (z *analyzer) scan(target addr.File) (found references) {
 	}
 	bytes := z.BytesAt(from)
 	bytes = bytes[:min(len(bytes), int(target-from)+scanReach)]
+	if z.linked {
+		return z.scanA64(bytes, from, target)
+	}
 	for i := 2; i+4 <= len(bytes); i++ {
 		if int32(binary.LittleEndian.Uint32(bytes[i:])) != int32(target-from)-int32(i+4) {
 			continue

@@ -33,6 +33,8 @@ func TestAgreesWithCompilers(t *testing.T) {
 		ask("g++", "-print-file-name=libstdc++.so.6"),
 		testenv.Tool(t, "ld.lld"),
 		ask("i686-linux-gnu-gcc", "-print-file-name=libc.so.6"),
+		ask("aarch64-linux-gnu-gcc", "-print-file-name=libc.so.6"),
+		ask("aarch64-linux-gnu-gcc", "-print-file-name=libasan.so"),
 	}
 	if *others != "" {
 		paths = strings.Split(*others, ",")
@@ -124,6 +126,15 @@ func (b *binary) pick(random *rand.Rand) rule.Place {
 
 // list returns a function's instructions, but for padding.
 func (b *binary) list(a, end addr.File) (all []rule.Place) {
+	for ; b.file.Arch == arch.ARM64 && a < end; a += 4 {
+		const nop = 0xd503201f
+		switch in, w := b.text.DecodeARM64(a); {
+		case in.Flow == code.Call, in.Flow == code.CallIndirect:
+			all = append(all, rule.Place{Addr: a + 3, InCall: true})
+		case w != nop && in.Flow != code.Traps:
+			all = append(all, rule.Place{Addr: a})
+		}
+	}
 	for a < end {
 		in, x := b.text.DecodeX86(a)
 		mem, _ := x.Args[1].(x86asm.Mem)
@@ -164,14 +175,14 @@ func (b *binary) judge(at rule.Place) (verdict, string) {
 	switch {
 	case got.CFA.Reg != want.CFA.Reg && (!gotOK || !wantOK):
 		return incomparable, detail
-	case gotBase+got.CFA.Offset != wantBase+want.CFA.Offset, got.Regs[got.Return].How != want.Regs[want.Return].How:
+	case gotBase+got.CFA.Offset != wantBase+want.CFA.Offset, got.Regs[got.Return].How != want.Regs[want.Return].How && (at.InCall || a != arch.ARM64):
 		return wrongFrame, detail
 	}
 	// Tables are late to say that a register is saved or restored, so only at a call must "not saved" agree.
 	for reg := range rule.PCColumn(a) {
 		g, w := got.Regs[reg], want.Regs[reg]
 		if g.How == rule.AtCFA && w.How == rule.AtCFA && g.Offset != w.Offset ||
-			at.InCall && a == arch.AMD64 && (g.How == rule.Same && w.How == rule.AtCFA || g.How == rule.AtCFA && w.How == rule.Same) {
+			at.InCall && a != arch.I386 && (g.How == rule.Same && w.How == rule.AtCFA || g.How == rule.AtCFA && w.How == rule.Same) {
 			return wrongRegister, detail
 		}
 	}
