@@ -8,11 +8,19 @@ type Marker struct {
 	Category   Category
 	Start, End time.Duration // equal in an instant
 	Instant    bool
+	Payload    *Payload // nil unless the marker was imported
+}
+
+// Payload is what another profiler said about a marker. It is replaced, never changed, so copies of a profile can share it.
+type Payload struct {
+	JSON  string  // an object that one of Meta.MarkerSchemas describes, with its strings spelled out; or empty
+	Stack StackID // where the marker was made, or None
 }
 
 // Counter is a quantity of a process over time. Its columns are of equal length, in order of time.
 type Counter struct {
 	Name  string
+	Kind  string // of an imported one, the Firefox Profiler's category, such as "Memory"
 	Time  []time.Duration
 	Value []float64
 }

@@ -52,6 +52,8 @@ type Meta struct {
 	Sampler      string
 	Event        Event
 	Quality      Quality
+	// MarkerSchemas say how to show the payloads of imported markers, in the Firefox Profiler's JSON.
+	MarkerSchemas []string
 }
 
 // Event is what the samples count, if not time. Their weights are then on the

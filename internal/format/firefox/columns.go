@@ -3,6 +3,8 @@ package firefox
 import (
 	"bytes"
 	"math"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
@@ -97,6 +99,51 @@ func (t table) durations(name string, u unit) []time.Duration {
 		return length
 	})
 	return list
+}
+
+// times reads a table's times, in either of their forms.
+func (t table) times() []time.Duration {
+	if t.get("time").present() {
+		return t.durations("time", millisecond)
+	}
+	list := t.durations("timeDeltas", millisecond)
+	for i := 1; i < len(list); i++ {
+		list[i] += list[i-1]
+	}
+	return list
+}
+
+// optionalTimes reads a column of milliseconds. set does not see the nulls.
+func (t table) optionalTimes(name string, set func(row int, at time.Duration)) {
+	t.get(name).cells(t.rows, "a number within range", func(row int, text []byte) int {
+		if isNull(text) {
+			return len("null")
+		}
+		at, length := millisecond.parse(text)
+		set(row, at)
+		return length
+	})
+}
+
+func (v value) floats(rows int) []float64 {
+	list := make([]float64, rows)
+	v.cells(rows, "a number within range", func(row int, text []byte) (length int) {
+		list[row], length = parseFloat(text)
+		return length
+	})
+	return list
+}
+
+// parseFloat reads the number at the start of text. Its length is 0 if there is none.
+func parseFloat(text []byte) (f float64, length int) {
+	for length < len(text) && (isDigit(text[length]) || strings.IndexByte("+-.eE", text[length]) >= 0) {
+		length++
+	}
+	f, err := strconv.ParseFloat(string(text[:length]), 64)
+	if err != nil {
+		return 0, 0
+	}
+	return f, length
 }
 
 // parseInt reads the integer at the start of text. Its length is 0 if there is none.

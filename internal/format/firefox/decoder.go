@@ -67,6 +67,18 @@ func (v value) string() (s string) {
 	return s
 }
 
+func (v value) isString() bool { return len(v.text) > 0 && v.text[0] == '"' }
+
+func (v value) isObject() bool { return len(v.text) > 0 && v.text[0] == '{' }
+
+// ifString reads anything but a string as empty.
+func (v value) ifString() string {
+	if !v.isString() {
+		return ""
+	}
+	return v.string()
+}
+
 type object struct {
 	value
 	members map[string][]byte

@@ -20,14 +20,14 @@ var (
 // Read parses a processed profile, skink's or another writer's. Every index in
 // the result is in range, its samples are in order, and it does not keep data.
 func Read(data []byte) (*profile.Profile, error) {
-	r := &reader{p: &profile.Profile{}}
+	r := &reader{p: &profile.Profile{}, schemas: parseSchemas(nil), schemaNames: map[string]bool{}}
 	start := skipSpace(data, 0)
 	if start == len(data) || data[start] != '{' {
 		return nil, ErrNotProfile
 	}
 	r.root = value{d: &r.decoder, text: data[start:]}.object()
 	// Each step relies on the indices that those before it have checked.
-	for _, step := range []func(){r.version, r.meta, r.libs, r.extension, r.shared, r.threads, r.dropWaits} {
+	for _, step := range []func(){r.version, r.meta, r.libs, r.extension, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits} {
 		if r.err == nil {
 			step()
 		}
@@ -43,10 +43,13 @@ type reader struct {
 	root object
 	p    *profile.Profile
 
-	own        bool // whether the file has skink's members
-	waiting    waiting
-	categories []profile.Category // by stored row; nil if the file lists none
-	strings    []string
+	own         bool // whether the file has skink's members
+	waiting     waiting
+	categories  []profile.Category // by stored row; nil if the file lists none
+	strings     []string
+	owners      []*profile.Process // by stored thread
+	schemas     schemas
+	schemaNames map[string]bool
 }
 
 // version is where the layouts of other versions would part ways.
@@ -91,6 +94,8 @@ func (r *reader) meta() {
 	if m.Interval = stored.get("interval").duration(); m.Interval <= 0 || m.Interval > maxUnit {
 		stored.get("interval").fail("is not between a nanosecond and a day")
 	}
+
+	r.addSchemas(stored.get("markerSchema"))
 
 	var list []category
 	stored.get("categories").decode(&list)

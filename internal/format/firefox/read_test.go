@@ -43,6 +43,8 @@ func otherWriter(t *testing.T, pairs ...string) []byte {
 
 func TestReadOtherWriter(t *testing.T) {
 	got := read(t, otherWriter(t))
+	same(t, got, read(t, write(t, got)))
+	dropMarkers(got)
 	same(t, profile.Meta{
 		Product: "browser", Start: time.Unix(1750000000, 250000), Duration: 13 * ms, Interval: 2 * ms, Symbolicated: true,
 	}, got.Meta)
@@ -77,7 +79,16 @@ func TestReadOtherWriter(t *testing.T) {
 			}},
 		},
 	}}, got.Processes)
-	same(t, got, read(t, write(t, got)))
+}
+
+func dropMarkers(p *profile.Profile) {
+	p.Meta.MarkerSchemas = nil
+	for _, process := range p.Processes {
+		process.Counters = nil
+		for _, thread := range process.Threads {
+			thread.Markers = nil
+		}
+	}
 }
 
 func TestUnmeasuredCPUTimeIsNotWaiting(t *testing.T) {

@@ -23,6 +23,7 @@ func (r *reader) threads() {
 			End:     stored.get("unregisterTime").duration(),
 			Samples: r.samples(samples),
 		}
+		r.markers(stored.get("markers"), t, r.markerStack)
 		if r.own {
 			r.placeOwn(t, stored.get("skink").object())
 		} else {
@@ -51,14 +52,7 @@ func leadingNumber(id string) int {
 func (r *reader) samples(t table) profile.Samples {
 	s := profile.Samples{Stack: make([]profile.StackID, t.rows), State: make([]profile.State, t.rows)}
 	t.ints("stack", optionalRowOf("stackTable", len(r.p.Stacks)), func(i int, n int64) { s.Stack[i] = profile.StackID(n) })
-	if t.get("time").present() {
-		s.Time = t.durations("time", millisecond)
-	} else {
-		s.Time = t.durations("timeDeltas", millisecond)
-		for i := 1; i < len(s.Time); i++ {
-			s.Time[i] += s.Time[i-1]
-		}
-	}
+	s.Time = t.times()
 
 	one := r.p.Meta.Interval
 	switch kind := t.get("weightType").string(); kind {
@@ -86,7 +80,19 @@ func (r *reader) placeOwn(t *profile.Thread, x object) {
 		x.get("process").fail("is not a row of skink.processes")
 		return
 	}
-	r.p.Processes[row].Threads = append(r.p.Processes[row].Threads, t)
+	r.place(t, r.p.Processes[row])
+}
+
+func (r *reader) place(t *profile.Thread, process *profile.Process) {
+	process.Threads, r.owners = append(process.Threads, t), append(r.owners, process)
+}
+
+func (r *reader) markerStack(v value) profile.StackID {
+	row := profile.StackID(profile.None)
+	if v.decode(&row); row < profile.None || int(row) >= len(r.p.Stacks)-len(r.waiting.Stacks) {
+		v.fail("is not a row of stackTable")
+	}
+	return row
 }
 
 func (r *reader) placeForeign(t *profile.Thread, stored object, byPID map[string]*profile.Process) {
@@ -105,7 +111,7 @@ func (r *reader) placeForeign(t *profile.Thread, stored object, byPID map[string
 	if stored.get("isMainThread").decode(&main); main || process.Name == "" {
 		process.Name = cmp.Or(stored.get("processName").string(), t.Name)
 	}
-	process.Threads = append(process.Threads, t)
+	r.place(t, process)
 }
 
 // inferStates takes a sample that used no CPU time as blocked, and reports whether any used some.

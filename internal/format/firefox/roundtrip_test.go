@@ -155,7 +155,23 @@ func drawProcess(t *rapid.T, p *profile.Profile) *profile.Process {
 		if rapid.Bool().Draw(t, "ended") {
 			thread.End = at
 		}
+		for range drawCount(t, 4) {
+			m := profile.Marker{Name: drawText(t), Text: drawText(t), Start: drawDuration(t, -longest, longest), Instant: rapid.Bool().Draw(t, "instant")}
+			m.Category = p.Category(rapid.SampledFrom([]string{"Other", "User", "Disk", "Net"}).Draw(t, "category"), "")
+			if m.End = m.Start; !m.Instant {
+				m.End += drawDuration(t, 0, longest)
+			}
+			thread.Markers = append(thread.Markers, m)
+		}
 		process.Threads = append(process.Threads, thread)
+	}
+	for range drawCount(t, min(len(process.Threads), 2)) {
+		c, at := profile.Counter{Name: drawText(t)}, process.Start
+		for range drawCount(t, 5) {
+			at += drawDuration(t, 0, longest)
+			c.Time, c.Value = append(c.Time, at), append(c.Value, rapid.Float64().Draw(t, "level"))
+		}
+		process.Counters = append(process.Counters, c)
 	}
 	return process
 }

@@ -18,6 +18,7 @@ func Write(out io.Writer, p *profile.Profile) error {
 		interval: time.Millisecond,
 		waits:    findWaits(p),
 		threads:  listThreads(p),
+		schemas:  parseSchemas(p.Meta.MarkerSchemas),
 	}
 	if p.Meta.Interval > 0 {
 		w.interval = min(p.Meta.Interval, maxUnit)
@@ -26,8 +27,9 @@ func Write(out io.Writer, p *profile.Profile) error {
 		w.key("meta").object(w.meta)
 		w.key("skink").value(w.extension())
 		w.key("libs").array(len(p.Libs), func(i int) { w.value(storedLib(p.Libs[i])) })
-		w.key("shared").object(w.shared)
 		w.key("threads").array(len(w.threads), func(i int) { w.object(func() { w.thread(w.threads[i]) }) })
+		w.counters()
+		w.key("shared").object(w.shared) // last, since markers add to its strings
 	})
 	w.buf = append(w.buf, '\n')
 	w.flush()
@@ -40,6 +42,8 @@ type writer struct {
 	interval time.Duration
 	waits    *waits
 	threads  []storedThread
+	schemas  schemas
+	texts    stringTable
 }
 
 func (w *writer) meta() {
@@ -71,7 +75,7 @@ func (w *writer) meta() {
 	w.key("sourceCodeIsNotOnSearchfox").raw("true")
 	w.key("sampleUnits").raw(`{"time":"ms","eventDelay":"ms","threadCPUDelta":"ns"}`)
 	w.key("categories").value(allCategories(w.p))
-	w.key("markerSchema").raw("[]")
+	w.markerSchema()
 	if busiest := busiestThreads(w.threads); len(busiest) > 0 {
 		w.key("initialSelectedThreads").value(busiest[:1])
 		w.key("initialVisibleThreads").value(slices.Sorted(slices.Values(busiest)))

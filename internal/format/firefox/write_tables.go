@@ -23,8 +23,8 @@ func (t *stringTable) row(s string) int64 {
 
 // shared writes the tables. Each keeps the profile's row numbers, and resource i is lib i.
 func (w *writer) shared() {
-	var texts, files stringTable
-	p := w.p
+	var files stringTable
+	p, texts := w.p, &w.texts
 	w.stackTable()
 	w.frameTable()
 	w.key("funcTable").table(len(p.Funcs),

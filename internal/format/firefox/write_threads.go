@@ -53,7 +53,7 @@ func (w *writer) thread(t storedThread) {
 	w.lifetime("registerTime", "unregisterTime", t.Start, t.End)
 	w.key("pausedRanges").raw("[]")
 	w.key("samples").object(func() { w.samples(&t.Samples) })
-	w.key("markers").raw(`{"length":0,"name":[],"startTime":[],"endTime":[],"phase":[],"category":[],"data":[]}`)
+	w.markers(t.Markers)
 	w.key("skink").object(func() {
 		w.key("process").int(int64(t.process))
 		if states := t.Samples.State; !all(states, profile.Running) {

@@ -86,7 +86,7 @@ func (c *checker) checkCounter(counter node) {
 		"name": text, "category": text, "description": text, "pid": checkPID, "mainThreadIndex": index(len(c.threads)),
 	})
 	members := []string{"name", "category", "description", "pid", "mainThreadIndex", "samples", "skink"}
-	if c.version == 60 {
+	if c.version == 60 && !counter.has("display") { // the upgrade to version 62 keeps one that is there
 		counter.only(append(members, "color")...)
 		counter.optional(kinds{"color": text})
 	} else {
