@@ -45,11 +45,14 @@ type watch struct {
 	passedOver int      // stops in a row that were not used as samples
 }
 
-func (s *Sampler) lookAtWatched() {
+// lookAtWatched reports whether any of the threads has run.
+func (s *Sampler) lookAtWatched() (active bool) {
+	start := event.Now()
 	// Looks can add threads, which can wait for the next round.
 	for i := range len(s.watched) {
 		if t := s.watched[i]; !t.gone {
 			s.look(t)
+			active = active || t.activeAt >= start
 		}
 	}
 	now, patience := event.Now(), s.restAfter()
@@ -60,6 +63,7 @@ func (s *Sampler) lookAtWatched() {
 		}
 		return t.gone || t.resting
 	})
+	return active
 }
 
 func (s *Sampler) period(t *thread) time.Duration { return max(s.config.Interval, t.pause()) }

@@ -111,7 +111,7 @@ func (s *Sampler) Close() {
 
 func (s *Sampler) loop(ctx context.Context) {
 	var nextLook, nextSweep, nextAdvance, nextPieces time.Duration
-	// Asking for news visits every tracee. But to have any, one must have run, which a sweep notices.
+	// Asking for news visits every tracee. But to have any, one must have run, which a look or a sweep notices.
 	mayHaveNews := true
 	for ctx.Err() == nil && len(s.threads) > 0 {
 		now := event.Now()
@@ -125,7 +125,7 @@ func (s *Sampler) loop(ctx context.Context) {
 		}
 		if now >= nextLook && len(s.watched) > 0 {
 			nextLook = max(nextLook, now-s.lookPeriod()/2) + jitter(s.lookPeriod())
-			s.lookAtWatched()
+			mayHaveNews = s.lookAtWatched() || mayHaveNews
 		}
 		if now >= nextPieces {
 			nextPieces = now + piecePeriod
@@ -135,9 +135,10 @@ func (s *Sampler) loop(ctx context.Context) {
 		if len(s.watched) > 0 {
 			wake = min(wake, nextLook)
 		}
-		if mayHaveNews = (mayHaveNews || len(s.watched) > 0) && s.serve(anyTracee); !mayHaveNews {
-			// Go's scheduler cuts naps short too, so that is not worth visiting a crowd for.
-			mayHaveNews = nap(wake-event.Now()) && (len(s.threads) < crowd || len(s.retries) > 0)
+		if mayHaveNews = mayHaveNews && s.serve(anyTracee); !mayHaveNews {
+			// Go's scheduler cuts naps short too, so that is not worth visiting a resting crowd for.
+			cutShort := nap(wake - event.Now())
+			mayHaveNews = len(s.threads) < crowd || s.stopping > 0 || len(s.retries) > 0 || cutShort && len(s.watched) > 0
 		}
 	}
 }
