@@ -80,6 +80,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	s.handler = h
 	s.suspension.hold()
 	defer s.suspension.release()
+	defer muteNews()()
 	s.tracer.do(func() {
 		s.announce()
 		s.loop(ctx)
@@ -115,7 +116,7 @@ func (s *Sampler) loop(ctx context.Context) {
 	mayHaveNews := true
 	for ctx.Err() == nil && len(s.threads) > 0 {
 		now := event.Now()
-		if now >= nextAdvance-minSweepPeriod { // early, to share a wake-up that is due anyway
+		if now >= nextAdvance-advancePeriod/3 { // early, to share a wake-up that is due anyway
 			nextAdvance = now + advancePeriod
 			s.advance(now)
 		}
@@ -136,11 +137,19 @@ func (s *Sampler) loop(ctx context.Context) {
 			wake = min(wake, nextLook)
 		}
 		if mayHaveNews = mayHaveNews && s.serve(anyTracee); !mayHaveNews {
-			// Go's scheduler cuts naps short too, so that is not worth visiting a resting crowd for.
-			cutShort := nap(wake - event.Now())
-			mayHaveNews = len(s.threads) < crowd || s.stopping > 0 || len(s.retries) > 0 || cutShort && len(s.watched) > 0
+			mayHaveNews = s.sleep(wake - event.Now())
 		}
 	}
+}
+
+// sleep reports whether it is worth asking for news afterwards.
+func (s *Sampler) sleep(d time.Duration) bool {
+	expected := len(s.threads) < crowd || s.stopping > 0 || len(s.retries) > 0
+	if !expected && len(s.watched) == 0 && d > 2*minSweepPeriod {
+		time.Sleep(d) // Go takes a long nap for a busy goroutine, and wakes threads to preempt it
+		return false
+	}
+	return nap(d) || expected
 }
 
 func (s *Sampler) advance(now time.Duration) {

@@ -20,22 +20,23 @@ type suspension struct {
 // sigaction has room for the kernel's struct on every architecture.
 type sigaction [4]uint64
 
-// swapAction goes around os/signal, which never gives SIGTSTP its default action back.
-func swapAction(action *sigaction) (old sigaction) {
-	const sigsetSize = 8
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGTSTP),
+const sigsetSize = 8
+
+// swapAction goes around os/signal, which never gives a signal its default action back.
+func swapAction(sig unix.Signal, action *sigaction) (old sigaction) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
 		uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(&old)), sigsetSize, 0, 0)
 	return old
 }
 
 func (s *suspension) hold() {
-	s.asked, s.usual = make(chan os.Signal, 1), swapAction(nil)
+	s.asked, s.usual = make(chan os.Signal, 1), swapAction(unix.SIGTSTP, nil)
 	signal.Notify(s.asked, unix.SIGTSTP)
 }
 
 func (s *suspension) release() {
 	signal.Stop(s.asked)
-	swapAction(&s.usual)
+	swapAction(unix.SIGTSTP, &s.usual)
 }
 
 // suspendWithCommand stops skink if it was asked to and the command has stopped. It returns once they are continued.
@@ -45,7 +46,7 @@ func (s *Sampler) suspendWithCommand() {
 	}
 	s.finishStops()
 	<-s.suspension.asked
-	holding := swapAction(&s.suspension.usual)
+	holding := swapAction(unix.SIGTSTP, &s.suspension.usual)
 	_ = unix.Tgkill(os.Getpid(), s.tracer.tid, unix.SIGTSTP)
-	swapAction(&holding)
+	swapAction(unix.SIGTSTP, &holding)
 }

@@ -77,14 +77,23 @@ func wakePromptly() {
 	}
 }
 
+// muteNews keeps a tracee's stop from signalling the tracer, except in nap, and returns how to undo that.
+// Go's handler would otherwise run during each stop, and cost the tracee an interrupt to send.
+func muteNews() (restore func()) {
+	usual := swapAction(unix.SIGCHLD, new(sigaction))
+	return func() { swapAction(unix.SIGCHLD, &usual) }
+}
+
 // nap sleeps for a time, or until a tracee has news: the kernel sends SIGCHLD
 // to the tracing thread by preference. Going through Go's scheduler would wake
 // two more threads each time.
-func nap(d time.Duration) (cutShort bool) {
+func nap(d time.Duration) (news bool) {
 	if d <= 0 {
 		return true
 	}
-	timeout := unix.NsecToTimespec(int64(d))
-	_, _, errno := unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&timeout)), 0, 0)
-	return errno != 0
+	set, timeout := bit(unix.SIGCHLD), unix.NsecToTimespec(int64(d))
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_BLOCK, uintptr(unsafe.Pointer(&set)), 0, sigsetSize, 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(&set)), 0, uintptr(unsafe.Pointer(&timeout)), sigsetSize, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_UNBLOCK, uintptr(unsafe.Pointer(&set)), 0, sigsetSize, 0, 0)
+	return errno == 0
 }
