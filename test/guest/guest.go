@@ -42,6 +42,13 @@ var (
 	ARM64 = Machine{"arm64", "aarch64-linux-gnu-gcc", "qemu-system-aarch64", []string{"-M", "virt", "-cpu", "cortex-a72"}, "ttyAMA0"}
 )
 
+// WithOwnClock returns the machine with one CPU, whose time is a count of its
+// instructions. A busy host then changes no measurement, and sleeping takes no time.
+func (m Machine) WithOwnClock() Machine {
+	m.board = append(slices.Clone(m.board), "-smp", "1", "-icount", "shift=2,sleep=off")
+	return m
+}
+
 // Command is a program to run in a guest.
 type Command = job.Command
 
@@ -71,8 +78,8 @@ func (m Machine) Run(t testing.TB, files map[string]string, commands ...Command)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), timeLimit)
 	defer cancel()
-	console, err := exec.CommandContext(ctx, emulator, append(slices.Clone(m.board),
-		"-accel", "tcg", "-smp", "2", "-m", "768", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+	console, err := exec.CommandContext(ctx, emulator, append(slices.Concat([]string{"-smp", "2"}, m.board), // the last -smp counts
+		"-accel", "tcg", "-m", "768", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-serial", "stdio", "-kernel", kernel, "-initrd", m.initramfs(t, files, commands),
 		"-append", "console="+m.console+" quiet panic=-1 cryptomgr.notests mitigations=off")...).CombinedOutput()
 	results, unreadable := job.ReadResults(console)

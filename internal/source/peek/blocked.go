@@ -28,6 +28,14 @@ type Call struct {
 	SP, PC addr.Runtime
 }
 
+// Arch tells a 32-bit thread by its addresses.
+func (c Call) Arch() arch.Arch {
+	if c.SP <= math.MaxUint32 && c.PC <= math.MaxUint32 {
+		return arch.Host().Narrow()
+	}
+	return arch.Host()
+}
+
 // ReadCall returns where a thread sleeps.
 func ReadCall(tid int) (Call, error) {
 	text, err := readLine(tid, "syscall")
@@ -99,10 +107,7 @@ func (r *Reader) Snapshot(task event.Task, c Call, s *event.Snapshot) {
 	if c.PC == 0 {
 		return // a thread of the kernel's
 	}
-	s.Arch = arch.Host()
-	if c.SP <= math.MaxUint32 && c.PC <= math.MaxUint32 {
-		s.Arch = s.Arch.Narrow()
-	}
+	s.Arch = c.Arch()
 	s.Regs.PC = c.PC
 	s.Regs.Set(s.Arch.SP(), uint64(c.SP))
 	if c.Number >= 0 {

@@ -114,6 +114,7 @@ func (d *dispatcher) dispatch(r *ring) {
 	case perfrecord.TypeExit, perfrecord.TypeComm: // the latter tells of an exec
 		d.forgetDeep(r.task)
 		d.watchCutOff(r)
+		delete(d.sleepers.leaves, r.task.TID)
 		fallthrough
 	default:
 		err = perfrecord.Announce(d.handler, r.record, r.time)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
+	"github.com/skink-profiler/skink/internal/source/ptrace"
 )
 
 const (
@@ -25,6 +26,9 @@ type sleeperReader struct {
 	snapshot event.Snapshot
 	// The time by which what has been spent will have been earned.
 	paidUntil time.Duration
+
+	leaves map[int]*leafSleeper // by TID
+	line   []*leafSleeper       // for a stop
 }
 
 // readSleepers reports whether it has seen to all that it means to.
@@ -38,7 +42,7 @@ func (d *dispatcher) readSleepers(drained time.Duration) bool {
 		}
 		task, ok := d.ledger.NextSleeper(drained)
 		if !ok {
-			return true
+			return d.rouseSleeper(now)
 		}
 		before := now
 		stack := d.readSleeper(task)
@@ -63,5 +67,9 @@ func (d *dispatcher) readSleeper(task event.Task) *event.Stack {
 	}
 	s := &d.sleepers
 	s.reader.Snapshot(task, call, &s.snapshot)
-	return d.handler.Unwind(&s.snapshot)
+	stack := d.handler.Unwind(&s.snapshot)
+	if ptrace.WantsRegisters(call.Arch(), stack) {
+		return d.completeSleeper(task, call, stack)
+	}
+	return stack
 }

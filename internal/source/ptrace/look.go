@@ -173,7 +173,12 @@ func (s *Sampler) lookAtWait(t *thread, before counters, call peek.Call, failure
 	}
 	t.noteCall(findCall(t.Task, s.snapshot.Arch, call.Number, call.Args))
 	s.refreshCode(t, start)
-	stack := s.handler.Unwind(&s.snapshot)
+	nap := peek.Nap{Call: call, Slices: before.slices}
+	stack, lacking := t.roused.Stack(nap), false
+	if stack == nil {
+		stack = s.handler.Unwind(&s.snapshot)
+		lacking = WantsRegisters(call.Arch(), stack)
+	}
 	now, after := event.Now(), s.count(t)
 	t.noteCost((now - start) * walkShare)
 	t.nextWalk = start + t.pause()
@@ -189,4 +194,7 @@ func (s *Sampler) lookAtWait(t *thread, before counters, call peek.Call, failure
 	t.wait.stack = *stack.Clone()
 	s.drainExcess(t, now)
 	s.renameIfDue(t, now)
+	if lacking {
+		s.rouse(t, nap)
+	}
 }

@@ -33,14 +33,12 @@ func Stop(task event.Task, visit func(*event.Snapshot)) error {
 
 // wouldDisturb reports whether the program could tell that its call was stopped and restarted.
 func wouldDisturb(task event.Task, asleep peek.Call) bool {
-	var s event.Snapshot
-	borrower.reader.Snapshot(task, asleep, &s)
-	c, fragile := findCall(task, s.Arch, asleep.Number, asleep.Args)
+	c, fragile := findCall(task, asleep.Arch(), asleep.Number, asleep.Args)
 	if asleep.Number < 0 || !fragile {
 		return false
 	}
 	var flags uint64
-	switch callNames[callNumber{s.Arch, asleep.Number}] {
+	switch callNames[callNumber{asleep.Arch(), asleep.Number}] {
 	case "recv", "recvfrom":
 		flags = c.args[3]
 	case "recvmsg":

@@ -79,7 +79,10 @@ func (s *Sampler) stopped(t *thread, n *news, regs *registers) {
 	if s.command != nil && t.PID == s.command.PID {
 		s.commandStopped = n.isGroupStop()
 	}
-	wanted := t.stopping // any stop answers an interrupt
+	wanted := t.stopping && !t.rousing // any stop answers an interrupt
+	if t.rousing {
+		s.completeWait(t, regs, c.slices)
+	}
 	s.setStopping(t, false)
 	var stack *event.Stack
 	if wanted {

@@ -29,7 +29,10 @@ type thread struct {
 	namedAt time.Duration
 
 	schedstat, syscall procFile
-	latest             counters
+
+	roused  Roused
+	rousing bool // the stop that has been asked for is for a wait's registers, and is no sample
+	latest  counters
 
 	account
 	watch
