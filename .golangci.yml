@@ -189,11 +189,23 @@ linters:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/cursor
             - github.com/skink-profiler/skink/internal/profile
+        labels:
+          list-mode: lax
+          files: ["**/internal/labels/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/module
+            - github.com/skink-profiler/skink/internal/symbols
+            - github.com/skink-profiler/skink/internal/unwind
         symbolicate:
           list-mode: lax
           files: ["**/internal/symbolicate/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/labels
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/module
             - github.com/skink-profiler/skink/internal/profile
@@ -203,6 +215,7 @@ linters:
           files: ["**/internal/record/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/labels
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/event
@@ -223,6 +236,7 @@ linters:
           files: ["**/internal/backtrace/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/labels
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/event

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/labels"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
@@ -40,13 +41,15 @@ type Frame struct {
 	PC     addr.Runtime // in a caller, the return address
 	Module string       // the file's name; empty outside any
 	Method string       // how the frame was found
-	// Functions is never empty. Those that were inlined come first, and the real one last.
+	// Functions is never empty. Labels and those that were inlined come first, and the real one last.
 	Functions []symbols.Frame
 	// Interrupted is set if the frame did not call the one below it: a signal arrived.
 	Interrupted bool
 
-	binary *process.Binary
-	rel    addr.Rel
+	binary  *process.Binary
+	rel     addr.Rel
+	labels  []labels.Label // innermost first
+	isLabel []bool         // by index in Functions
 }
 
 // name fills in the functions of frames, and says what stands in the way.
@@ -80,6 +83,7 @@ func nameIn(binary *process.Binary, frames []*Frame) (hint string) {
 		if m := binary.Module; m != nil {
 			loc := m.Resolve(f.rel.File(m.File.Base))
 			f.Functions = loc.Frames
+			f.mergeLabels(m)
 			start, _ = loc.Start.Rel(m.File.Base)
 		}
 		outermost := &f.Functions[len(f.Functions)-1]

@@ -49,7 +49,11 @@ func (t *Trace) WriteJSON(w io.Writer) error {
 func (f *Frame) encode() []byte {
 	objects := make([][]byte, len(f.Functions))
 	for i, fn := range f.Functions {
-		objects[i] = marshal(jsonFrame{fn.Function, fn.File, fn.Line, f.Module, f.PC.String(), f.Method})
+		method := f.Method
+		if f.IsLabel(i) {
+			method = labelMethod
+		}
+		objects[i] = marshal(jsonFrame{fn.Function, fn.File, fn.Line, f.Module, f.PC.String(), method})
 	}
 	return bytes.Join(objects, []byte{','})
 }

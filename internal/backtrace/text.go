@@ -103,7 +103,9 @@ func writeStack(out *bufio.Writer, frames []*Frame) {
 			}
 			for i := range f.Functions {
 				address := f.PC.String()
-				if i < len(f.Functions)-1 {
+				if f.IsLabel(i) {
+					address = labelMethod
+				} else if i < len(f.Functions)-1 {
 					address = "inlined"
 				}
 				fmt.Fprintf(out, "  #%-*d  %*s  %s\n", numberWidth, number+i, addressWidth, address, terminal.Escape(f.describe(i)))

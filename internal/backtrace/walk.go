@@ -1,10 +1,12 @@
 package backtrace
 
 import (
+	"fmt"
 	"path"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/labels"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -25,18 +27,22 @@ type tracer struct {
 	end    unwind.End
 	known  map[frameKey]*Frame
 	frames []*Frame // those of known, in order of appearance
+
+	readers map[*process.Binary]*labels.Binary
+	pushed  map[int][]labels.Label // by index in walked
 }
 
 type frameKey struct {
-	address, pc addr.Runtime
-	method      string
+	address, pc    addr.Runtime
+	method, labels string
 }
 
 func newTracer(code []event.Map, loader process.Loader, read func(addr.Runtime, []byte) int) *tracer {
 	return &tracer{
-		space:  space{code: code, regions: map[int]*unwind.Region{}, binaries: process.NewBinaries(loader, nil), read: read},
-		walker: unwind.NewWalker(),
-		known:  map[frameKey]*Frame{},
+		space:   space{code: code, regions: map[int]*unwind.Region{}, binaries: process.NewBinaries(loader, nil), read: read},
+		walker:  unwind.NewWalker(),
+		known:   map[frameKey]*Frame{},
+		readers: map[*process.Binary]*labels.Binary{},
 	}
 }
 
@@ -56,6 +62,7 @@ func (t *tracer) walk(s *event.Snapshot) unwind.End {
 			t.walked, t.end = t.walked[:min(found+1, len(t.walked))], unwind.NoCode
 		}
 	}
+	t.findLabels(&s.Memory)
 	return t.end
 }
 
@@ -93,18 +100,21 @@ func (t *tracer) thread(tid int, name, leftStack string) Thread {
 		if i > 0 && walked[i-1].Region == t.space.stray {
 			method = strayCall
 		}
-		thread.Frames[i] = t.intern(&walked[i], method)
+		thread.Frames[i] = t.intern(&walked[i], method, t.pushed[i])
 	}
 	return thread
 }
 
-func (t *tracer) intern(w *unwind.Frame, method string) *Frame {
-	key := frameKey{w.Address, w.PC, method}
+func (t *tracer) intern(w *unwind.Frame, method string, pushed []labels.Label) *Frame {
+	key := frameKey{address: w.Address, pc: w.PC, method: method}
+	if pushed != nil {
+		key.labels = fmt.Sprintf("%q", pushed)
+	}
 	f := t.known[key]
 	if f != nil {
 		return f
 	}
-	f = &Frame{PC: w.PC, Method: method, Functions: []symbols.Frame{{}}, Interrupted: w.Method == unwind.SignalContext}
+	f = &Frame{PC: w.PC, Method: method, labels: pushed, Functions: []symbols.Frame{{}}, Interrupted: w.Method == unwind.SignalContext}
 	switch binary, inFile := w.Region.Owner.(*process.Binary); {
 	case inFile:
 		f.binary = binary

@@ -33,6 +33,8 @@ const (
 // Options say how stacks are read.
 type Options struct {
 	NoInlines bool // drop inlined frames, so that their time goes to their callers
+	NoLabels  bool // likewise the program's labels
+	NoNative  bool // likewise the frames of binaries
 }
 
 // Index is a profile prepared for queries.
@@ -63,6 +65,9 @@ func New(p *profile.Profile, options Options) *Index {
 		inlined:  []bool{false},
 	}
 	x.Functions, x.functionOf = mergeFuncs(p)
+	if options.NoNative {
+		x.Functions[noStackFunction].Name = profile.NoLabel
+	}
 
 	type call struct {
 		caller PathID
@@ -77,8 +82,12 @@ func New(p *profile.Profile, options Options) *Index {
 			c.caller = x.pathOf[stack.Caller]
 		}
 		if x.hides(stack) {
-			x.pathOf[id] = c.caller
+			x.pathOf[id] = max(c.caller, noStackPath)
 			continue
+		}
+		// Hidden roots lead to the path of no stack. Only skink's own leaves may hang from that, and only as "no label".
+		if c.caller == noStackPath && (frame.Pushed || !options.NoNative) {
+			c.caller = none
 		}
 		path, ok := known[c]
 		if !ok {
@@ -99,7 +108,10 @@ func New(p *profile.Profile, options Options) *Index {
 
 // hides reports whether the options drop the innermost frame of stack.
 func (x *Index) hides(stack profile.Stack) bool {
-	return x.options.NoInlines && stack.Caller != none && x.Profile.Frames[stack.Frame].InlineDepth > 0
+	frame, o := &x.Profile.Frames[stack.Frame], &x.options
+	return o.NoInlines && stack.Caller != none && frame.InlineDepth > 0 ||
+		o.NoLabels && frame.Pushed ||
+		o.NoNative && x.Profile.Funcs[frame.Func].Lib != none
 }
 
 // Path returns the innermost function of a path and the path that leads to it, or profile.None.

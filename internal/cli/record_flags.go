@@ -38,6 +38,7 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Sampler, "sampler", record.SamplerAuto, "how to sample, by `NAME`: "+strings.Join(samplers, ", "))
 	flags.StringVar(&f.Event, "event", "", "sample on `EVENT` and not on CPU time: "+strings.Join(record.Events(), ", "))
 	flags.BoolVar(&f.NoWaits, "no-waits", false, "do not record the time that threads spend waiting")
+	flags.Var(stacksFlag{&f.Omit.Native, &f.Omit.Labels}, "stacks", stacksUsage)
 	flags.VarP((*seconds)(&f.Duration), "duration", "d", "stop recording after `DURATION`, such as 30, 1.5s or 2m")
 	flags.Var((*seconds)(&f.Delay), "delay", "start recording only after `DURATION`")
 	flags.BoolVar(&f.Paused, "paused", false, "start paused; SIGUSR2 resumes and pauses")

@@ -83,6 +83,7 @@ func newReportCommand() *cobra.Command {
 	flags.IntVar(&f.options.Limit, "limit", 0, "print at most `N` rows, or all if 0 (default: top 50, trees 500)")
 	flags.Float64Var(&f.options.MinPercent, "min-percent", 0, "leave out rows with less than `PERCENT` in total (default: trees 0.5)")
 	flags.BoolVar(&f.stacks.NoInlines, "no-inlines", false, "give the time of inlined functions to their callers")
+	flags.Var(stacksFlag{&f.stacks.NoNative, &f.stacks.NoLabels}, "stacks", stacksUsage)
 	flags.BoolVar(&f.perThread, "per-thread", false, "start each folded stack with its thread")
 	for name, values := range map[string][]string{"format": reportFormats, "time": reportTimes} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
@@ -116,7 +117,7 @@ func (f *reportFlags) check(given func(flag string) bool) error {
 	case (given("limit") || given("min-percent")) && (byLine || f.modules || f.format == "folded"):
 		return usagef("--limit and --min-percent do not apply to --lines, --modules or --format folded")
 	}
-	for _, flag := range []string{"lines", "function", "time", "from", "to", "no-inlines"} {
+	for _, flag := range []string{"lines", "function", "time", "from", "to", "no-inlines", "stacks"} {
 		if f.modules && given(flag) {
 			return usagef("--%s does not apply to --modules", flag)
 		}

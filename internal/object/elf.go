@@ -192,41 +192,6 @@ func (e *elfFile) newSection(h elfSection, name string) *Section {
 	return s
 }
 
-// buildID looks in sections first: a separate debug file's program headers describe the original.
-func (e *elfFile) buildID() []byte {
-	for _, h := range e.headers {
-		if h.kind == elf.SHT_NOTE {
-			if id := buildIDNote(e.clip(h.offset, h.size), h.align); id != nil {
-				return id
-			}
-		}
-	}
-	for _, p := range e.programs {
-		if p.kind == elf.PT_NOTE {
-			if id := buildIDNote(e.clip(uint64(p.Offset), p.FileSize), p.align); id != nil {
-				return id
-			}
-		}
-	}
-	return nil
-}
-
-func buildIDNote(notes []byte, align uint64) []byte {
-	const ntGNUBuildID = 3
-	if align != 8 {
-		align = 4
-	}
-	for c := cursor.New("notes", notes); c.Len() > 0; c.Align(align) {
-		nameSize, size, kind := c.U32(), c.U32(), c.U32()
-		name := c.Bytes(uint64(nameSize))
-		c.Align(align)
-		if content := c.Bytes(uint64(size)); kind == ntGNUBuildID && string(name) == "GNU\x00" && len(content) > 0 {
-			return content
-		}
-	}
-	return nil
-}
-
 // EHFrameHeader returns the address of the search table that the loader knows, which needs no section headers.
 func (f *File) EHFrameHeader() (addr.File, bool) {
 	if e, ok := f.format.(*elfFile); ok {

@@ -126,11 +126,13 @@ type Func struct {
 type Frame struct {
 	Func FuncID
 	// Address is set if the Func has a Lib. For a caller it lies inside the call instruction.
+	// For a Pushed frame it is the push address.
 	Address     addr.Rel
 	Symbol      SymbolID
 	Line        uint32 // 0 if unknown
 	InlineDepth uint8  // 0 for the real function
 	Category    Category
+	Pushed      bool // a label of the program's, unlike those that skink adds
 }
 
 // Stack is a frame together with its callers. Caller is None at a root, and otherwise an earlier row.

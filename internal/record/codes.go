@@ -6,6 +6,7 @@ import (
 	"path"
 
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/labels"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/profile"
@@ -14,6 +15,7 @@ import (
 // code is what an event.Frame's Code stands for: a binary, the kernel, or else a name.
 type code struct {
 	binary *process.Binary
+	labels *labels.Binary // nil if the binary pushes none
 	kernel bool
 	lib    profile.LibID
 	name   namedCode
@@ -22,6 +24,7 @@ type code struct {
 type namedCode struct {
 	text     string
 	category profile.Category
+	pushed   bool // by the program; the frame's Address says where
 }
 
 // codeTable numbers the codes. The numbers hold for the whole recording.
@@ -43,19 +46,24 @@ func (t *codeTable) add(c code) uint32 {
 
 // named returns a frame that has a name and no address.
 func (t *codeTable) named(text string, category profile.Category) event.Frame {
-	name := namedCode{text, category}
+	return event.Frame{Code: t.number(namedCode{text: text, category: category})}
+}
+
+func (t *codeTable) number(name namedCode) uint32 {
 	number, ok := t.ofName[name]
 	if !ok {
 		number = t.add(code{name: name})
 		t.ofName[name] = number
 	}
-	return event.Frame{Code: number}
+	return number
 }
 
 func (r *Recorder) codeOf(binary *process.Binary) uint32 {
 	for t := &r.codes; len(t.ofBinary) <= binary.Index; {
 		next := r.binaries.List[len(t.ofBinary)]
-		t.ofBinary = append(t.ofBinary, t.add(code{binary: next, lib: r.addLib(next)}))
+		c := code{binary: next, lib: r.addLib(next)}
+		_ = object.Guard(func() { c.labels = labels.Open(next.Module) }) // a walk meets the fault again, and reports it
+		t.ofBinary = append(t.ofBinary, t.add(c))
 	}
 	return r.codes.ofBinary[binary.Index]
 }
@@ -105,6 +113,8 @@ func (r *Recorder) frameID(f event.Frame) profile.FrameID {
 		r.prefetch.add(c.binary.Module, f.Address)
 	case c.kernel:
 		id = r.builder.Native(c.lib, f.Address, profile.CategoryKernel)
+	case c.name.pushed:
+		id = r.builder.Pushed(c.name.text, c.name.category, f.Address)
 	default:
 		id = r.builder.Label(c.name.text, c.name.category)
 	}

@@ -25,6 +25,7 @@ type Options struct {
 	Event    string // empty for CPU time
 	Interval time.Duration
 	NoWaits  bool
+	Omit     Omit
 
 	Delay    time.Duration
 	Duration time.Duration // counts from the end of Delay; 0 for no limit

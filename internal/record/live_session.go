@@ -28,6 +28,7 @@ type session struct {
 }
 
 func newSession(r *Recorder, o Options, control Control) *session {
+	r.omit = o.Omit
 	s := &session{
 		Recorder: r, options: o, control: control,
 		end: forever, held: o.Paused, sampling: true,

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/labels"
 	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/process"
@@ -38,7 +39,9 @@ type Recorder struct {
 
 	walker *unwind.Walker
 	walked []unwind.Frame
+	pushed []labels.Label
 	stack  event.Stack
+	omit   Omit
 }
 
 // New starts a profile whose time zero is origin on the source's clock.

@@ -20,9 +20,15 @@ const (
 
 // Unwind implements event.Handler.
 func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
-	r.stack = event.Stack{Frames: r.appendKernel(r.stack.Frames[:0], s.Kernel)}
+	r.stack = event.Stack{Frames: r.stack.Frames[:0]}
+	if !r.omit.Native {
+		r.stack.Frames = r.appendKernel(r.stack.Frames, s.Kernel)
+	}
 	if s.Arch != arch.Unknown || len(s.Callers) > 0 {
 		r.unwindUser(r.thread(r.profile.Meta.Duration, s.Task).process, s)
+	}
+	if r.omit.Native && len(r.stack.Frames) == 0 {
+		r.stack.Frames = append(r.stack.Frames, r.codes.named(profile.NoLabel, profile.CategoryOther))
 	}
 	return &r.stack
 }
@@ -33,8 +39,10 @@ func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 	fault := object.Guard(func() {
 		if s.Arch == arch.Unknown {
 			r.walked, stack.End = r.walker.Follow(&p.space, s.Callers, r.walked)
+			r.appendFrames(nil)
 		} else {
 			r.walked, stack.End = r.walker.Walk(&p.space, s.Arch, &s.Regs, &s.Memory, r.walked)
+			r.appendFrames(&s.Memory)
 		}
 	})
 	if len(r.walked) == 0 && p.inExec {
@@ -42,9 +50,6 @@ func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 		return
 	}
 	p.inExec = false
-	for i := range r.walked {
-		stack.Frames, stack.Top = append(stack.Frames, r.encode(&r.walked[i])), r.walked[i].SP
-	}
 
 	stack.Walk.Uncounted = true
 	switch {

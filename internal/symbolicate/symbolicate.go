@@ -1,6 +1,6 @@
 // Package symbolicate gives a profile's native frames their names, files, lines and inlined calls.
 //
-// Callers open the modules. Of skink's packages it imports only addr, module,
+// Callers open the modules. Of skink's packages it imports only addr, labels, module,
 // profile and symbols.
 package symbolicate
 
@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skink-profiler/skink/internal/labels"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/profile"
 )
@@ -43,14 +44,17 @@ func Profile(p *profile.Profile, open func(profile.LibID) (*module.Module, error
 			chains[i] = []profile.FrameID{copyFrame(b, p, frame)}
 		}
 	}
-	// Frames keep their addresses, so stacks that differed still do, and this largest table needs no interning.
+	table := stackTable{b: b}
 	stacks := make(stackMap, len(p.Stacks))
 	out.Stacks = make([]profile.Stack, 0, len(p.Stacks))
 	for i, s := range p.Stacks {
 		stack := stacks.get(s.Caller)
+		if depth, ok := labelDepth(p, libs, s); ok {
+			stacks[i] = table.insert(stack, chains[s.Frame][0], depth)
+			continue
+		}
 		for _, frame := range chains[s.Frame] {
-			out.Stacks = append(out.Stacks, profile.Stack{Caller: stack, Frame: frame})
-			stack = profile.StackID(len(out.Stacks) - 1)
+			stack = table.push(stack, frame)
 		}
 		stacks[i] = stack
 	}
@@ -80,7 +84,7 @@ func (l *lib) expand(b *profile.Builder, frame profile.Frame) []profile.FrameID 
 	i, _ := slices.BinarySearch(l.addresses, frame.Address)
 	symbol := l.symbol(i)
 	frame.Symbol = b.Symbol(symbol)
-	places := l.locations[i].Frames
+	places := labels.Visible(l.locations[i].Frames)
 	chain := make([]profile.FrameID, min(len(places), math.MaxUint8+1))
 	for depth := range chain {
 		place := places[len(places)-1-depth]

@@ -41,11 +41,12 @@ type Binary struct {
 // Module is one binary's sources of unwind rules. Making one costs nothing that
 // grows with the binary's size. It is safe for concurrent use.
 type Module struct {
-	base    addr.File
-	text    code.Text
-	frames  prologue.Analyzer // nil if the architecture has none
-	goCode  func() (*golang.Code, error)
-	sources []source // the most trusted first
+	base     addr.File
+	text     code.Text
+	frames   prologue.Analyzer // nil if the architecture has none
+	goCode   func() (*golang.Code, error)
+	importAt func(addr.File) string
+	sources  []source // the most trusted first
 }
 
 type source struct {
@@ -57,7 +58,7 @@ type source struct {
 
 // NewModule lists a binary's sources of rules, and reads none of them yet.
 func NewModule(b Binary) *Module {
-	m := &Module{base: b.Base, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
+	m := &Module{base: b.Base, importAt: b.ImportAt, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
 	m.frames = prologue.New(prologue.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
 	m.goCode = b.lazyGoCode()
 	m.sources = []source{

@@ -27,7 +27,7 @@ func Read(data []byte) (*profile.Profile, error) {
 	}
 	r.root = value{d: &r.decoder, text: data[start:]}.object()
 	// Each step relies on the indices that those before it have checked.
-	for _, step := range []func(){r.version, r.meta, r.libs, r.extension, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits} {
+	for _, step := range []func(){r.version, r.meta, r.libs, r.extension, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits, r.markLabels} {
 		if r.err == nil {
 			step()
 		}
@@ -45,6 +45,7 @@ type reader struct {
 
 	own         bool // whether the file has skink's members
 	waiting     waiting
+	labels      []label
 	categories  []profile.Category // by stored row; nil if the file lists none
 	strings     []string
 	owners      []*profile.Process // by stored thread
@@ -145,7 +146,7 @@ func (r *reader) extension() {
 	if m.Event = profile.Event(x.Event); m.Event.Name != "" && m.Event.PerInterval <= 0 {
 		stored.fail("has an event whose perInterval is not positive")
 	}
-	r.waiting = x.Waiting
+	r.waiting, r.labels = x.Waiting, x.Labels
 	for _, p := range x.Processes {
 		process := &profile.Process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: time.Duration(p.Start), End: time.Duration(p.End)}
 		for _, m := range p.Mappings {

@@ -97,6 +97,7 @@ type extension struct {
 	Quality   quality      `json:"quality"`
 	Processes []process    `json:"processes,omitempty"`
 	Waiting   waiting      `json:"waiting,omitzero"`
+	Labels    []label      `json:"labels,omitempty"`
 }
 
 type event struct {

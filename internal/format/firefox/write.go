@@ -125,6 +125,7 @@ func (w *writer) extension() extension {
 		Event:    event(m.Event),
 		Quality:  quality(m.Quality),
 		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
+		Labels:   storedLabels(w.p),
 	}
 	for _, p := range w.p.Processes {
 		stored := process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: milliseconds(p.Start), End: milliseconds(p.End)}

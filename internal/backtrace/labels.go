@@ -1,0 +1,51 @@
+package backtrace
+
+import (
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/labels"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// labelMethod is the method of a label.
+const labelMethod = "label"
+
+// findLabels reads the labels of the last walk, while its memory is at hand.
+func (t *tracer) findLabels(mem *unwind.Memory) {
+	t.pushed = map[int][]labels.Label{}
+	for i := range t.walked {
+		binary, ok := t.walked[i].Region.Owner.(*process.Binary)
+		if !ok {
+			continue
+		}
+		reader, opened := t.readers[binary]
+		if !opened {
+			reader = labels.Open(binary.Module)
+			t.readers[binary] = reader
+		}
+		if reader != nil {
+			if found := reader.Append(nil, t.walked[i:], mem); found != nil {
+				t.pushed[i] = found
+			}
+		}
+	}
+}
+
+// mergeLabels puts the frame's labels among its functions.
+func (f *Frame) mergeLabels(m *module.Module) {
+	chain := labels.Visible(f.Functions)
+	f.Functions, f.isLabel = slices.Clone(chain), make([]bool, len(chain))
+	depth := 0
+	for _, label := range slices.Backward(f.labels) {
+		push := labels.Visible(m.Lookup(label.Push).Frames)
+		depth = max(depth, labels.Depth(chain, push))
+		at := max(len(chain)-depth, 0)
+		f.Functions, f.isLabel = slices.Insert(f.Functions, at, symbols.Frame{Function: label.Name, File: push[0].File, Line: push[0].Line}), slices.Insert(f.isLabel, at, true)
+	}
+}
+
+// IsLabel reports whether the ith of Functions is a label.
+func (f *Frame) IsLabel(i int) bool { return i < len(f.isLabel) && f.isLabel[i] }

@@ -1,0 +1,37 @@
+package record
+
+import (
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/labels"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// appendFrames appends the walked frames, each after the labels that it has pushed.
+func (r *Recorder) appendFrames(mem *unwind.Memory) {
+	stack := &r.stack
+	for i := range r.walked {
+		frame := r.encode(&r.walked[i])
+		if reader := r.codes.list[frame.Code].labels; reader != nil && !r.omit.Labels && mem != nil {
+			r.pushed = reader.Append(r.pushed[:0], r.walked[i:], mem)
+			for _, label := range r.pushed {
+				stack.Frames = append(stack.Frames, r.encodeLabel(label))
+			}
+		}
+		if !r.omit.Native {
+			stack.Frames = append(stack.Frames, frame)
+		}
+		stack.Top = r.walked[i].SP
+	}
+}
+
+func (r *Recorder) encodeLabel(label labels.Label) event.Frame {
+	name := namedCode{text: label.Name, category: profile.CategoryInherit, pushed: true}
+	if label.Category != "" {
+		name.category = r.profile.Category(label.Category, "")
+	}
+	return event.Frame{Code: r.codes.number(name), Address: label.Push}
+}
+
+// Omit says which kinds of frames to leave out of stacks.
+type Omit struct{ Native, Labels bool }

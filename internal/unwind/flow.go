@@ -1,0 +1,15 @@
+package unwind
+
+import (
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/unwind/prologue"
+)
+
+// Text returns the binary's machine code.
+func (m *Module) Text() code.Text { return m.text }
+
+// NeverReturns reports whether a call of target is known not to come back.
+func (m *Module) NeverReturns(target addr.File) bool {
+	return prologue.NeverReturns(m.frames, m.importAt, target)
+}
