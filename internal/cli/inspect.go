@@ -23,7 +23,7 @@ func newInspectCommand() *cobra.Command {
 		Use:   "inspect BINARY [ADDRESS]",
 		Short: "Show a binary's IDs, unwind tables and symbols",
 		Long: `Show what skink knows of a binary: its IDs, its unwind tables and how much code they cover,
-and where its symbols were looked for and found.
+where two of them disagree, and where its symbols were looked for and found.
 
 With an address, also show the function there and each table's rule for finding its caller.`,
 		Example: "  skink inspect /usr/lib/x86_64-linux-gnu/libc.so.6\n  skink inspect ./server 0x4a1f0",
@@ -46,6 +46,7 @@ With an address, also show the function there and each table's rule for finding 
 			in := inspection{module: m}
 			in.identity()
 			in.unwindTables()
+			in.disagreements()
 			in.symbols()
 			for _, a := range addresses {
 				in.address(fileAddress(m, a, relative))
@@ -115,6 +116,32 @@ func (in *inspection) unwindTables() {
 			in.row("", "damaged: %v", t.Err)
 			in.badTable = fmt.Errorf("%s: %s is damaged (%w); rebuild or reinstall it", in.module.File.Path, t.Name, t.Err)
 		}
+	}
+}
+
+func (in *inspection) disagreements() {
+	const maxShown = 20
+	m, count := in.module, 0
+	for _, segment := range m.File.Segments {
+		if !segment.Executable {
+			continue
+		}
+		for d := range m.Unwind().Disagreements(segment.Addr, uint64(len(m.File.BytesAt(segment.Addr)))) {
+			if count++; count == 1 {
+				in.heading("Tables that disagree")
+			}
+			if count > maxShown {
+				continue
+			}
+			if frames, _ := framesAt(m, d.Addr); len(frames) > 0 {
+				in.row(d.Addr.String(), "%s", frameText(frames[len(frames)-1]))
+			}
+			in.row("  "+d.First.Table, "%s", d.First.Rule)
+			in.row("  "+d.Second.Table, "%s", d.Second.Rule)
+		}
+	}
+	if count > maxShown {
+		in.row("and", "%d more functions", count-maxShown)
 	}
 }
 

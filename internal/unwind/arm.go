@@ -23,7 +23,7 @@ func (m *Module) holds(method Method, at rule.Place, row *rule.Row) bool {
 	case method == EHABI:
 		return frames.Holds(at, row, false)
 	case method == EHFrame, method == DebugFrame:
-		return at.InCall || frames.Holds(at, row, true)
+		return at.InCall && row.Regs[row.Return].How != rule.Same || frames.Holds(at, row, true)
 	}
 	return true
 }

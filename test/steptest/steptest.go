@@ -135,6 +135,7 @@ func (c *checker) check(stop *Stop) error {
 		stop.Regs.ForgetAll()
 		stop.Regs.Set(c.arch.SP(), uint64(t.sp))
 	}
+	stop.Regs.PC &^= c.thumbBit() // perf's samples have none
 	var end unwind.End
 	c.frames, end = c.walker.Walk(c.space, c.arch, &stop.Regs, &mem, c.frames[:0])
 

@@ -14,6 +14,7 @@ type outlook struct {
 	// The rest matters only without an exit.
 	prologue *frame // the saving of the return address, which is thus still to come
 	tailCall *frame // an indirect jump, which could also stay within the function
+	hasGoto  bool   // an indirect jump that does stay within it
 	inBody   bool   // a call, with the frame untouched
 	spins    bool   // nothing but a loop that touches neither the stack nor the link register
 }
@@ -107,7 +108,7 @@ func (q *search) leave(m *machine, in *instruction) {
 	case m.popped(target) && lr.kind == unknown: // Thumb-1 cannot pop the link register
 		q.exit = m.frame(sp, target)
 	case q.tailCall == nil && lr == initial(code.LR):
-		q.tailCall = m.frame(sp, lr)
+		q.tailCall, q.hasGoto = m.frame(sp, lr), q.isGoto(in)
 	}
 }
 

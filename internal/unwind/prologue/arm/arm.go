@@ -114,7 +114,7 @@ func (z *Analyzer) analyze(s site, row *rule.Row) verdict {
 func (z *Analyzer) lookBehind(s site, ahead *outlook, row *rule.Row) bool {
 	m, frameless := z.fromPrologue(s)
 	switch {
-	case m != nil && m.called && ahead.tailCall != nil && m.regs[code.LR] != initial(code.LR):
+	case m != nil && m.called && ahead.tailCall != nil && !ahead.hasGoto && m.regs[code.LR] != initial(code.LR):
 		// Either a jump within a function, or the code is a leaf that follows a call that never returns.
 		return false
 	case m != nil:

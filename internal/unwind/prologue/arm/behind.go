@@ -151,7 +151,7 @@ func (z *Analyzer) flood(start addr.File, goal site, leaf bool) (arrived *machin
 			}
 			hasFrame := m.regs[code.SP] != initial(code.SP)
 			switch {
-			case leaf && m.called, !m.called && event == leaves && in.Flow == code.Returns && (hasFrame || m.regs[code.PC] != initial(code.LR)):
+			case leaf && event == calls, !m.called && event == leaves && in.Flow == code.Returns && (hasFrame || m.regs[code.PC] != initial(code.LR)):
 				return nil, false // no function starts there
 			case event == leaves && in.Flow != code.Returns && hasFrame && m.saves[code.LR] != save{} && !isPLTHeader(&in):
 				complete = false

@@ -23,18 +23,25 @@ const (
 type literalPage [pageSize / 4 / 64]uint64
 
 // isData reports whether a literal pool follows a call, which so never returns.
-func (z *Analyzer) isData(a addr.File) bool {
+func (z *Analyzer) isData(a addr.File) bool { return z.skipData(a) != a }
+
+// skipData returns the end of the literal pool at a, or a if there is none.
+func (z *Analyzer) skipData(a addr.File) addr.File {
+	at := a
 	for range maxPadding {
-		if a&2 == 0 && z.isLiteral(a) {
-			return true
+		if at&2 == 0 && z.isLiteral(at) {
+			for at-a < pageSize && z.isLiteral(at) {
+				at += 4
+			}
+			return at
 		}
-		in := z.DecodeARM(a, 0)
+		in := z.DecodeARM(at, 0)
 		if in.Op != code.Nop {
 			break
 		}
-		a = in.End()
+		at = in.End()
 	}
-	return false
+	return a
 }
 
 func (z *Analyzer) isLiteral(a addr.File) bool {

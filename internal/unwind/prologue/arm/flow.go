@@ -1,6 +1,7 @@
 package arm
 
 import (
+	"github.com/skink-profiler/skink/internal/cursor"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
@@ -74,8 +75,33 @@ func (z *Analyzer) jumpIndirect(m *machine, in *instruction, fork func(*machine)
 		m.at, m.it = target, 0
 		fork(m)
 	}
-	if len(cases) == 0 {
-		return leaves
+	if len(cases) > 0 {
+		return switches
 	}
-	return switches
+	if !m.popped(m.regs[code.LR]) && z.isGoto(in) {
+		// What follows is probably one of its labels. If it is the next function, the lost link register will show that.
+		label := *m
+		label.call()
+		label.at, label.it = z.skipData(in.End()), 0
+		fork(&label)
+	}
+	return leaves
+}
+
+// isGoto tells a computed goto from a tail call, which is a bx to an address that has its Thumb bit already.
+func (z *Analyzer) isGoto(jump *instruction) bool {
+	c := cursor.New("code", z.BytesAt(jump.At&^1))
+	if jump.At&1 == 0 {
+		return jump.Op == code.LoadIndexed || c.U32()&0x0ffffff0 == 0x01a0f000 // mov pc
+	}
+	if c.U16()&0xff87 == 0x4687 { // mov pc
+		return true
+	}
+	for in := range z.before(jump.At, maxDispatch) {
+		if written(in)&(1<<jump.Rn) != 0 {
+			c = cursor.New("code", z.BytesAt(in.At&^1))
+			return jump.Op == code.Add && c.U32()&0xf0fffff0 == 0x0001f040 // orr with 1
+		}
+	}
+	return false
 }

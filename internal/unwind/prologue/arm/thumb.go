@@ -45,7 +45,7 @@ func (z *Analyzer) weighAhead(a addr.File) (score int) {
 		isCall := in.Flow == code.Call || in.Flow == code.CallIndirect
 		score, a = score+evidence, in.End()
 		switch {
-		case isCall && score > 0 && z.isData(a):
+		case isCall && score > 0 && z.isData(a), score < 0 && z.isLiteral(a|1):
 			return score
 		case in.Cond != code.Always, in.Flow == code.Next, isCall:
 		case in.Flow == code.Jump && in.Target != in.At:
@@ -68,6 +68,12 @@ func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
 		return -certain, in
 	case in.Op == code.Load && in.Step != 0 && in.List&(1<<in.Rn) != 0: // Thumb's "add sp; pop.w"
 		return -certain, in
+	case word&0xef000000 == 0xef000000 && word&0xf000 == 0xf000, word&0xfc000000 == 0xec000000 && word>>24 != 0xef && (word&0x0a00 != 0x0a00 || word&0xf800 == 0xf000):
+		return -certain, in // for a coprocessor that no program has; Thumb's vpop, and the end of its blx
+	case word&0x0e400000 == 0x08400000: // an ldm or stm for kernels only; Thumb's ldrd and strd
+		return -2 * likely, in
+	case word>>24 == 0xe6 && word&0x10 == 0, word&0xfd200000 == 0xe4200000: // rare ways to index; Thumb's b
+		return -likely, in
 	case word&0x0fffffd0 == 0x012fff10, word&0xfffff000 == 0xe5bcf000: // bx, blx; the end of a PLT entry
 		return certain, in
 	case word>>28 == code.Always && (in.Flow == code.Returns || pushesLR(&in)):
