@@ -65,7 +65,7 @@ func (w *Walker) leaveGoSwitch(s *state, frames []Frame, first int) End {
 			c = &w.complete
 		}
 	}
-	w.goThread.Memory, w.goThread.StackOnly = &w.mem, w.mem.More == nil
+	w.goThread.Memory, w.goThread.StackOnly, w.goThread.AtSystemStack = &w.mem, w.mem.More == nil, w.mem.AtSystemStack
 	caller, err := w.goThread.Leave(code, golang.Frame{
 		Place: o.place, Bias: uint64(region.Base) - uint64(o.module.base), Regs: &c.regs,
 		Callees: func(depth int) (a, sp addr.Runtime, ok bool) {

@@ -30,6 +30,9 @@ type Memory struct {
 	Stack []byte
 	// More, if set, serves reads outside Stack. It fills buf, or reports false.
 	More func(a addr.Runtime, buf []byte) bool
+	// AtSystemStack, if set, is called at the root of a Go thread's system stack.
+	// A walk without More ends there as whole, and one with it goes on into the goroutine.
+	AtSystemStack func()
 }
 
 // Frame is one function's place in a stack.

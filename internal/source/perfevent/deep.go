@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// A thread counts as deep while this many of its last 8 ticks left the kernel's copy.
+	// A thread counts as deep while this many of its last 32 ticks left the kernel's copy.
 	deepTicks = 3
 	// The pause between two stops of a thread, as a multiple of what one costs.
 	stopSpacing = 8
@@ -42,9 +42,10 @@ func newDeepThreads() deepThreads {
 }
 
 type deepThread struct {
-	history  uint8        // a bit for each recent tick, set if it left the copy
+	history  uint32       // a bit for each recent tick, set if it left the copy
 	owed     event.Sample // the ticks that wait for a stack, under the first one's incomplete stack
 	owedFrom time.Duration
+	early    []event.Sample // ticks that left the copy before there were enough for a stop
 
 	last      *event.Stack // from the last stop
 	lastLeaf  string
@@ -76,18 +77,35 @@ func (d *dispatcher) deferDeep(s event.Sample) bool {
 	}
 	t.history |= 1
 	if t.owed.Weight == 0 {
-		if bits.OnesCount8(t.history) < deepTicks {
-			return false
+		if bits.OnesCount32(t.history) < deepTicks {
+			d.releaseEarly(t, deepTicks-2)
+			s.Stack = s.Stack.Clone()
+			t.early = append(t.early, s)
+			return true
 		}
 		t.owed, t.owedFrom = event.Sample{Task: s.Task, Stack: s.Stack.Clone(), Leaf: s.Leaf}, s.Time
+		for _, early := range t.early {
+			t.owed.Weight += early.Weight
+		}
+		t.early = nil
 	}
 	t.owed.Time = s.Time
 	t.owed.Weight += s.Weight
 	return true
 }
 
+// releaseEarly gives up all but the latest of the early ticks as incomplete.
+func (d *dispatcher) releaseEarly(t *deepThread, keep int) {
+	for ; len(t.early) > keep; t.early = t.early[1:] {
+		d.handler.Sample(t.early[0])
+	}
+}
+
 func (d *dispatcher) readDeepStacks(now time.Duration) {
 	for _, t := range d.deep.byTID {
+		if len(t.early) > 0 && now-t.early[0].Time > deepPatience {
+			d.releaseEarly(t, 0)
+		}
 		switch {
 		case t.owed.Weight == 0:
 		case now-t.owedFrom > max(deepPatience, 2*(t.nextStop-t.lastAt)) && now > t.nextStop+deepPatience:
@@ -138,8 +156,10 @@ func (d *dispatcher) stopDeep(t *deepThread) {
 func (d *dispatcher) unwindIfDeep(s *event.Snapshot) *event.Stack {
 	deep, copied := false, addr.Runtime(d.samples.stackCopy/8*7) // the rest of a record takes from the copy
 	sp, more := s.Memory.Start, s.Memory.More
+	rooted := false // a walk of the copy would be whole by now
+	s.Memory.AtSystemStack = func() { rooted = true }
 	s.Memory.More = func(a addr.Runtime, buf []byte) bool {
-		deep = deep || a < sp || a-sp >= copied
+		deep = deep || !rooted && (a < sp || a-sp >= copied)
 		return more(a, buf)
 	}
 	if stack := d.handler.Unwind(s); deep {
@@ -188,6 +208,7 @@ func (d *dispatcher) forgetDeep(task event.Task) {
 
 func (d *dispatcher) endDeep(tid int) {
 	if t := d.deep.byTID[tid]; t != nil {
+		d.releaseEarly(t, 0)
 		d.settleDeep(t)
 		delete(d.deep.byTID, tid)
 	}

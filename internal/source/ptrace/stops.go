@@ -156,8 +156,10 @@ func (s *Sampler) walkCopy(t *thread, now time.Duration) *event.Stack {
 	if !t.process.inFlux(now) && s.refreshCode(t, now) {
 		return nil // there is no telling which code the copy refers to
 	}
+	lacksGoroutine := false
+	s.snapshot.Memory.AtSystemStack = func() { lacksGoroutine = true }
 	stack := s.walk(t)
-	if stack.End == unwind.LeftStack {
+	if stack.End == unwind.LeftStack || lacksGoroutine {
 		const lesson = 200
 		t.roaming = lesson
 		return nil

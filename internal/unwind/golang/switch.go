@@ -17,9 +17,11 @@ type Thread struct {
 	Memory rule.Memory
 	// StackOnly means that Memory is a copy of one stack.
 	StackOnly bool
+	// AtSystemStack, if set, is told of a root past which more memory may lead to a goroutine.
+	AtSystemStack func()
 
-	g             uint64 // perhaps one of the thread's g structures
-	outerCallback uint64 // the system stack's pointer in the next cgocallback out, once one has been passed
+	g            uint64 // perhaps one of the thread's g structures
+	lastCallback uint64 // the frame on the system stack of the last cgocallback that was passed
 }
 
 // gRegisters hold the current g in Go code. i386 has none.
@@ -28,7 +30,7 @@ var gRegisters = [...]arch.Reg{arch.AMD64: 14, arch.I386: arch.NoReg, arch.ARM64
 // Start begins a walk from the thread's registers.
 func (t *Thread) Start(a arch.Arch, regs *arch.Regs) {
 	t.g, _ = regs.Get(gRegisters[a])
-	t.outerCallback = 0
+	t.lastCallback = 0
 }
 
 // Frame is a frame that Switches covers.
@@ -59,6 +61,7 @@ type crossing struct {
 	word, sp   uint64
 	offset     int32
 	unreadable bool
+	tried      uint64 // the last argument of try
 	caller     Caller
 }
 
@@ -82,7 +85,9 @@ func (t *Thread) Leave(code *Code, f Frame) (Caller, error) {
 	case "runtime.asmcgocall":
 		found = c.leaveCgoCall()
 	case "runtime.cgocallback":
-		found = c.try(c.sp) || f.Place.InCall && c.leaveCallback()
+		if found = c.try(c.sp) || c.word == 8 && c.tryRegister() || f.Place.InCall && c.leaveCallback(); found {
+			c.lastCallback = c.tried
+		}
 	default: // calls of the vDSO and of C, for the most part
 		found = c.tryRegister() || !c.unreadable && c.try(c.sp)
 	}
@@ -106,7 +111,7 @@ func (c *crossing) read(base, index uint64) uint64 {
 
 // try supposes that the function's own frame is at sp.
 func (c *crossing) try(sp uint64) bool {
-	c.caller = Caller{SP: sp + uint64(c.offset)}
+	c.tried, c.caller = sp, Caller{SP: sp + uint64(c.offset)}
 	switch lr := c.code.Arch.LR(); {
 	case lr == arch.NoReg:
 		c.caller.PC = c.read(c.caller.SP, 0)
@@ -155,17 +160,27 @@ func (c *crossing) callee(depth int) string {
 	return c.code.nameAt(addr.File(uint64(a) - c.Bias))
 }
 
+// goesPastRoot reports whether to look for the goroutine on whose behalf the system stack is in use.
+// A copy of the stack does without it, since the runtime does such work in every program, and
+// reading more would mean stopping the thread. The function's own instructions may run on either stack.
+func (c *crossing) goesPastRoot() bool {
+	if c.AtSystemStack != nil {
+		c.AtSystemStack()
+	}
+	return !c.StackOnly || !c.Place.InCall || c.callee(1) == "gosave_systemstack_switch"
+}
+
 func (c *crossing) leaveSystemstack() bool {
+	if !c.goesPastRoot() {
+		return false
+	}
 	if c.tryUnswitched() {
 		return true
 	}
-	if c.StackOnly || !c.Place.InCall {
-		return false
-	}
-	return c.word == 8 && c.tryRegister() || c.withGoroutine(func(g uint64) bool {
+	return c.Place.InCall && (c.word == 8 && c.tryRegister() || c.withGoroutine(func(g uint64) bool {
 		pc := addr.File(c.read(g, gSchedPC) - c.Bias)
 		return c.code.nameAt(pc) == "runtime.systemstack_switch" && c.try(c.read(g, gSchedSP))
-	})
+	}))
 }
 
 // leaveMorestack leads to the function whose prologue has asked for more stack. While
@@ -176,11 +191,11 @@ func (c *crossing) leaveMorestack() bool {
 	}
 	const toScheduler = 4 // newstack, gopreempt_m, goschedImpl, schedule
 	for depth := 1; depth <= toScheduler; depth++ {
-		if c.StackOnly || c.callee(depth) == "runtime.schedule" { // the thread's goroutine is then another
+		if c.callee(depth) == "runtime.schedule" { // the thread's goroutine is then another
 			return false
 		}
 	}
-	return c.withGoroutine(func(g uint64) bool {
+	return c.goesPastRoot() && c.withGoroutine(func(g uint64) bool {
 		c.caller = Caller{PC: c.read(g, gSchedPC), SP: c.read(g, gSchedSP)}
 		if !c.returnsTo(c.caller.PC) || !c.onStackOf(g, c.caller.SP) {
 			return false
@@ -224,14 +239,13 @@ func (c *crossing) leaveCallback() bool {
 		c.unreadable = true
 		return false
 	}
-	sp := c.outerCallback
-	if sp == 0 {
-		_, g0, ok := c.findThread()
-		if !ok {
-			return false
-		}
-		sp = c.read(g0, gSchedSP)
+	_, g0, ok := c.findThread()
+	if !ok {
+		return false
 	}
-	c.outerCallback = c.read(sp, outerCallbackSlots[c.code.Arch])
+	sp := c.read(g0, gSchedSP)
+	if sp <= c.lastCallback {
+		sp = c.read(c.lastCallback, outerCallbackSlots[c.code.Arch])
+	}
 	return c.try(sp)
 }

@@ -35,10 +35,10 @@ func inGo(rounds int) {
 }
 
 //go:noinline
-func goHalf() { inGo(rounds) }
+func goHalf() { inGo(10 * rounds) }
 
 //go:noinline
-func cHalf() { C.in_c(rounds) }
+func cHalf() { C.in_c(10 * rounds) }
 
 //go:noinline
 func callC(depth, rounds int) { C.call_back(C.int(depth), C.int(rounds)) }
