@@ -38,6 +38,11 @@ func goProgram(t *testing.T, name string, args ...string) string {
 	return out
 }
 
+func crossGomix(t *testing.T, goarch, cc string) string {
+	t.Helper()
+	return goProgram(t, "gomix", "GOARCH="+goarch, "CC="+testenv.Tool(t, cc), "-ldflags=-extldflags=-static")
+}
+
 func TestStrippedGoProgramShowsItsCHalf(t *testing.T) {
 	t.Parallel()
 	gomix := goProgram(t, "gomix", stripGo)
@@ -82,6 +87,17 @@ func TestGoStacks(t *testing.T) {
 			})
 		})
 	}
+
+	t.Run("i386", func(t *testing.T) {
+		if runtime.GOARCH != "amd64" {
+			t.Skip("this machine runs no i386 program")
+		}
+		t.Parallel()
+		stacks := perfAsNobody.record(t, crossGomix(t, "386", "i686-linux-gnu-gcc"), "callback", "400").Stacks().With("main.inGo")
+		for _, want := range []string{"runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;" + toC} {
+			stacks.WantAtLeast(want, 80)
+		}
+	})
 
 	// Calls this brief put samples on nearly every instruction of the switches.
 	t.Run("brief", func(t *testing.T) {

@@ -98,6 +98,8 @@ func (c *Code) setCrosscall(row *rule.Row, offset int32, inCall bool) {
 	c.setFrame(row, offset)
 	switch {
 	case c.Arch == arch.AMD64:
+	case !inCall && c.Arch == arch.I386:
+		row.Regs[c.Arch.FP()] = rule.Location{How: rule.Undefined}
 	case !inCall:
 		*row = rule.Row{}
 	case c.Arch == arch.I386:

@@ -207,9 +207,17 @@ func (c *crossing) leaveMorestack() bool {
 	})
 }
 
+// maxCgoFrame bounds the bytes that asmcgocall sets aside for a call.
+const maxCgoFrame = 128
+
 // cgoSlots says in which words of the system stack asmcgocall keeps the goroutine and the depth
 // of its stack. With no goroutine, the second holds the stack pointer itself.
-var cgoSlots = [...]struct{ g, depth uint64 }{arch.AMD64: {1, 0}, arch.I386: {2, 1}, arch.ARM64: {0, 1}, arch.ARM: {5, 4}}
+var cgoSlots = [...][]struct{ g, depth uint64 }{
+	arch.AMD64: {{1, 0}, {6, 5}}, // the second in older releases, such as 1.19
+	arch.I386:  {{2, 1}},
+	arch.ARM64: {{0, 1}},
+	arch.ARM:   {{5, 4}},
+}
 
 func (c *crossing) leaveCgoCall() bool {
 	if c.tryUnswitched() {
@@ -218,16 +226,20 @@ func (c *crossing) leaveCgoCall() bool {
 	if !c.Place.InCall { // the slots may be those of an earlier call
 		return false
 	}
-	slots := cgoSlots[c.code.Arch]
-	g, depth := c.read(c.sp, slots.g), c.read(c.sp, slots.depth)
-	if g == 0 {
-		return c.try(depth)
+	for _, slots := range cgoSlots[c.code.Arch] {
+		g, depth := c.read(c.sp, slots.g), c.read(c.sp, slots.depth)
+		if g != 0 {
+			if top := c.read(g, gStackHi); c.onStackOf(g, top-depth) && c.try(top-depth) {
+				c.g = g
+				return true
+			}
+		}
+		// Without a goroutine it stays on one stack, and i386 leaves the first slot alone.
+		if depth > c.sp && depth-c.sp <= maxCgoFrame && c.try(depth) {
+			return true
+		}
 	}
-	if top := c.read(g, gStackHi); top != 0 && c.try(top-depth) {
-		c.g = g
-		return true
-	}
-	return c.code.Arch == arch.I386 && c.try(depth) // it leaves the first slot alone if there is no goroutine
+	return false
 }
 
 // outerCallbackSlots says in which word of its frame on the system stack cgocallback keeps the earlier g0.sched.sp.

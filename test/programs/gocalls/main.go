@@ -1,5 +1,5 @@
 // Gocalls is pure Go. With no argument it prints the runtime's own view of some return addresses.
-// With "crash" it dies in a deferred call after a fault, and with "collect" it keeps the collector busy.
+// With "collect" it keeps the collector busy.
 package main
 
 import (
@@ -34,18 +34,6 @@ func middle() { inner() }
 //go:noinline
 func outer() { middle() }
 
-//go:noinline
-func load(p *int) int { return *p }
-
-//go:noinline
-func crash() {
-	defer die()
-	load(nil)
-}
-
-//go:noinline
-func die() { panic("again") }
-
 type node struct{ left, right *node }
 
 func tree(depth int) *node {
@@ -59,8 +47,6 @@ var forest [16]*node
 
 func main() {
 	switch os.Args[len(os.Args)-1] {
-	case "crash":
-		crash()
 	case "collect":
 		for i, begin := 0, time.Now(); time.Since(begin) < time.Second; i++ {
 			forest[i%len(forest)] = tree(15)

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <signal.h>
 #include <time.h>
 
 #include "_cgo_export.h"
@@ -28,5 +29,7 @@ void on_c_thread(int rounds) {
   pthread_t thread;
   if (pthread_create(&thread, 0, c_thread, &rounds) == 0) pthread_join(thread, 0);
 }
+
+void leave_abort_alone(void) { signal(SIGABRT, SIG_DFL); }
 
 long cpu_milliseconds(void) { return clock() / (CLOCKS_PER_SEC / 1000); }

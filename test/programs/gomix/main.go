@@ -5,6 +5,7 @@ package main
 void in_c(int rounds);
 void call_back(int depth, int rounds);
 void on_c_thread(int rounds);
+void leave_abort_alone(void);
 long cpu_milliseconds(void);
 */
 import "C"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -88,6 +90,16 @@ func rescue() {
 }
 
 //go:noinline
+func load(p *int) int { return *p }
+
+// crash faults in a function that has no frame. Its deferred call then dies on the system stack.
+func crash(int) {
+	C.leave_abort_alone()
+	defer new(sync.Mutex).Unlock()
+	load(nil)
+}
+
+//go:noinline
 func readClock() {
 	for i := 0; i < 100_000; i++ {
 		time.Now()
@@ -120,6 +132,9 @@ func main() {
 		spend(milliseconds, func() { callC(1, rounds) })
 	case "blocked":
 		leaf = nap
+		callC(1, 0)
+	case "crash":
+		leaf = crash
 		callC(1, 0)
 	case "thread":
 		spend(milliseconds, func() { C.on_c_thread(20 * rounds) })
