@@ -94,7 +94,7 @@ func TestGoStacks(t *testing.T) {
 		}
 		t.Parallel()
 		stacks := perfAsNobody.record(t, crossGomix(t, "386", "i686-linux-gnu-gcc"), "callback", "400").Stacks().With("main.inGo")
-		for _, want := range []string{"runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;" + toC} {
+		for _, want := range []string{"runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;main.callC"} {
 			stacks.WantAtLeast(want, 80)
 		}
 	})
@@ -108,9 +108,10 @@ func TestGoStacks(t *testing.T) {
 		stacks.Without("runtime.mstart").Without("runtime.mcall").WantAtLeast("runtime.main;main.main", 90)
 		landmarks := regexp.MustCompile(`main\.main;|main\.callC|;call_back|crosscall2|main\.calledBack|main\.inGo`)
 		const round = "main.callC;call_backcrosscall2main.calledBack"
+		longest := "main.main;" + round + round + "main.inGo"
 		for line := range strings.Lines(r.Report("--format", "folded")) {
 			path := strings.Join(landmarks.FindAllString(line, -1), "")
-			if !strings.HasPrefix(line, profile.IncompleteStack) && !strings.HasPrefix("main.main;"+round+round+"main.inGo", path) {
+			if !strings.HasPrefix(line, profile.IncompleteStack) && !strings.HasPrefix(longest, path) {
 				t.Errorf("false stack: %s", line)
 			}
 		}

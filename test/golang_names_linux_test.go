@@ -25,11 +25,10 @@ import (
 // goFunctions returns the functions of the runtime and of main that are written in Go or its assembly.
 func goFunctions(t *testing.T, path string) []elf.Symbol {
 	t.Helper()
-	file, err := elf.Open(path)
+	file, err := elf.NewFile(bytes.NewReader(harness.ReadFile(t, path)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
 	symbols, _ := file.Symbols()
 	symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool {
 		return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 || !strings.HasPrefix(s.Name, "runtime.") && !strings.HasPrefix(s.Name, "main.")

@@ -20,7 +20,7 @@ type Image struct {
 	Table Range
 	// Loaded is searched for the runtime's moduledata in this order, and for the table if that has no section.
 	Loaded []Range
-	// Relocations is the loader's table of Elf64_Rela. lld leaves the pointers that they fill in empty.
+	// Relocations is the loader's 64-bit table with addends. lld leaves the pointers that they fill in empty.
 	Relocations []byte
 }
 

@@ -2,7 +2,7 @@ package object
 
 import "debug/elf"
 
-// LoaderRelocations returns the Elf64_Rela entries that the loader applies at start-up.
+// LoaderRelocations returns the 64-bit relocations with addends that the loader applies at start-up.
 func (f *File) LoaderRelocations() []byte {
 	e, ok := f.format.(*elfFile)
 	if !ok || e.word != 8 {
