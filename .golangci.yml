@@ -197,6 +197,7 @@ linters:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/module
             - github.com/skink-profiler/skink/internal/symbols
             - github.com/skink-profiler/skink/internal/unwind

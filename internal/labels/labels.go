@@ -2,7 +2,7 @@
 //
 // It owns the record that include/skink.h writes, and the test that tells a live
 // record from one that was left behind. docs/labels.md describes both. Of skink's
-// packages it imports only addr, arch, cursor, module, symbols and unwind.
+// packages it imports only addr, arch, cursor, gopcln, module, symbols and unwind.
 package labels
 
 import (
@@ -35,7 +35,8 @@ type Label struct {
 // Binary reads the labels in the frames of one binary's functions. It serves one goroutine, under object.Guard.
 type Binary struct {
 	module *module.Module
-	flow   *flow
+	golang goCode
+	flow   *flow              // nil if none of its code includes skink.h
 	names  map[addr.Rel]Label // by the address of their static text
 
 	records []record
@@ -44,14 +45,26 @@ type Binary struct {
 
 // Open returns nil for a binary that pushes no labels.
 func Open(m *module.Module) *Binary {
-	if m == nil || m.File.Note(noteOwner, noteKind) == nil {
+	if m == nil {
 		return nil
 	}
-	return &Binary{module: m, flow: newFlow(m.Unwind()), names: map[addr.Rel]Label{}}
+	b := &Binary{module: m, golang: findGoCode(m.Unwind().GoTable(), m.File.Base)}
+	if m.File.Note(noteOwner, noteKind) != nil {
+		b.flow, b.names = newFlow(m.Unwind()), map[addr.Rel]Label{}
+	} else if b.golang.own == nil {
+		return nil
+	}
+	return b
 }
 
 // Append appends the labels that are live in frames[0], innermost first. The frame's callers follow it.
 func (b *Binary) Append(labels []Label, frames []unwind.Frame, mem *unwind.Memory) []Label {
+	if label, ok := b.goLabel(frames, mem); ok {
+		return append(labels, label)
+	}
+	if b.flow == nil {
+		return labels
+	}
 	records := b.scan(frames, mem)
 	if len(records) == 0 {
 		return labels

@@ -17,6 +17,9 @@ func (r *Recorder) appendFrames(mem *unwind.Memory) {
 			for _, label := range r.pushed {
 				stack.Frames = append(stack.Frames, r.encodeLabel(label))
 			}
+			if reader.Hides(frame.Address) {
+				continue
+			}
 		}
 		if !r.omit.Native {
 			stack.Frames = append(stack.Frames, frame)
