@@ -181,6 +181,14 @@ linters:
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/procfs
             - github.com/skink-profiler/skink/internal/unwind
+        markers:
+          list-mode: lax
+          files: ["**/internal/markers/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/markers
+            - github.com/skink-profiler/skink/internal/procfs
         journal:
           list-mode: lax
           files: ["**/internal/journal/**", "!$test"]
@@ -223,6 +231,7 @@ linters:
             - github.com/skink-profiler/skink/internal/journal
             - github.com/skink-profiler/skink/internal/launch
             - github.com/skink-profiler/skink/internal/locate
+            - github.com/skink-profiler/skink/internal/markers
             - github.com/skink-profiler/skink/internal/module
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/process

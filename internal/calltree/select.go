@@ -31,6 +31,8 @@ type Selection struct {
 	Through []FunctionID // keep stacks that pass through any of these
 	// A sample that straddles From or To counts with the part inside. Zero leaves that end open.
 	From, To time.Duration
+	// During, unless it is nil, keeps only the time inside its spans.
+	During During
 }
 
 // Result is the time that a Selection picked.
@@ -110,11 +112,12 @@ func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
 			return
 		}
 		isTime := r.Profile.Meta.Event.Name == ""
+		spans := s.spans(thread)
 		for i, end := range samples.Time {
 			weight := samples.Weight[i]
 			if isTime {
-				weight = s.overlap(end-weight, end)
-			} else if s.overlap(end-1, end) <= 0 { // a count has no length to cut
+				weight = s.overlap(spans, end-weight, end)
+			} else if s.overlap(spans, end-1, end) <= 0 { // a count has no length to cut
 				continue
 			}
 			if weight <= 0 || (r.keep != nil && !r.keep[r.stackPath(samples.Stack[i])]) {
@@ -128,7 +131,7 @@ func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
 }
 
 // overlap returns how much of a stretch of time is selected.
-func (s *Selection) overlap(start, end time.Duration) time.Duration {
+func (s *Selection) overlap(spans []stretch, start, end time.Duration) time.Duration {
 	if s.From != 0 {
 		start = max(start, s.From)
 	}
@@ -138,7 +141,7 @@ func (s *Selection) overlap(start, end time.Duration) time.Duration {
 	if end <= start {
 		return 0
 	}
-	return end - start
+	return covered(spans, start, end)
 }
 
 // ThreadPaths yields the path and weight of each selected sample of one thread.

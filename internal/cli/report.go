@@ -38,6 +38,8 @@ type reportFlags struct {
 	processes, threads []string
 	from, to           time.Duration
 	function, lines    string
+	during             string
+	markers            bool
 	modules, perThread bool
 	stacks             calltree.Options
 	options            report.Options
@@ -52,6 +54,7 @@ func newReportCommand() *cobra.Command {
 		Example: `  skink report
   skink report --format inverted --time blocked --thread worker
   skink report --lines parse_line --from 2s --to 5s
+  skink report --during request --format tree
   skink report --format folded run.json.gz > run.folded`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -77,8 +80,10 @@ func newReportCommand() *cobra.Command {
 	flags.StringArrayVar(&f.threads, "thread", nil, "keep the thread with this `ID` or name (repeatable)")
 	flags.DurationVar(&f.from, "from", 0, "start this `DURATION` into the recording, such as 1.5s")
 	flags.DurationVar(&f.to, "to", 0, "end this `DURATION` into the recording")
+	flags.StringVar(&f.during, "during", "", "keep the time that threads spend inside the markers called `NAME`")
 	flags.StringVar(&f.function, "function", "", "keep the stacks that pass through `FUNCTION`")
 	flags.StringVar(&f.lines, "lines", "", "print the time per source line of `FUNCTION`")
+	flags.BoolVar(&f.markers, "markers", false, "print the program's markers and counters")
 	flags.BoolVar(&f.modules, "modules", false, "print each process's modules, their IDs and symbols")
 	flags.IntVar(&f.options.Limit, "limit", 0, "print at most `N` rows, or all if 0 (default: top 50, trees 500)")
 	flags.Float64Var(&f.options.MinPercent, "min-percent", 0, "leave out rows with less than `PERCENT` in total (default: trees 0.5)")
@@ -110,6 +115,10 @@ func (f *reportFlags) check(given func(flag string) bool) error {
 		return usagef("--min-percent must be between 0 and 100")
 	case (byLine && f.lines == "") || (given("function") && f.function == ""):
 		return usagef("the name of the function is empty")
+	case given("during") && f.during == "":
+		return usagef("the name of the marker is empty")
+	case f.markers && f.format != "top" && f.format != "json":
+		return usagef("--markers prints text or --format json, not %s", f.format)
 	case f.perThread && f.format != "folded":
 		return usagef("--per-thread needs --format folded")
 	case (byLine || f.modules) && f.format != "top" && f.format != "json":
@@ -117,9 +126,14 @@ func (f *reportFlags) check(given func(flag string) bool) error {
 	case (given("limit") || given("min-percent")) && (byLine || f.modules || f.format == "folded"):
 		return usagef("--limit and --min-percent do not apply to --lines, --modules or --format folded")
 	}
-	for _, flag := range []string{"lines", "function", "time", "from", "to", "no-inlines", "stacks"} {
+	for _, flag := range []string{"lines", "function", "time", "from", "to", "during", "no-inlines", "stacks"} {
 		if f.modules && given(flag) {
 			return usagef("--%s does not apply to --modules", flag)
+		}
+	}
+	for _, flag := range []string{"lines", "function", "time", "modules", "no-inlines", "stacks", "min-percent"} {
+		if f.markers && given(flag) {
+			return usagef("--%s does not apply to --markers", flag)
 		}
 	}
 	if !given("limit") {
@@ -156,8 +170,16 @@ func (f *reportFlags) run(p *profile.Profile, stdout, stderr io.Writer) error {
 		return f.printModules(p, threads, stdout, stderr)
 	}
 
-	index := calltree.New(p, f.stacks)
 	selection := calltree.Selection{Kind: calltree.Kind(slices.Index(reportTimes, f.time)), Threads: threads, From: f.from, To: f.to}
+	if f.during != "" {
+		if selection.During, err = calltree.FindDuring(p, f.during); err != nil {
+			return err
+		}
+	}
+	if f.markers {
+		return f.printMarkers(p, selection, stdout, stderr)
+	}
+	index := calltree.New(p, f.stacks)
 	if f.function != "" {
 		if selection.Through, err = index.FindFunctions(f.function); err != nil {
 			return err
@@ -193,6 +215,20 @@ func (f *reportFlags) run(p *profile.Profile, stdout, stderr io.Writer) error {
 		return report.Inverted(stdout, r, f.options)
 	}
 	return report.Top(stdout, r, f.options)
+}
+
+func (f *reportFlags) printMarkers(p *profile.Profile, s calltree.Selection, stdout, stderr io.Writer) error {
+	m := calltree.SumMarkers(p, s)
+	if len(m.Markers)+len(m.Counters) == 0 {
+		fmt.Fprintln(stderr, "skink: no markers or counters to report; a program writes them with skink.h or the Go package label")
+		if f.format != "json" {
+			return nil
+		}
+	}
+	if f.format == "json" {
+		return report.MarkersJSON(stdout, m, f.options)
+	}
+	return report.Markers(stdout, m, f.options)
 }
 
 // printModules covers the processes of the chosen threads.

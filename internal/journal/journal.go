@@ -35,6 +35,7 @@ type processEntry struct {
 	KeptMappings int // how many of the earlier ones still hold
 	Mappings     []profile.Mapping
 	Threads      []threadEntry
+	Counters     []counterEntry
 }
 
 type threadEntry struct {
@@ -42,6 +43,7 @@ type threadEntry struct {
 	Head        head
 	KeptSamples int
 	Samples     profile.Samples
+	Markers     markerEntry
 }
 
 // head is what a process and a thread have in common.

@@ -69,9 +69,12 @@ func (e *entry) applyTo(p *profile.Profile) (*profile.Profile, error) {
 		process.PID, process.Name, process.Start, process.End = change.Head.ID, change.Head.Name, change.Head.Start, change.Head.End
 		process.ParentPID = change.ParentPID
 		process.Mappings = append(process.Mappings[:change.KeptMappings], change.Mappings...)
+		if !addReadings(process, change.Counters) {
+			return nil, errInconsistent
+		}
 		for _, change := range change.Threads {
 			t := rowAt(&process.Threads, change.Index)
-			if t == nil || change.KeptSamples < 0 || change.KeptSamples > t.Samples.Len() || !change.Samples.Even() {
+			if t == nil || change.KeptSamples < 0 || change.KeptSamples > t.Samples.Len() || !change.Samples.Even() || !change.Markers.applyTo(t) {
 				return nil, errInconsistent
 			}
 			t.TID, t.Name, t.Start, t.End = change.Head.ID, change.Head.Name, change.Head.Start, change.Head.End

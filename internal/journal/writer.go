@@ -12,7 +12,7 @@ import (
 )
 
 // Writer follows one profile, whose tables, processes and threads may only be
-// added to. A thread's last sample may grow.
+// added to. A thread's last sample may grow, and a marker that is Alive may end.
 type Writer struct {
 	buffer  bytes.Buffer
 	encoder *gob.Encoder
@@ -28,6 +28,8 @@ type processMark struct {
 	mappings    int
 	lastMapping profile.Mapping
 	threads     []threadMark
+	markers     []markerMark // by thread
+	readings    []int        // by counter
 }
 
 type threadMark struct {
@@ -85,21 +87,22 @@ func (m *processMark) update(p *profile.Process) (e processEntry, changed bool) 
 	}
 	for i, t := range p.Threads {
 		if i == len(m.threads) {
-			m.threads = append(m.threads, threadMark{samples: -1})
+			m.threads, m.markers = append(m.threads, threadMark{samples: -1}), append(m.markers, markerMark{})
 		}
 		now := threadMark{head: head{t.TID, t.Name, t.Start, t.End}, samples: t.Samples.Len()}
 		if now.samples > 0 {
 			now.latest = t.Samples.Time[now.samples-1]
 		}
-		if now != m.threads[i] {
+		if markers := m.markers[i].update(t.Markers); now != m.threads[i] || !markers.empty() {
 			s, from := &t.Samples, max(m.threads[i].samples-1, 0)
 			e.Threads = append(e.Threads, threadEntry{i, now.head, from, profile.Samples{
 				Time: s.Time[from:], Stack: s.Stack[from:], Weight: s.Weight[from:], State: s.State[from:],
-			}})
+			}, markers})
 			m.threads[i], changed = now, true
 		}
 	}
-	changed = changed || e.Head != m.head
+	e.Counters = m.newReadings(p.Counters)
+	changed = changed || e.Head != m.head || len(e.Counters) > 0
 	m.head = e.Head
 	return e, changed
 }

@@ -30,7 +30,17 @@ func (p *Profile) Check() error {
 				return fmt.Errorf("process %d maps an unknown library", process.PID)
 			}
 		}
+		for _, c := range process.Counters {
+			if len(c.Time) != len(c.Value) {
+				return fmt.Errorf("a counter of process %d is inconsistent", process.PID)
+			}
+		}
 		for _, t := range process.Threads {
+			for _, m := range t.Markers {
+				if !p.hasCategory(m.Category) {
+					return fmt.Errorf("a marker of thread %d has an unknown category", t.TID)
+				}
+			}
 			if !p.consistent(&t.Samples) {
 				return fmt.Errorf("the samples of thread %d are inconsistent", t.TID)
 			}

@@ -1,6 +1,10 @@
 package profile
 
-import "time"
+import (
+	"slices"
+	"sort"
+	"time"
+)
 
 // Marker is a moment or a stretch of a thread's time that the program has named.
 type Marker struct {
@@ -23,4 +27,14 @@ type Counter struct {
 	Kind  string // of an imported one, the Firefox Profiler's category, such as "Memory"
 	Time  []time.Duration
 	Value []float64
+}
+
+// RowAt returns the row whose value holds at a time, or the first one if all are later.
+func (c *Counter) RowAt(at time.Duration) int {
+	return max(sort.Search(len(c.Time), func(i int) bool { return c.Time[i] > at })-1, 0)
+}
+
+// keepFrom gives c columns of its own, which start at a row.
+func (c *Counter) keepFrom(row int) {
+	c.Time, c.Value = slices.Clone(c.Time[row:]), slices.Clone(c.Value[row:])
 }

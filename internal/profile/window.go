@@ -17,9 +17,13 @@ func (p *Profile) Clone() *Profile {
 	for i, old := range p.Processes {
 		process := *old
 		process.Mappings, process.Threads = slices.Clone(old.Mappings), make([]*Thread, len(old.Threads))
+		process.Counters = slices.Clone(old.Counters)
+		for j := range process.Counters {
+			process.Counters[j].keepFrom(0)
+		}
 		for j, oldThread := range old.Threads {
 			thread := *oldThread
-			thread.Samples = thread.Samples.copyFrom(0)
+			thread.Samples, thread.Markers = thread.Samples.copyFrom(0), slices.Clone(thread.Markers)
 			process.Threads[j] = &thread
 		}
 		c.Processes[i] = &process
@@ -37,15 +41,19 @@ func (s *Samples) copyFrom(i int) Samples {
 	return Samples{slices.Clone(s.Time[i:]), slices.Clone(s.Stack[i:]), slices.Clone(s.Weight[i:]), slices.Clone(s.State[i:])}
 }
 
-// DropBefore forgets the time before from, the tasks that had ended by then,
+// DropBefore forgets the time before from, the tasks and markers that had ended by then,
 // and the stacks, frames and functions that only they used. The rest get new row numbers.
 func (p *Profile) DropBefore(from time.Duration) {
-	ended := func(end time.Duration) bool { return end != Alive && end < from }
+	ended := func(end time.Duration) bool { return EndedBefore(end, from) }
 	p.Processes = slices.DeleteFunc(p.Processes, func(process *Process) bool { return ended(process.End) })
 	var columns [][]StackID
 	for _, process := range p.Processes {
 		process.Threads = slices.DeleteFunc(process.Threads, func(t *Thread) bool { return ended(t.End) })
+		for i := range process.Counters {
+			process.Counters[i].keepFrom(process.Counters[i].RowAt(from))
+		}
 		for _, t := range process.Threads {
+			t.Markers = slices.DeleteFunc(t.Markers, func(m Marker) bool { return ended(m.End) })
 			s := &t.Samples
 			*s = s.copyFrom(sort.Search(s.Len(), func(i int) bool { return s.Time[i] > from }))
 			if p.Meta.Event.Name == "" { // or else weights are counts
@@ -115,9 +123,18 @@ func (p *Profile) StartAt(from time.Duration) {
 		for i := range process.Mappings {
 			shift(&process.Mappings[i].Time)
 		}
+		for _, c := range process.Counters {
+			for i := range c.Time {
+				shift(&c.Time[i])
+			}
+		}
 		for _, t := range process.Threads {
 			shift(&t.Start)
 			shift(&t.End)
+			for i := range t.Markers {
+				shift(&t.Markers[i].Start)
+				shift(&t.Markers[i].End)
+			}
 			for i := range t.Samples.Time {
 				shift(&t.Samples.Time[i])
 			}

@@ -42,6 +42,8 @@ func Live(o Options) (*Result, error) {
 	control, caught := NewControl(), launch.CatchSignals()
 	controlBySignal(control)
 
+	rings := listenForRings(o, t.pids)
+	defer rings.Close()
 	meta := describe(o, t)
 	source, origin, err := chooseSampler(o, t, &meta)
 	if err != nil {
@@ -52,6 +54,7 @@ func Live(o Options) (*Result, error) {
 	var failure error
 	s := newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control)
 	s.setPaused, s.stop = source.SetPaused, stop
+	s.openInbox(rings, event.Now)
 	s.ready = func() {
 		if failure = t.startBesideSystem(); failure != nil {
 			stop()

@@ -22,6 +22,7 @@ type session struct {
 	sampling   bool          // what the source was last told
 	schedule   schedule
 	window     window
+	inbox
 
 	saveWanted bool
 	saving     chan struct{} // holds a token while a snapshot is written
@@ -34,6 +35,7 @@ func newSession(r *Recorder, o Options, control Control) *session {
 		end: forever, held: o.Paused, sampling: true,
 		window: window{length: o.KeepLast}, saving: make(chan struct{}, 1),
 	}
+	s.window.beforeTrim = s.trimMarkers
 	if !o.Paused && o.Delay == 0 && o.launches() {
 		s.schedule.toggle(0)
 	}
@@ -75,6 +77,7 @@ func (s *session) Unwind(snapshot *event.Snapshot) *event.Stack {
 }
 
 func (s *session) Sample(sample event.Sample) {
+	s.readRingsFor(sample)
 	switch {
 	case idle(sample.Task), s.options.NoWaits && sample.State != profile.Running:
 	case s.profile.Meta.Event.Name == "":
@@ -88,6 +91,7 @@ func (s *session) Advance(now time.Duration) {
 	if !s.started {
 		s.start(now)
 	}
+	s.advanceMarkers(now)
 	s.Recorder.Advance(min(now, s.end))
 	for len(s.control) > 0 {
 		s.obey(<-s.control)
@@ -139,7 +143,7 @@ func (s *session) keepSchedule(now time.Duration) {
 	if on != s.schedule.on() {
 		s.schedule.toggle(now)
 	}
-	if on != s.sampling {
+	if on = on || s.steered; on != s.sampling {
 		s.sampling = on
 		s.setPaused(!on)
 	}
@@ -160,6 +164,7 @@ func (s *session) save() {
 
 // finish waits for a snapshot that is being written, and returns what is to be saved at the end.
 func (s *session) finish() *Recorder {
+	s.finishMarkers()
 	s.saving <- struct{}{}
 	s.window.update(s.Recorder)
 	s.window.cut(s.Recorder)()

@@ -22,6 +22,8 @@ type window struct {
 	length  time.Duration
 	trimmed time.Duration // what came before this time is gone
 	marks   []qualityMark // the first is the last one before the window
+
+	beforeTrim func(from time.Duration)
 }
 
 // qualityMark holds the counts of walks and losses at a time, so that a window can report its own.
@@ -56,6 +58,7 @@ func (w *window) update(r *Recorder) bool {
 		return false
 	}
 	w.trimmed = start
+	w.beforeTrim(start)
 	r.dropBefore(start)
 	return true
 }
