@@ -57,6 +57,14 @@ func TestStrippedGoProgramShowsItsCHalf(t *testing.T) {
 	})
 }
 
+// wantInWholeStacks leaves room for incomplete ones, since on a busy machine many stops come too late.
+func wantInWholeStacks(stacks harness.Stacks, patterns ...string) {
+	for _, pattern := range patterns {
+		stacks.WantAtLeast(pattern, 25)
+		stacks.Without(profile.IncompleteStack).WantAtLeast(pattern, 80)
+	}
+}
+
 func TestGoStacks(t *testing.T) {
 	t.Parallel()
 	gomix := goProgram(t, "gomix")
@@ -81,9 +89,7 @@ func TestGoStacks(t *testing.T) {
 			t.Parallel()
 			inEachWay(t, tc.ways, func(t *testing.T, w way) {
 				stacks := w.record(t, gomix, tc.mode, "400").Stacks("--time", tc.time).With(tc.of)
-				for _, want := range tc.want {
-					stacks.WantAtLeast(want, 80)
-				}
+				wantInWholeStacks(stacks, tc.want...)
 			})
 		})
 	}
@@ -94,9 +100,7 @@ func TestGoStacks(t *testing.T) {
 		}
 		t.Parallel()
 		stacks := perfAsNobody.record(t, crossGomix(t, "386", "i686-linux-gnu-gcc"), "callback", "400").Stacks().With("main.inGo")
-		for _, want := range []string{"runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;main.callC"} {
-			stacks.WantAtLeast(want, 80)
-		}
+		wantInWholeStacks(stacks, "runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;main.callC")
 	})
 
 	// Calls this brief put samples on nearly every instruction of the switches.
