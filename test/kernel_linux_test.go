@@ -22,9 +22,13 @@ func TestCPUTimeIncludesTheKernels(t *testing.T) {
 			return
 		}
 		cpu.WantAtLeast(event.Kernel, 40)
+		allowed := 10.0
+		if w.denyPerf {
+			allowed = 20 // a tracer that is short of CPU finds the thread where it lost its own
+		}
 		if paranoid, _ := harness.PerfEventParanoid(); w == perfAsNobody && paranoid == 2 {
 			cpu.With(event.Kernel).With("main").WantNone("no tick in the kernel was seen, so these borrow a neighbour's stack")
-		} else if share := cpu.With("in_user").Share(event.Kernel); share > 10 {
+		} else if share := cpu.With("in_user").Share(event.Kernel); share > allowed {
 			t.Errorf("%.0f%% of in_user is in the kernel\n%s", share, cpu)
 		}
 	})

@@ -23,12 +23,15 @@ func TestWaitsComeOutUnderTheirCallers(t *testing.T) {
 			waiter := harness.Program(t, "waiter", tc.flags...)
 			inEachWay(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, waiter, "long", tc.idle)
-				// The program's clock also counts the wait for a CPU after each.
 				wall, blocked, cpu := r.Stacks("--time", "wall"), r.Stacks("--time", "blocked"), r.Stacks()
 				for _, wait := range []string{"on_lock", "on_pipe", "on_write", "on_sleep", "on_epoll"} {
-					pattern := "start_thread;repeat;" + wait
-					wantWithin(t, 5, wait, wall.With(pattern).Total()-cpu.With(pattern).Total(), ownFigure(t, r, wait), wall)
-					blocked.WantTime(pattern, ownFigure(t, r, wait))
+					pattern, want := "start_thread;repeat;"+wait, ownFigure(t, r, wait)
+					// On a busy machine, a wait's ends are blurred by the time spent waiting for a CPU.
+					blur := 100 * float64(ownFigure(t, r, wait+"_all_queued")) / float64(want)
+					wantWithin(t, 5+min(blur, 20), wait, blocked.With(pattern).Total(), want, wall)
+					if got, queued := wall.With(pattern).With(event.Runnable).Total(), ownFigure(t, r, wait+"_queued"); got > queued+want/20 {
+						t.Errorf("%s waits %d ms for a CPU, truly %d\n%s", wait, got, queued, wall)
+					}
 				}
 				if tc.idle == "0" && cpu.Total() > 200 {
 					t.Errorf("a program that works for 50 ms has %d ms of CPU time\n%s", cpu.Total(), cpu)

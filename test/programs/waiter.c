@@ -49,22 +49,34 @@ struct kind {
   int timed;
 };
 
+// How long the thread has waited for a CPU in its life.
+static long long queued_ns(void) {
+  long long queued;
+  FILE *file = fopen("/proc/thread-self/schedstat", "r");
+  if (!file || fscanf(file, "%*s %lld", &queued) != 1) err(1, "schedstat");
+  fclose(file);
+  return queued;
+}
+
 REAL void *repeat(void *argument) {
   struct kind *kind = argument;
-  long long waited = 0, shortest = 1LL << 62;
+  long long waited = 0, queued = 0, shortest = 1LL << 62;
   for (int round = 0; round < ROUNDS; round++) {
     // The write must survive being blocked. A stop that meets it straight from work may cut it short.
     if (kind->wait == on_write) usleep(20000);
     else spin(2);
+    queued -= queued_ns();
     long long start = wall_ns(), ran = thread_ns();
     kind->wait(round);
     long long took = wall_ns() - start;
     waited += took - (thread_ns() - ran);
+    queued += queued_ns();
     if (took < shortest) shortest = took;
   }
   // A busy machine delays some of the rounds; a time-out that started again would delay all.
   if (kind->timed && (shortest < WAIT_MS * MS || shortest > WAIT_MS * MS * 6 / 5)) errx(1, "%s took %lld ns", kind->name, shortest);
   printf("%s %lld\n", kind->name, waited / MS);
+  printf("%s_queued %lld\n%s_all_queued %lld\n", kind->name, queued / MS, kind->name, queued_ns() / MS);
   return NULL;
 }
 

@@ -120,13 +120,18 @@ var execs = map[arch.Arch][2]int{arch.AMD64: {59, 322}, arch.I386: {11, 358}, ar
 
 func isExec(a arch.Arch, number int) bool { return number == execs[a][0] || number == execs[a][1] }
 
-// timeQueries are the numbers of clock_gettime, in both widths, and of getrusage and times.
-var timeQueries = map[arch.Arch][]int64{
-	arch.AMD64: {228, 98, 100}, arch.I386: {265, 403, 77, 43}, arch.ARM64: {113, 165, 153}, arch.ARM: {263, 403, 77, 43},
-}
+// The calls that can ask for CPU time: clock_gettime in both widths, and getrusage and times.
+var (
+	clockCalls = map[arch.Arch][]int64{arch.AMD64: {228}, arch.I386: {265, 403}, arch.ARM64: {113}, arch.ARM: {263, 403}}
+	usageCalls = map[arch.Arch][]int64{arch.AMD64: {98, 100}, arch.I386: {77, 43}, arch.ARM64: {165, 153}, arch.ARM: {77, 43}}
+)
 
+// asksCPUTime is for a thread that is in a call.
 func (r *registers) asksCPUTime() bool {
-	return slices.Contains(timeQueries[r.arch], r.signed(r.number))
+	number, clock := r.signed(r.number), int32(r.get(r.args[0]))
+	// On arm64 the result has taken the clock's register.
+	ofCPU := clock < 0 || clock == unix.CLOCK_PROCESS_CPUTIME_ID || clock == unix.CLOCK_THREAD_CPUTIME_ID || r.arch == arch.ARM64
+	return ofCPU && slices.Contains(clockCalls[r.arch], number) || slices.Contains(usageCalls[r.arch], number)
 }
 
 // call is a fragile call that a thread has made.

@@ -118,7 +118,7 @@ func (s *Sampler) stopped(t *thread, n *news, regs *registers) {
 // Asking for CPU time makes the kernel notice that a turn is over, so a thread
 // that has to share its CPU is found in such a call far more often than it runs there.
 func (t *thread) passOver(regs *registers, queued time.Duration) bool {
-	const contended, limit = 200 * time.Microsecond, 3
+	const contended, limit = 200 * time.Microsecond, 3 // more would leave too few samples
 	if queued < contended || t.passedOver == limit || !regs.asksCPUTime() || !regs.inCall() {
 		t.passedOver = 0
 		return false
