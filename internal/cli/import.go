@@ -12,6 +12,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/atomicfile"
 	"github.com/skink-profiler/skink/internal/format"
+	"github.com/skink-profiler/skink/internal/format/gecko"
 	"github.com/skink-profiler/skink/internal/journal"
 	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/process"
@@ -35,7 +36,8 @@ func newImportCommand() *cobra.Command {
 		Use:   "import [flags] INPUT",
 		Short: "Turn another tool's recording into a profile",
 		Long: "Turn a recording into a profile with named stacks. Its kind is told by its content: perf.data from perf or\n" +
-			"simpleperf, a Firefox Profiler file, or the journal of a recording that was cut off. INPUT may be - for stdin.",
+			"simpleperf, a profile from Firefox, the Firefox Profiler or samply, or the journal of a recording that was\n" +
+			"cut off. INPUT may be - for stdin.",
 		Example: "  skink import perf.data\n  skink import --sysroot binary_cache perf.data\n" +
 			"  perf record --call-graph dwarf -o - -- ./program | skink import -",
 		Args: cobra.ExactArgs(1),
@@ -100,7 +102,14 @@ func (f *importFlags) convert(in *input, progress func(done, total int)) (p *pro
 	if err != nil {
 		return nil, err
 	}
-	return record.Symbolicate(p, disk, finder, progress), nil
+	fromFirefox := p.Meta.Sampler == gecko.Sampler && !p.Meta.Symbolicated
+	p = record.Symbolicate(p, disk, finder, progress)
+	if fromFirefox {
+		labels := gecko.PlaceLabels(p)
+		p.Meta.Quality.Notes = append(p.Meta.Quality.Notes, fmt.Sprintf(
+			"Labels in the call tree: %d moved under the function that evidently pushed them, %d left where Firefox put them.", labels.Moved, labels.Left))
+	}
+	return p, nil
 }
 
 // input is a file or a pipe whose first bytes can be looked at.

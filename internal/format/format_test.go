@@ -119,9 +119,9 @@ func TestLoadExplains(t *testing.T) {
 		{fileWith(t, gzipped(t, packed)), "gzipped twice"},
 		{fileWith(t, "main;work 3\n"), "not a profile"},
 		{fileWith(t, `{"name":"a package"}`), "not a profile"},
-		{fileWith(t, `{"meta":{"version":34},"threads":[]}`), "raw Gecko"},
-		{fileWith(t, `{"meta":{"preprocessedProfileVersion":75}}`), "version 75, and this skink reads version 60"},
-		{fileWith(t, `{"meta":{"preprocessedProfileVersion":49}}`), "version 49, and this skink reads version 60"},
+		{fileWith(t, `{"meta":{"version":37},"threads":[]}`), "raw Gecko profile of version 37, and this skink reads versions 30 to 36"},
+		{fileWith(t, `{"meta":{"preprocessedProfileVersion":76}}`), "version 76, and this skink reads versions 48 to 75"},
+		{fileWith(t, `{"meta":{"preprocessedProfileVersion":47}}`), "version 47, and this skink reads versions 48 to 75"},
 	} {
 		_, err := Load(tc.path)
 		if err == nil || !strings.Contains(err.Error(), tc.want) || !strings.Contains(err.Error(), tc.path) || !strings.Contains(err.Error(), "; ") {

@@ -32,7 +32,7 @@ func checkKind(head []byte) error {
 	switch {
 	case len(text) == 0 && len(head) < headSize:
 		return errors.New("it is empty; " + adviceDamage)
-	case len(text) > 0 && text[0] != '{':
+	case len(text) > 0 && text[0] != '{' && !bytes.HasPrefix(head, []byte(slabMagic)):
 		return firefox.ErrNotProfile
 	}
 	return nil

@@ -83,6 +83,11 @@ func read(r *bufio.Reader, whole *io.SectionReader, limit int) (*profile.Profile
 	if err != nil {
 		return nil, err
 	}
+	if bytes.HasPrefix(data, []byte(slabMagic)) {
+		if data, err = slabsToJSON(data, limit); err != nil {
+			return nil, err
+		}
+	}
 	return firefox.Read(bytes.TrimPrefix(data, []byte(byteOrderMark)))
 }
 

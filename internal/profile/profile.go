@@ -120,6 +120,10 @@ type Func struct {
 	Name string
 	Lib  LibID // None for a label
 	File string
+
+	JS           bool   // a JavaScript function, which has no Lib either
+	ForJS        bool   // a label that belongs in a view of JavaScript alone
+	Line, Column uint32 // where a JavaScript function starts, since many share a name; 0 if unknown
 }
 
 // Frame is a place in a Func. An address with N inlined calls has N+1 frames.

@@ -125,6 +125,7 @@ func (m stackMap) copyProcess(old *profile.Process) *profile.Process {
 		for i, stack := range thread.Samples.Stack {
 			thread.Samples.Stack[i] = m.get(stack)
 		}
+		thread.Markers = profile.RenumberStacks(thread.Markers, m.get)
 		process.Threads = append(process.Threads, &thread)
 	}
 	return &process

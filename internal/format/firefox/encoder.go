@@ -47,6 +47,8 @@ func (e *encoder) raw(text string) { e.buf = append(e.next(), text...) }
 
 func (e *encoder) int(n int64) { e.buf = strconv.AppendInt(e.next(), n, 10) }
 
+func (e *encoder) bool(b bool) { e.buf = strconv.AppendBool(e.next(), b) }
+
 func (e *encoder) duration(d time.Duration, u unit) { e.buf = u.append(e.next(), d) }
 
 // optional writes null in place of none.

@@ -1,9 +1,11 @@
 package firefox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
@@ -17,7 +19,7 @@ var (
 	ErrCorrupt    = errors.New("it is corrupt")
 )
 
-// Read parses a processed profile, skink's or another writer's. Every index in
+// Read parses a profile: skink's, another writer's, or a raw one. Every index in
 // the result is in range, its samples are in order, and it does not keep data.
 func Read(data []byte) (*profile.Profile, error) {
 	r := &reader{p: &profile.Profile{}, schemas: parseSchemas(nil), schemaNames: map[string]bool{}}
@@ -26,8 +28,12 @@ func Read(data []byte) (*profile.Profile, error) {
 		return nil, ErrNotProfile
 	}
 	r.root = value{d: &r.decoder, text: data[start:]}.object()
+	steps := []func(){r.meta, r.libs, r.extension, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits, r.markLabels}
+	if r.version(); r.layout == 0 {
+		steps = []func(){r.meta, r.raw, r.endMarkers}
+	}
 	// Each step relies on the indices that those before it have checked.
-	for _, step := range []func(){r.version, r.meta, r.libs, r.extension, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits, r.markLabels} {
+	for _, step := range steps {
 		if r.err == nil {
 			step()
 		}
@@ -43,39 +49,48 @@ type reader struct {
 	root object
 	p    *profile.Profile
 
+	layout      int  // the version of a processed profile; 0 for a raw one
 	own         bool // whether the file has skink's members
 	waiting     waiting
 	labels      []label
 	categories  []profile.Category // by stored row; nil if the file lists none
 	strings     []string
+	files       []string           // by row of sources
 	owners      []*profile.Process // by stored thread
 	schemas     schemas
 	schemaNames map[string]bool
+
+	// For other writers' files.
+	b          *profile.Builder
+	libRows    []profile.LibID // in b, by stored row
+	stackRows  []profile.StackID
+	frameLibs  []profile.LibID // by stored frame, in the versions that have them there
+	cpuUnit    time.Duration   // 0 if deltas are not time
+	byClock    bool            // whether Firefox took the samples
+	unmeasured time.Duration
 }
 
-// version is where the layouts of other versions would part ways.
 func (r *reader) version() {
 	meta := r.root.get("meta")
-	if !meta.present() || meta.text[0] != '{' {
-		r.err = ErrNotProfile
+	if !meta.isObject() {
+		r.err = cmp.Or(r.err, ErrNotProfile)
 		return
 	}
 	m := meta.object()
 	stated := m.get("preprocessedProfileVersion")
-	var version int
-	stated.decode(&version)
-	readable := "version " + strconv.Itoa(oldestVersion)
-	if newestVersion != oldestVersion {
-		readable = fmt.Sprintf("versions %d to %d", oldestVersion, newestVersion)
+	check := func(kind string, version, oldest, newest int) {
+		if r.err == nil && (version < oldest || version > newest) {
+			r.err = fmt.Errorf("it is a %s profile of version %d, and this skink reads versions %d to %d; open it in the Firefox Profiler", kind, version, oldest, newest)
+		}
 	}
 	switch {
-	case r.err != nil:
-	case !stated.present() && m.get("version").present() && r.root.get("threads").present():
-		r.err = fmt.Errorf("it is a raw Gecko profile, and this skink reads processed profiles of %s; open it in the Firefox Profiler", readable)
-	case !stated.present():
+	case stated.present():
+		stated.decode(&r.layout)
+		check("processed", r.layout, oldestVersion, newestVersion)
+	case m.get("version").present() && r.root.get("threads").present():
+		check("raw Gecko", int(m.get("version").int(optionalCount)), oldestGecko, newestGecko)
+	case r.err == nil:
 		r.err = ErrNotProfile
-	case version < oldestVersion || version > newestVersion:
-		r.err = fmt.Errorf("it is a processed profile of version %d, and this skink reads %s; open it in the Firefox Profiler", version, readable)
 	}
 }
 
@@ -96,6 +111,10 @@ func (r *reader) meta() {
 		stored.get("interval").fail("is not between a nanosecond and a day")
 	}
 
+	if units := stored.get("sampleUnits"); units.present() {
+		r.cpuUnit = cpuUnits[units.object().get("threadCPUDelta").string()]
+	}
+	r.byClock = stored.get("configuration").present()
 	r.addSchemas(stored.get("markerSchema"))
 
 	var list []category
@@ -103,6 +122,9 @@ func (r *reader) meta() {
 	for row, c := range list {
 		if (row == rowBlocked || row == rowRunnable) && c.Name == categories[row].Name {
 			c.Name = categories[rowOther].Name // they stand for a sample's state
+		}
+		if c.Color = strings.Replace(c.Color, "gray", "grey", 1); !slices.Contains(colors, c.Color) {
+			c.Color = ""
 		}
 		r.categories = append(r.categories, r.p.Category(c.Name, c.Color))
 	}
@@ -119,20 +141,24 @@ func (r *reader) libs() {
 	r.root.get("libs").each(func(v value) {
 		var l lib
 		v.decode(&l)
-		if l.CodeID == nil {
-			l.CodeID = new("")
-		}
-		r.p.Libs = append(r.p.Libs, profile.Lib{
-			Name: l.Name, Path: l.Path, DebugName: l.DebugName, DebugPath: l.DebugPath,
-			DebugID: l.BreakpadID, CodeID: *l.CodeID, Arch: l.Arch,
-			Symbols: l.Skink.Symbols, SymbolHint: l.Skink.SymbolHint,
-		})
+		r.p.Libs = append(r.p.Libs, l.loaded())
 	})
+}
+
+func (l lib) loaded() profile.Lib {
+	return profile.Lib{
+		Name: l.Name, Path: l.Path, DebugName: l.DebugName, DebugPath: l.DebugPath,
+		DebugID: l.BreakpadID, CodeID: *cmp.Or(l.CodeID, new("")), Arch: l.Arch,
+		Symbols: l.Skink.Symbols, SymbolHint: l.Skink.SymbolHint,
+	}
 }
 
 func (r *reader) extension() {
 	stored := r.root.get("skink")
-	if r.own = stored.present(); !r.own {
+	// The Firefox Profiler keeps these members when it saves a file again, but not the rows that they refer to.
+	if r.own = stored.present() && r.layout == processedVersion; !r.own {
+		r.b = profile.NewBuilder()
+		r.libRows = r.internLibs(r.p.Libs)
 		return
 	}
 	m := &r.p.Meta

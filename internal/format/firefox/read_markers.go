@@ -50,12 +50,12 @@ func (r *reader) addSchemas(list value) {
 		schema.set("display", slices.DeleteFunc(display, func(place string) bool { return place == "timeline-network" }))
 		text := strings.ReplaceAll(schema.compact(), `"format":"hexadecimal"`, `"format":"integer"`)
 		r.p.Meta.MarkerSchemas = append(r.p.Meta.MarkerSchemas, text)
-		maps.Copy(r.schemas, parseSchemas([]string{text}))
+		r.schemas[name] = parseSchemas([]string{text})[name]
 	})
 }
 
-// markers reads a thread's table. stack turns a stored row into the profile's.
-func (r *reader) markers(stored value, t *profile.Thread, stack func(value) profile.StackID) {
+// markers reads a thread's table.
+func (r *reader) markers(stored value, t *profile.Thread) {
 	if !stored.present() {
 		return
 	}
@@ -66,7 +66,7 @@ func (r *reader) markers(stored value, t *profile.Thread, stack func(value) prof
 	list, phases := make([]profile.Marker, table.rows), make([]uint8, table.rows)
 	r.texts(table, "name", func(i int, s string) { list[i].Name = s })
 	table.ints("phase", anyPhase, func(i int, n int64) { phases[i] = uint8(n) })
-	table.ints("category", optionalCount, func(i int, n int64) { list[i].Category = r.markerCategory(n) })
+	table.ints("category", optionalCount, func(i int, n int64) { list[i].Category = r.categoryOrOther(n) })
 	table.optionalTimes("startTime", func(i int, at time.Duration) { list[i].Start = at })
 	table.optionalTimes("endTime", func(i int, at time.Duration) { list[i].End = at })
 	data := table.get("data")
@@ -81,7 +81,7 @@ func (r *reader) markers(stored value, t *profile.Thread, stack func(value) prof
 				return profile.None
 			}
 			cause := payload.get("cause").object()
-			row := stack(cause.get("stack"))
+			row := r.markerStack(cause.get("stack"))
 			cause.set("stack", nil)
 			payload.members["cause"] = []byte(cause.compact())
 			return row
@@ -91,7 +91,7 @@ func (r *reader) markers(stored value, t *profile.Thread, stack func(value) prof
 	t.Markers = r.pair(list, phases, t.Start)
 }
 
-func (r *reader) markerCategory(row int64) profile.Category {
+func (r *reader) categoryOrOther(row int64) profile.Category {
 	if row < 0 || row >= int64(len(r.categories)) {
 		return profile.CategoryOther
 	}

@@ -19,6 +19,8 @@ const (
 	us = time.Microsecond
 )
 
+var fixtures = []string{"other-writer.json", "raw.json", "version-49.json", "version-75.json", storedV1, storedMarkers}
+
 func fixture(t testing.TB, name string) []byte {
 	t.Helper()
 	data, err := os.ReadFile("testdata/" + name)
@@ -44,16 +46,17 @@ func otherWriter(t *testing.T, pairs ...string) []byte {
 func TestReadOtherWriter(t *testing.T) {
 	got := read(t, otherWriter(t))
 	same(t, got, read(t, write(t, got)))
-	dropMarkers(got)
+	same(t, []string{"Paint"}, schemaNames(t, got))
+	got.Meta.MarkerSchemas = nil
 	same(t, profile.Meta{
 		Product: "browser", Start: time.Unix(1750000000, 250000), Duration: 13 * ms, Interval: 2 * ms, Symbolicated: true,
 	}, got.Meta)
 	same(t, []profile.Func{
 		{Name: "start", Lib: 1},
-		{Name: `Event "café"`, Lib: profile.None},
+		{Name: `Event "café"`, Lib: profile.None, ForJS: true},
 		{Name: "blend", Lib: 1, File: "gfx/blend.c"},
 		{Name: "clamp", Lib: 1, File: "gfx/blend.c"},
-		{Name: "onclick", Lib: profile.None, File: "https://example.org/a.js"},
+		{Name: "onclick", Lib: profile.None, File: "https://example.org/a.js", JS: true, Line: 2, Column: 10},
 	}, got.Funcs)
 	same(t, []profile.Frame{
 		{Func: 0, Address: 2064, Symbol: 0},
@@ -64,12 +67,19 @@ func TestReadOtherWriter(t *testing.T) {
 	}, got.Frames)
 	same(t, []*profile.Process{{
 		PID: 70, Name: "Web Content", Start: 500 * us, End: 13 * ms,
+		Counters: []profile.Counter{{Name: "malloc", Kind: "Memory", Time: []time.Duration{ms, 2 * ms}, Value: []float64{4096, 3072}}},
 		Threads: []*profile.Thread{
 			{TID: 70, Name: "GeckoMain", Start: 500 * us, End: 13 * ms, Samples: profile.Samples{
 				Time:   []time.Duration{2 * ms, 4 * ms, 12 * ms, 13 * ms},
 				Stack:  []profile.StackID{3, 4, 1, profile.None},
 				Weight: []time.Duration{2 * ms, 2 * ms, 8 * ms, ms},
 				State:  []profile.State{profile.Running, profile.Running, profile.Blocked, profile.Running},
+			}, Markers: []profile.Marker{
+				{Name: "Frame", Text: "Frame", Category: profile.CategoryOther, Start: ms, End: ms, Instant: true, Payload: &profile.Payload{
+					JSON: `{"area":12,"cause":{"stack":null,"time":1},"layer":"Frame","note":"]}\\","type":"Paint"}`, Stack: 1,
+				}},
+				{Name: "Frame", Category: profile.FirstOwnCategory, Start: 2 * ms, End: 6 * ms, Payload: &profile.Payload{Stack: profile.None}},
+				{Name: "Frame", Category: profile.FirstOwnCategory, Start: 3 * ms, End: 7 * ms, Payload: &profile.Payload{Stack: profile.None}},
 			}},
 			{TID: 71, Name: "Decoder", Start: ms, End: 9 * ms, Samples: profile.Samples{
 				Time:   []time.Duration{3 * ms, 6500 * us},
@@ -81,14 +91,16 @@ func TestReadOtherWriter(t *testing.T) {
 	}}, got.Processes)
 }
 
-func dropMarkers(p *profile.Profile) {
-	p.Meta.MarkerSchemas = nil
-	for _, process := range p.Processes {
-		process.Counters = nil
-		for _, thread := range process.Threads {
-			thread.Markers = nil
+func schemaNames(t *testing.T, p *profile.Profile) (names []string) {
+	t.Helper()
+	for _, text := range p.Meta.MarkerSchemas {
+		var schema struct{ Name string }
+		if err := json.Unmarshal([]byte(text), &schema); err != nil {
+			t.Fatal(err)
 		}
+		names = append(names, schema.Name)
 	}
+	return names
 }
 
 func TestUnmeasuredCPUTimeIsNotWaiting(t *testing.T) {
@@ -128,7 +140,7 @@ func TestReadNamesTheFault(t *testing.T) {
 }
 
 func TestEveryCutIsReportedAsOne(t *testing.T) {
-	for _, name := range []string{"other-writer.json", storedV1} {
+	for _, name := range fixtures {
 		data := bytes.TrimSpace(fixture(t, name))
 		for n := 1; n < len(data); n++ {
 			if _, err := firefox.Read(data[:n]); !errors.Is(err, firefox.ErrCut) {
@@ -140,7 +152,7 @@ func TestEveryCutIsReportedAsOne(t *testing.T) {
 
 // TestEveryIndexIsChecked puts wrong numbers in the place of each digit.
 func TestEveryIndexIsChecked(t *testing.T) {
-	for _, name := range []string{"other-writer.json", storedV1} {
+	for _, name := range fixtures {
 		data := fixture(t, name)
 		for i, c := range data {
 			if '0' <= c && c <= '9' && strings.ContainsRune("[,: ", rune(data[i-1])) {
@@ -153,8 +165,9 @@ func TestEveryIndexIsChecked(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(fixture(f, "other-writer.json"))
-	f.Add(fixture(f, storedV1))
+	for _, name := range fixtures {
+		f.Add(fixture(f, name))
+	}
 	f.Fuzz(checkTrustworthy)
 }
 
@@ -189,6 +202,11 @@ func checkTrustworthy(t *testing.T, data []byte) {
 			}
 			for _, stack := range s.Stack {
 				follow(p.Stacks, stack)
+			}
+			for _, m := range thread.Markers {
+				if m.Payload != nil {
+					follow(p.Stacks, m.Payload.Stack)
+				}
 			}
 		}
 	}

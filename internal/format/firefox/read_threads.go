@@ -15,6 +15,12 @@ func (r *reader) threads() {
 	sawCPUTime := false
 	r.root.get("threads").each(func(v value) {
 		stored := v.object()
+		if r.layout < sinceSharedTables {
+			if r.layout < sinceSharedStrings {
+				r.stringArray(stored.get("stringArray"))
+			}
+			r.tables(stored)
+		}
 		samples := stored.get("samples").table()
 		t := &profile.Thread{
 			TID:     leadingNumber(idText(stored.get("tid"))),
@@ -23,11 +29,12 @@ func (r *reader) threads() {
 			End:     stored.get("unregisterTime").duration(),
 			Samples: r.samples(samples),
 		}
-		r.markers(stored.get("markers"), t, r.markerStack)
+		r.markers(stored.get("markers"), t)
 		if r.own {
 			r.placeOwn(t, stored.get("skink").object())
 		} else {
-			sawCPUTime = inferStates(samples, t.Samples.State) || sawCPUTime
+			sawCPUTime = r.foreignStates(samples, &t.Samples) || sawCPUTime
+			r.renumber(t, r.stackRows)
 			r.placeForeign(t, stored, byPID)
 		}
 		if r.err == nil {
@@ -112,48 +119,6 @@ func (r *reader) placeForeign(t *profile.Thread, stored object, byPID map[string
 		process.Name = cmp.Or(stored.get("processName").string(), t.Name)
 	}
 	r.place(t, process)
-}
-
-// inferStates takes a sample that used no CPU time as blocked, and reports whether any used some.
-func inferStates(t table, states []profile.State) (sawCPUTime bool) {
-	deltas := t.get("threadCPUDelta")
-	if !deltas.present() {
-		return false
-	}
-	count := newUnit(1)
-	deltas.cells(t.rows, "a number", func(row int, text []byte) int {
-		if isNull(text) {
-			return len("null")
-		}
-		delta, length := count.parse(text)
-		if delta == 0 && row > 0 { // the first row has nothing to be a difference from
-			states[row] = profile.Blocked
-		}
-		sawCPUTime = sawCPUTime || delta > 0
-		return length
-	})
-	return sawCPUTime
-}
-
-// completeForeign fills in what other writers leave open.
-func (r *reader) completeForeign(sawCPUTime bool) {
-	end := &r.p.Meta.Duration
-	for _, process := range r.p.Processes {
-		for _, t := range process.Threads {
-			if n := t.Samples.Len(); n > 0 {
-				*end = max(*end, t.Samples.Time[n-1])
-			}
-			if !sawCPUTime { // the writer measured none, and wrote zeros
-				clear(t.Samples.State)
-			}
-		}
-	}
-	for _, process := range r.p.Processes {
-		process.End = cmp.Or(process.End, max(*end, process.Start))
-		for _, t := range process.Threads {
-			t.End = cmp.Or(t.End, max(process.End, t.Start))
-		}
-	}
 }
 
 func sortByTime(s *profile.Samples) {

@@ -1,9 +1,10 @@
 // Package firefox reads and writes the Firefox Profiler's processed JSON, which
-// is skink's stored format. docs/format.md describes it.
+// is skink's stored format, and reads the raw JSON that Firefox itself writes.
+// docs/format.md describes both.
 //
 // Small records go through encoding/json; tables and samples, which can have
-// millions of rows, do not. Of skink's packages it imports only addr and
-// profile, and it opens no file.
+// millions of rows, do not. Of skink's packages it imports only addr,
+// gecko and profile, and it opens no file.
 package firefox
 
 import (
@@ -19,8 +20,10 @@ import (
 
 const (
 	processedVersion = 60 // the version that Write writes
-	oldestVersion    = 60 // with newestVersion, the range that Read reads
-	newestVersion    = 60
+	oldestVersion    = 48 // with newestVersion, the range that Read reads
+	newestVersion    = 75
+	oldestGecko      = 30 // the same for the raw format
+	newestGecko      = 36
 	geckoVersion     = 34 // of the raw format; readers only display it
 
 	// extensionVersion rises only when an older skink would misread the skink members.
@@ -28,6 +31,20 @@ const (
 
 	resourceLibrary = 1 // in resourceTable.type
 )
+
+// The versions in which the layout changed in a way that matters here.
+const (
+	sinceSharedStrings = 56
+	sinceSources       = 58
+	sinceSharedTables  = 60
+	sincePrefixOffset  = 66
+	sinceFrameLibs     = 70
+	sinceFrameFlags    = 71
+	sinceFuncFlags     = 75
+)
+
+// colors are the only ones that a category can have.
+var colors = []string{"transparent", "purple", "green", "orange", "yellow", "lightblue", "blue", "brown", "magenta", "red", "lightred", "darkgrey", "grey"}
 
 type category struct {
 	Name          string   `json:"name"`

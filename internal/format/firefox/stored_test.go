@@ -15,6 +15,35 @@ func TestStoredProfileOpensWhole(t *testing.T) {
 	same(t, profileV1(), read(t, fixture(t, storedV1)))
 }
 
+// storedMarkers is profileWithMarkers as the first skink with markers wrote it.
+const storedMarkers = "skink-v1-markers.json"
+
+func TestStoredMarkersOpenWhole(t *testing.T) {
+	same(t, profileWithMarkers(), read(t, fixture(t, storedMarkers)))
+}
+
+// profileWithMarkers adds markers, counters, categories and JavaScript to profileV1.
+func profileWithMarkers() *profile.Profile {
+	p := profileV1()
+	disk, process := p.Category("Disk", ""), p.Processes[1]
+	p.Meta.MarkerSchemas = []string{`{"display":["marker-chart"],"fields":[{"format":"unique-string","key":"file"}],"name":"Read"}`}
+	p.Funcs = append(p.Funcs,
+		profile.Func{Name: "onload", Lib: profile.None, File: "a.js", JS: true, Line: 3, Column: 9},
+		profile.Func{Name: "Node.append", Lib: profile.None, ForJS: true})
+	process.Threads[0].Markers = []profile.Marker{
+		{Name: "request", Text: `GET "/é"`, Category: disk, Start: 2*ms + 1, End: 9 * ms},
+		{Name: "ready", Category: profile.CategoryOther, Start: 3 * ms, End: 3 * ms, Instant: true},
+		{Name: "read", Text: "a.txt", Category: disk, Start: 4 * ms, End: 4 * ms, Payload: &profile.Payload{
+			JSON: `{"cause":{"stack":null,"time":4},"file":"a.txt","type":"Read"}`, Stack: 1,
+		}},
+	}
+	process.Counters = []profile.Counter{
+		{Name: "queue", Time: []time.Duration{ms, 2 * ms, 5 * ms}, Value: []float64{3, 7, -1}},
+		{Name: "malloc", Kind: "Memory", Time: []time.Duration{ms, 2 * ms}, Value: []float64{1e20, 0.1}},
+	}
+	return p
+}
+
 // profileV1 uses every field that version 1 stores.
 func profileV1() *profile.Profile {
 	const none = profile.None

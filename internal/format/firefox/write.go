@@ -71,7 +71,7 @@ func (w *writer) meta() {
 	w.key("processType").int(0)
 	w.key("stackwalk").int(1)
 	w.key("symbolicated").value(m.Symbolicated)
-	w.key("usesOnlyOneStackType").raw("true")
+	w.key("usesOnlyOneStackType").bool(!slices.ContainsFunc(w.p.Funcs, func(f profile.Func) bool { return f.JS }))
 	w.key("sourceCodeIsNotOnSearchfox").raw("true")
 	w.key("sampleUnits").raw(`{"time":"ms","eventDelay":"ms","threadCPUDelta":"ns"}`)
 	w.key("categories").value(allCategories(w.p))

@@ -29,8 +29,8 @@ func (w *writer) shared() {
 	w.frameTable()
 	w.key("funcTable").table(len(p.Funcs),
 		column{"name", func(i int) { w.int(texts.row(p.Funcs[i].Name)) }},
-		w.constant("isJS", "false"),
-		w.constant("relevantForJS", "false"),
+		column{"isJS", func(i int) { w.bool(p.Funcs[i].JS) }},
+		column{"relevantForJS", func(i int) { w.bool(p.Funcs[i].ForJS) }},
 		column{"resource", func(i int) { w.int(int64(p.Funcs[i].Lib)) }},
 		column{"source", func(i int) {
 			if file := p.Funcs[i].File; file != "" {
@@ -39,8 +39,8 @@ func (w *writer) shared() {
 				w.raw("null")
 			}
 		}},
-		w.constant("lineNumber", "null"),
-		w.constant("columnNumber", "null"),
+		column{"lineNumber", func(i int) { w.optional(int64(p.Funcs[i].Line), 0) }},
+		column{"columnNumber", func(i int) { w.optional(int64(p.Funcs[i].Column), 0) }},
 	)
 	w.key("resourceTable").table(len(p.Libs),
 		column{"type", func(int) { w.int(resourceLibrary) }},

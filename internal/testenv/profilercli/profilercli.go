@@ -36,14 +36,14 @@ func (n *Node) Sum(name string) (self, total float64) {
 	return self, total
 }
 
-// script takes the program, the profile and the thread. load gives its daemon half a second to come
+// script takes the program, the profile, the thread and the query. load gives its daemon half a second to come
 // up, which a busy machine misses. The daemon carries on, so the query is repeated until it answers.
 const script = `
 if ! said=$("$1" load "$2" --session s --symbol-server http://127.0.0.1:3999 2>&1); then
 	case $said in *"did not become ready"*) ;; *) echo "$said" >&2; exit 1 ;; esac
 fi
 for _ in $(seq 60); do
-	said=$("$1" thread samples-top-down --session s --thread "t-$3" --include-idle --max-lines 1000000 --json 2>&1) && break
+	said=$("$1" thread $4 --session s --thread "t-$3" --json 2>&1) && break
 	case $said in *"Profile load failed"*) break ;; esac
 	sleep 0.5
 done
@@ -55,30 +55,60 @@ printf '%s\n' "$said"
 // profiler-cli leaves out what lies below depth 200, and a node's children after the first 100.
 func CallTree(t testing.TB, path string, thread int) *Node {
 	t.Helper()
-	cli, node, unshare := testenv.Tool(t, "profiler-cli"), testenv.Tool(t, "node"), testenv.Tool(t, "unshare")
-	// The loader gets no network, and its daemon ends with the PID namespace.
-	isolate := []string{"--net", "--pid", "--fork", "--kill-child"}
+	var reply struct {
+		Tree *Node `json:"regularCallTree"`
+	}
+	if out := ask(t, path, thread, "samples-top-down --include-idle --max-lines 1000000", &reply); reply.Tree == nil {
+		t.Fatalf("profiler-cli gave no call tree for %s:\n%.2000s", path, out)
+	}
+	return reply.Tree
+}
+
+// Marker is a row of the marker table. Its times are in milliseconds.
+type Marker struct {
+	Name     string  `json:"name"`
+	Label    string  `json:"label"`
+	Duration float64 `json:"duration"`
+}
+
+// Markers returns a thread's markers in order of time.
+func Markers(t testing.TB, path string, thread int) []Marker {
+	t.Helper()
+	var reply struct {
+		Markers []Marker `json:"flatMarkers"`
+	}
+	ask(t, path, thread, "markers --list", &reply)
+	return reply.Markers
+}
+
+// Isolated returns a command that has no network, and whose daemons end with it.
+func Isolated(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	unshare := testenv.Tool(t, "unshare")
+	isolate := []string{"--net", "--pid", "--fork", "--kill-child", "--mount-proc"}
 	if os.Geteuid() != 0 {
 		isolate = append(isolate, "--map-root-user")
 	}
 	if out, err := exec.Command(unshare, append(isolate, "true")...).CombinedOutput(); err != nil {
-		testenv.Missing(t, "profiler-cli needs private namespaces, and unshare failed: %v: %s", err, out)
+		testenv.Missing(t, "this test needs private namespaces, and unshare failed: %v: %s", err, out)
 	}
+	return exec.CommandContext(t.Context(), unshare, append(isolate, args...)...)
+}
 
-	cmd := exec.CommandContext(t.Context(), unshare, append(isolate, "sh", "-c", script, "sh", cli, path, strconv.Itoa(thread))...)
+func ask(t testing.TB, path string, thread int, query string, reply any) []byte {
+	t.Helper()
+	cli, node := testenv.Tool(t, "profiler-cli"), testenv.Tool(t, "node")
+	cmd := Isolated(t, "sh", "-c", script, "sh", cli, path, strconv.Itoa(thread), query)
 	cmd.Env = append(os.Environ(),
 		"PATH="+strings.Join([]string{filepath.Dir(node), os.Getenv("PATH")}, string(os.PathListSeparator)),
 		"PROFILER_CLI_SESSION_DIR="+filepath.Join(testenv.TempDir(t), "s"), // a socket's path must be short
 	)
 	out, err := cmd.CombinedOutput()
-	var reply struct {
-		Tree *Node `json:"regularCallTree"`
-	}
 	if err == nil {
-		err = json.Unmarshal(out, &reply)
+		err = json.Unmarshal(out, reply)
 	}
-	if err != nil || reply.Tree == nil {
-		t.Fatalf("profiler-cli gave no call tree for %s: %v\n%.2000s", path, err, out)
+	if err != nil {
+		t.Fatalf("profiler-cli failed on %s: %v\n%.2000s", path, err, out)
 	}
-	return reply.Tree
+	return out
 }

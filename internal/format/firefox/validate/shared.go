@@ -113,6 +113,11 @@ func (t tables) checkStack(stacks table, row int) {
 	}
 	frame.require(ruleInlining, !prefix.null(), "is inlined, and has no caller")
 	caller := stacks.at("frame", prefix.integer()).integer()
+	// The labels that its caller pushed stand in between.
+	for t.frames.at("address", caller).whole() == -1 && !stacks.at("prefix", prefix.integer()).null() {
+		prefix = stacks.at("prefix", prefix.integer())
+		caller = stacks.at("frame", prefix.integer()).integer()
+	}
 	frame.require(ruleInlining, t.frames.at("inlineDepth", caller).integer() == depth-1, "is not one level below its caller")
 	for _, column := range []string{"address", "nativeSymbol"} {
 		same := t.frames.at(column, caller).value == t.frames.at(column, frame.integer()).value
