@@ -64,7 +64,7 @@ linters:
             - pkg: net
               desc: this package works on what it is handed
         leaves:
-          files: ["**/internal/addr/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/**", "!$test"]
+          files: ["**/internal/addr/**", "**/internal/cache/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/**", "!$test"]
           deny: *other-packages
         arch:
           list-mode: lax
@@ -84,6 +84,7 @@ linters:
           files: ["**/internal/object/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/cache
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/cursor
