@@ -82,6 +82,9 @@ func TestImportFirefoxsOwnProfile(t *testing.T) {
 	if page < 1 {
 		t.Fatalf("the page's marker is in thread %d, want a child process's", page)
 	}
+	if !slices.ContainsFunc(profilercli.Markers(t, out, page), func(m profilercli.Marker) bool { return m.Label == "before the spin" }) {
+		t.Error("the loader does not list the page's marker")
+	}
 	tree := profilercli.CallTree(t, out, page)
 	for _, name := range []string{"spinInScript", "js::RunScript", "__libc_start_main"} {
 		if _, total := tree.Sum(name); total < 25 {

@@ -28,7 +28,7 @@ func (r *reader) raw() {
 	for i, process := range stored {
 		process.get("libs").decode(&lists[i])
 		for _, l := range lists[i] {
-			all = append(all, l.lib.loaded())
+			all = append(all, l.loaded())
 		}
 	}
 	libs := r.internLibs(all)
