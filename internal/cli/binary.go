@@ -14,7 +14,11 @@ import (
 )
 
 // openModule opens a binary that the user named.
-func openModule(path string) (*module.Module, error) {
+func openModule(path string, places *symbolFlags) (*module.Module, error) {
+	finder, err := places.finder()
+	if err != nil {
+		return nil, err
+	}
 	file, err := object.Open(path)
 	switch {
 	case errors.Is(err, object.ErrUnknownFormat), errors.Is(err, object.ErrNotRegular), errors.Is(err, fs.ErrNotExist):
@@ -25,7 +29,7 @@ func openModule(path string) (*module.Module, error) {
 		file.Close()
 		return nil, fmt.Errorf("%s has no addresses, since it is not linked; name an executable or a shared library", path)
 	}
-	return module.New(file, nil), nil
+	return module.New(file, finder), nil
 }
 
 // damage returns an error if anything that was read from a module's files was damaged.

@@ -19,6 +19,7 @@ func init() { commands = append(commands, newInspectCommand) }
 
 func newInspectCommand() *cobra.Command {
 	var relative bool
+	var places symbolFlags
 	cmd := &cobra.Command{
 		Use:   "inspect BINARY [ADDRESS]",
 		Short: "Show a binary's IDs, unwind tables and symbols",
@@ -35,7 +36,7 @@ With an address, also show the function there and each table's rule for finding 
 			if err != nil {
 				return err
 			}
-			m, err := openModule(args[0])
+			m, err := openModule(args[0], &places)
 			if err != nil {
 				return err
 			}
@@ -56,6 +57,7 @@ With an address, also show the function there and each table's rule for finding 
 		},
 	}
 	cmd.Flags().BoolVar(&relative, "relative", false, "count the address from the image base, as profiles do")
+	places.register(cmd.Flags())
 	return cmd
 }
 

@@ -23,6 +23,7 @@ func init() { commands = append(commands, newSymbolizeCommand) }
 func newSymbolizeCommand() *cobra.Command {
 	var s symbolizer
 	var binary string
+	var places symbolFlags
 	cmd := &cobra.Command{
 		Use:   "symbolize [--json] [--relative] -e BINARY [ADDRESS...]",
 		Short: "Turn addresses into functions, files and lines",
@@ -41,7 +42,7 @@ If none is given they are read from standard input, and answered as they arrive.
 			if err != nil {
 				return err
 			}
-			if s.module, err = openModule(binary); err != nil {
+			if s.module, err = openModule(binary, &places); err != nil {
 				return err
 			}
 			defer s.module.Close()
@@ -52,6 +53,7 @@ If none is given they are read from standard input, and answered as they arrive.
 	cmd.Flags().StringVarP(&binary, "exe", "e", "", "the `BINARY` or debug file that the addresses are in")
 	cmd.Flags().BoolVar(&s.json, "json", false, "print one line of JSON for each address")
 	cmd.Flags().BoolVar(&s.relative, "relative", false, "count addresses from the image base, as profiles do")
+	places.register(cmd.Flags())
 	return cmd
 }
 

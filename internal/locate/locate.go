@@ -1,4 +1,5 @@
-// Package locate finds the debug file that belongs to a binary.
+// Package locate finds the files that belong to a build: its debug file, its
+// binary, its Breakpad symbols and its sources, on disk or on servers.
 //
 // It never returns a file from another build, and keeps a record of where it
 // looked. It reads no more of a file than its headers, ID and checksum. Of
@@ -6,13 +7,11 @@
 package locate
 
 import (
+	"encoding/hex"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io/fs"
 	"os"
-	"strings"
-	"syscall"
+	"path/filepath"
+	"slices"
 
 	"github.com/skink-profiler/skink/internal/object"
 )
@@ -21,19 +20,31 @@ import (
 var ErrAbsent = errors.New("not there")
 
 // Finder knows the places to look in. The zero Finder and a nil one look in
-// the system's. It is safe for concurrent use.
+// the system's, and ask no server. It is safe for concurrent use.
 type Finder struct {
 	// DebugDirs are trees laid out like /usr/lib/debug, which is the default.
 	DebugDirs []string
+	// Folders hold binaries, debug files and Breakpad files in any layout.
+	Folders []*Folder
+	// Sysroot stands for the root of the machine that the binaries ran on.
+	Sysroot   string
+	SourceMap []Remap
+}
+
+func (f *Finder) orZero() *Finder {
+	if f == nil {
+		return &Finder{}
+	}
+	return f
 }
 
 // Attempt is one place that was tried.
 type Attempt struct {
-	Path string
-	Err  error // nil if the file was taken, ErrAbsent if there is none, or why it was refused
+	Path string // or a URL, without its credentials
+	Err  error  // nil if the file was taken, ErrAbsent if there is none, or why it was refused
 }
 
-// Refused reports whether there was a file that could not be used.
+// Refused reports whether there was a file that could not be used, or a server that failed.
 func (a Attempt) Refused() bool { return a.Err != nil && !errors.Is(a.Err, ErrAbsent) }
 
 // Search is the outcome of looking for a file.
@@ -42,32 +53,119 @@ type Search struct {
 	Attempts []Attempt
 }
 
-// wanted is what tells the right debug file from others, and where its binary is.
-type wanted struct {
-	path    string
-	id      object.ID
-	link    object.DebugLink
-	hasLink bool
+// try takes the first of paths that check accepts, unless the search has succeeded already.
+func (s *Search) try(paths []string, check func(*object.File) error) {
+	for _, path := range paths {
+		if s.File != nil {
+			return
+		}
+		if slices.ContainsFunc(s.Attempts, func(a Attempt) bool { return a.Path == path }) {
+			continue
+		}
+		var err error
+		s.File, err = open(path, check)
+		s.Attempts = append(s.Attempts, Attempt{path, err})
+	}
 }
 
 // DebugFile looks for the separate debug file of a binary, whose ID is id.
 // The binary need not be at its Path any longer. Run it under object.Guard.
-func (f *Finder) DebugFile(binary *object.File, id object.ID) Search {
-	w := wanted{path: binary.Path, id: id}
-	w.link, w.hasLink = binary.DebugLink()
-	var search Search
-	for _, path := range f.places(w) {
-		if sameFile(path, binary.Path) {
-			continue
-		}
-		file, err := w.open(path)
-		search.Attempts = append(search.Attempts, Attempt{path, err})
-		if err == nil {
-			search.File = file
-			break
+func (f *Finder) DebugFile(binary *object.File, id object.ID) (search Search) {
+	f = f.orZero()
+	w := wantedFor(binary, id)
+	try := func(paths []string) {
+		search.try(slices.DeleteFunc(paths, func(path string) bool { return sameFile(path, binary.Path) }), w.check)
+	}
+	try(f.places(w))
+	for _, folder := range f.Folders {
+		if search.File == nil {
+			try(folder.places(id, w.names()))
 		}
 	}
 	return search
+}
+
+// ByBuildID looks for a file with debug information by its build ID alone: at paths, and then everywhere.
+func (f *Finder) ByBuildID(buildID []byte, paths ...string) (search Search) {
+	f = f.orZero()
+	id := object.IDFromBuildID(buildID)
+	check := func(file *object.File) error {
+		if err := checkID(file, id); err != nil {
+			return err
+		}
+		if !file.HasDebugInfo() && file.Section(".debug_str") == nil { // dwz may have moved only strings
+			return errStripped
+		}
+		return nil
+	}
+	var names []string
+	for _, path := range paths {
+		search.try(append([]string{path}, f.inSysroot(path)...), check)
+		names = append(names, filepath.Base(path))
+	}
+	search.try(f.places(wanted{id: id}), check)
+	for _, folder := range f.Folders {
+		if search.File == nil {
+			search.try(folder.places(id, names), check)
+		}
+	}
+	return search
+}
+
+// ByDebugID looks for a module by its name and Breakpad ID. It returns the
+// binary if it finds that, and otherwise the debug file.
+func (f *Finder) ByDebugID(debugName, debugID string) Search {
+	return f.Module(debugName, object.ID{Debug: debugID})
+}
+
+// Module is ByDebugID for a caller that may know the build ID too.
+func (f *Finder) Module(name string, id object.ID) (search Search) {
+	f = f.orZero()
+	id, err := cleanID(id)
+	if err != nil {
+		return Search{Attempts: []Attempt{{name, err}}}
+	}
+	var paths []string
+	for _, folder := range f.Folders {
+		paths = append(paths, folder.places(id, withDebugSuffixes(name))...)
+	}
+	for _, root := range f.debugDirs() {
+		paths = append(paths, inBuildIDTree(root, id)...)
+	}
+	check := func(file *object.File) error { return checkID(file, id) }
+	var binary Search
+	binary.try(paths, func(file *object.File) error {
+		if file.Section(".text") == nil && len(file.Sections) > 0 {
+			return errors.New("it holds no code")
+		}
+		return check(file)
+	})
+	if binary.File != nil {
+		return Search{File: binary.File, Attempts: []Attempt{{Path: binary.File.Path}}}
+	}
+	search.try(paths, check)
+	return search
+}
+
+// Candidates lists the files that may be the .dwo or .dwp file of that name or path. The caller checks their IDs.
+func (f *Finder) Candidates(name string) []string {
+	f = f.orZero()
+	paths := f.inSysroot(name)
+	if moved := f.remap(name); moved != name {
+		paths = append(paths, moved)
+	}
+	if filepath.IsAbs(name) {
+		for _, root := range f.debugDirs() {
+			paths = append(paths, under(root, name))
+		}
+	}
+	for _, folder := range f.Folders {
+		paths = append(paths, folder.places(object.ID{}, []string{filepath.Base(name)})...)
+	}
+	return slices.DeleteFunc(unique(paths), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.Mode().IsRegular()
+	})
 }
 
 func sameFile(a, b string) bool {
@@ -76,47 +174,13 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-func (w wanted) open(path string) (*object.File, error) {
-	file, err := object.Open(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, ErrAbsent
+// buildIDPrefix returns as much of the build ID as id tells: all of it, or its first 16 bytes.
+func buildIDPrefix(id object.ID) string {
+	const guidDigits = 32
+	if id.Code != "" || len(id.Debug) < guidDigits {
+		return id.Code
 	}
-	if err != nil {
-		// The Attempt has the path already.
-		if _, cause, ok := strings.Cut(err.Error(), path+": "); ok {
-			err = errors.New(cause)
-		}
-		return nil, err
-	}
-	if fault := object.Guard(func() { err = w.check(file) }); fault != nil {
-		err = fault
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-// check returns why file is not the wanted one, or nil if it is.
-func (w wanted) check(file *object.File) error {
-	if file.Damage != nil {
-		return file.Damage
-	}
-	switch code := file.ID().Code; {
-	case code != "" && w.id.Code != "":
-		if code != w.id.Code {
-			return fmt.Errorf("it is from another build: its build ID is %s, not %s", code, w.id.Code)
-		}
-	case !w.hasLink:
-		return errors.New("it has no build ID to check")
-	default:
-		if sum := crc32.ChecksumIEEE(file.Bytes()); sum != w.link.CRC {
-			return fmt.Errorf("it is from another build: its checksum is %08x, not %08x", sum, w.link.CRC)
-		}
-	}
-	if !file.HasDebugInfo() && file.Symbols() == nil && file.Section(".debug_frame") == nil {
-		return errors.New("it is stripped too")
-	}
-	return nil
+	guid, _ := hex.DecodeString(id.Debug[:guidDigits])
+	swapped, _ := hex.DecodeString(object.IDFromBuildID(guid).Debug[:guidDigits]) // the swap undoes itself
+	return hex.EncodeToString(swapped)
 }

@@ -7,8 +7,7 @@ type Opener func(path string) (*object.File, error)
 
 // DebugFileIn is DebugFile for the system's places inside another root. It lists only the attempt that succeeded.
 func DebugFileIn(open Opener, binary *object.File, id object.ID) Search {
-	w := wanted{path: binary.Path, id: id}
-	w.link, w.hasLink = binary.DebugLink()
+	w := wantedFor(binary, id)
 	for _, path := range new(Finder).places(w) {
 		if path == binary.Path {
 			continue
