@@ -1,0 +1,42 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+func init() { sections = append(sections, section{85, "markers", "The cost of a marker", markerCost}) }
+
+func markerCost(b *bench) {
+	rounds := b.scaled(5, 1)
+	t := table{{"", "Nobody records", "skink records"}}
+	for _, program := range []struct {
+		language string
+		command  []string
+	}{
+		{"C", []string{harness.Program(b, "marker_cost")}},
+		{"Go", []string{buildGoMarkers(b), "cost"}},
+	} {
+		results := interleave(b, rounds, []bool{false, true}, func(recorded bool, s scratch) figures {
+			if recorded {
+				skinkProfiler(b).save(s, program.command...)
+			} else {
+				s.run(nil, program.command...)
+			}
+			return figures{"marker": printed(s, "marker")}
+		})
+		t.addMedians(program.language, "%.1f ns", "marker", results)
+	}
+	t.print()
+	fmt.Printf("\nRounds: %d.\n", rounds)
+}
+
+func buildGoMarkers(b *bench) string {
+	path := testenv.TempDir(b) + "/gomarkers"
+	testenv.Output(b, "go", "build", "-C", harness.Source("gomarkers"), "-o", path)
+	return path
+}

@@ -1,0 +1,46 @@
+package test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+var strictMarkerFlags = []string{"-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror", "-pthread"}
+
+func TestMarkersFromSeveralModules(t *testing.T) {
+	t.Parallel()
+	source := harness.Source("markers_library.c")
+	for _, build := range []string{
+		"gcc -std=c11 -O0", "gcc -std=c11 -O2 -flto", "g++ -xc++ -std=c++11 -O2", "clang -std=c11 -O2", "clang++ -xc++ -std=c++11 -O0",
+		"gcc -std=c11 -O1 -fsanitize=address,undefined -fno-sanitize-recover=all", "gcc -std=c11 -O1 -fsanitize=thread -Wno-tsan",
+	} {
+		t.Run(build, func(t *testing.T) {
+			t.Parallel()
+			words := strings.Fields(build)
+			compile := func(name string, args ...string) string {
+				return testenv.Compile(t, name, words[0], slices.Concat(words[1:], strictMarkerFlags, []string{source}, args)...)
+			}
+			library := compile("library.so", "-shared", "-fPIC")
+			program := compile("program", "-DMAIN", "-xnone", compile("unit.o", "-c"), "-ldl")
+			harness.NewProgram(t, program, library).Exits(0)
+			wantMarkers(t, harness.Record(t, "--sampler", "perf", "--no-waits", program, library).Profile(), map[string]int{"call": 7, "end": 1})
+		})
+	}
+}
+
+func TestMarkersCompileAway(t *testing.T) {
+	t.Parallel()
+	object := testenv.Compile(t, "unit.o", "gcc", append([]string{"-std=c11", "-DSKINK_DISABLE", "-c", harness.Source("markers_library.c")}, strictMarkerFlags...)...)
+	if symbols := testenv.Output(t, "nm", object); strings.Contains(symbols, "skink") || !strings.Contains(symbols, "mark") {
+		t.Errorf("with SKINK_DISABLE, the symbols are:\n%s", symbols)
+	}
+}
+
+func TestMarkersSpareAProgramWithAFileSizeLimit(t *testing.T) {
+	t.Parallel()
+	harness.NewProgram(t, harness.Program(t, "markers"), "small-files").Exits(0)
+}
