@@ -27,10 +27,20 @@ type Interval struct{ stamp uint32 }
 // It belongs to the calling thread, which the goroutine may leave unless it is locked to it.
 func Begin(category, name, text string) (i Interval) {
 	if on() {
-		i.stamp = write(wire.Begin, 0, category, name, text)
+		i = begin(category, name, text)
 	}
-	return i
+	return
 }
+
+// begin and counter stay out of line, so that their callers are small enough to inline.
+//
+//go:noinline
+func begin(category, name, text string) Interval {
+	return Interval{write(wire.Begin, 0, category, name, text)}
+}
+
+//go:noinline
+func counter(name string, value float64) { write(wire.Counter, math.Float64bits(value), "", name, "") }
 
 // End ends the interval. Any goroutine may call it.
 func (i Interval) End() {
@@ -42,7 +52,7 @@ func (i Interval) End() {
 // Counter sets a quantity of the process from now on.
 func Counter(name string, value float64) {
 	if on() {
-		write(wire.Counter, math.Float64bits(value), "", name, "")
+		counter(name, value)
 	}
 }
 

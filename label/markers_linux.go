@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
-	_ "unsafe" // for linkname
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -24,19 +24,16 @@ const (
 )
 
 var (
-	// header is one that is on until the first marker opens the ring, so that the cheap path needs no other test.
-	header atomic.Pointer[wire.Header]
+	// gate points to the ring's On. Until the first marker it points to a 1, so that the cheap path needs no other test.
+	// It is no atomic.Pointer, which would make the callers of on too large to inline.
+	gate = unsafe.Pointer(new(uint32(1)))
+
+	header *wire.Header
 	words  *[ringWords]uint32 // nil if the ring could not be made
 	once   sync.Once
 )
 
-func init() {
-	unopened := &wire.Header{}
-	unopened.On.Store(1)
-	header.Store(unopened)
-}
-
-func on() bool { return header.Load().On.Load() != 0 }
+func on() bool { return atomic.LoadUint32((*uint32)(atomic.LoadPointer(&gate))) != 0 }
 
 // nanotime is CLOCK_MONOTONIC, whose origin package time hides.
 //
@@ -68,7 +65,7 @@ func write(kind wire.Kind, value uint64, category, name, text string) uint32 {
 }
 
 func reserve(kind wire.Kind, length, second uint32) (start uint32, ok bool) {
-	h := header.Load()
+	h := header
 	lease, extra := h.Lease.Load(), uint32(0)
 	if lease != 0 && second >= lease { // the recorder is gone
 		h.On.Store(0)
@@ -128,7 +125,7 @@ func cut(s string, limit int) string {
 func open() {
 	fd, memory, err := mapRing()
 	if err != nil {
-		header.Store(&wire.Header{})
+		atomic.StorePointer(&gate, unsafe.Pointer(new(uint32)))
 		return
 	}
 	h, all := wire.View(memory)
@@ -142,8 +139,8 @@ func open() {
 		_ = unix.Close(recorder)
 	}
 	findThreadID()
-	words = (*[ringWords]uint32)(all)
-	header.Store(h)
+	header, words = h, (*[ringWords]uint32)(all)
+	atomic.StorePointer(&gate, unsafe.Pointer(&h.On))
 }
 
 func mapRing() (fd int, memory []byte, err error) {

@@ -1,11 +1,14 @@
 package test
 
 import (
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/guest"
 	"github.com/skink-profiler/skink/test/harness"
 )
 
@@ -43,4 +46,30 @@ func TestMarkersCompileAway(t *testing.T) {
 func TestMarkersSpareAProgramWithAFileSizeLimit(t *testing.T) {
 	t.Parallel()
 	harness.NewProgram(t, harness.Program(t, "markers"), "small-files").Exits(0)
+}
+
+var familyMarkers = map[string]int{"parent": 1, "child": 1, "once": 1}
+
+func TestMarkersOfA32BitProcess(t *testing.T) {
+	if runtime.GOARCH != "amd64" {
+		t.Skip("the ARM guests cover this")
+	}
+	t.Parallel()
+	program := testenv.Compile(t, "markers", "i686-linux-gnu-gcc", "-O2", "-static", "-pthread", harness.Source("markers.c"))
+	wantMarkers(t, harness.Record(t, program, "family").Profile(), familyMarkers)
+}
+
+func recordsMarkers(t *testing.T, b *guest.Batch) {
+	programs := []string{install(t, b, b.Machine, "markers")}
+	if b.GOARCH == guest.ARM64.GOARCH {
+		programs = append(programs, install(t, b, guest.ARM, "markers"))
+	}
+	for _, program := range programs {
+		b.Add(filepath.Base(program), guest.Command{
+			Args:   []string{"skink", "record", "-s", "-r", "100", program, "family"},
+			Nobody: true, Sysctls: map[string]string{"kernel.perf_event_paranoid": "2"}, Fetch: []string{"profile.json.gz"},
+		}, func(t *testing.T, result guest.Result) {
+			wantMarkers(t, guestRecording(t, result).Profile(), familyMarkers)
+		})
+	}
 }

@@ -104,7 +104,7 @@ func TestMarkers(t *testing.T) {
 		wantMarkers(t, r.Profile(), map[string]int{"once": 10})
 		wantMarkers(t, w.record(t, inC, "once").Profile(), map[string]int{"once": 1})
 
-		found := wantMarkers(t, w.record(t, inC, "family").Profile(), map[string]int{"parent": 1, "child": 1, "once": 1})
+		found := wantMarkers(t, w.record(t, inC, "family").Profile(), familyMarkers)
 		parent, child, once := found["parent"][0], found["child"][0], found["once"][0]
 		if child.process.PID == parent.process.PID || once.process.PID != child.process.PID || parent.End < once.Start+50*time.Millisecond {
 			t.Errorf("across fork and exec: %+v in %d, %+v in %d, %+v in %d",
@@ -124,6 +124,9 @@ func TestMarkersInNamespaces(t *testing.T) {
 	program := harness.Program(t, "markers")
 	for _, sampler := range []string{"perf", "ptrace"} {
 		checkTourInC(t, harness.Record(t, append([]string{"--sampler", sampler}, inNamespaces(t, `"$1" tour; :`, program)...)...))
+	}
+	if _, err := os.Stat("/proc/self/timens_offsets"); err == nil {
+		checkTourInC(t, harness.Record(t, inNamespaces(t, `unshare --time --monotonic 5000 --fork "$1" tour`, program)...))
 	}
 }
 

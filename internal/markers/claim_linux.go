@@ -14,18 +14,21 @@ import (
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
-const ringLink = "/memfd:" + wire.FileName + " (deleted)"
+const (
+	ringLink = "/memfd:" + wire.FileName + " (deleted)"
+	maxFiles = 1 << 16 // of a process, that are searched
+)
 
 var errClaimed = errors.New("another recorder is reading them")
 
-// Search claims the ring among a process's open files. It returns nil and no error if there is none.
-func Search(pid int) (*Ring, error) {
+// Search passes on each ring among a process's open files, or why it cannot be read.
+func Search(pid int, pass func(*Ring, error)) {
 	dir, err := os.Open(procfs.Path(pid, "fd"))
 	if err != nil {
-		return nil, nil // it has ended, or is not ours to look into
+		return // it has ended, or is not ours to look into
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
+	names, _ := dir.Readdirnames(maxFiles)
 	var link [len(ringLink) + 1]byte
 	for _, name := range names {
 		if n, err := unix.Readlinkat(int(dir.Fd()), name, link[:]); err != nil || string(link[:n]) != ringLink {
@@ -33,10 +36,9 @@ func Search(pid int) (*Ring, error) {
 		}
 		// A forked child holds its parent's ring too.
 		if ring, err := claim(dir.Name()+"/"+name, pid, InnerID(pid)); !errors.Is(err, errNoRing) {
-			return ring, err
+			pass(ring, err)
 		}
 	}
-	return nil, nil
 }
 
 // claim maps a ring, if its header names innerPID or that is 0.

@@ -1,8 +1,8 @@
 package markers
 
 import (
+	"cmp"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,13 +12,14 @@ import (
 
 const (
 	backlog    = 4096
-	maxCallers = 256 // connections that are open at a time
+	maxCallers = 512 // connections that are open at a time
 )
 
-// Listener takes the rings that programs hand over at their first marker. It never waits.
+// Listener takes the rings that programs hand over at their first marker.
 type Listener struct {
 	sockets []int
 	callers []caller
+	busy    chan batch // nil unless callers are being heard
 }
 
 // caller is a connection whose ring has not come yet.
@@ -47,18 +48,61 @@ func Listen(pids []int) *Listener {
 
 // Accept passes on each ring that has come, or why it cannot be read. Its PID is the one that the kernel says sent it.
 func (l *Listener) Accept(now time.Duration, pass func(*Ring, error)) {
-	l.callers = slices.DeleteFunc(l.callers, func(c caller) bool { return c.finish(now, pass) })
+	if l.busy == nil {
+		if l.answer(); len(l.callers) == 0 {
+			return
+		}
+		// Anyone can send any file, and merely closing one can block.
+		done, callers := make(chan batch, 1), l.callers
+		l.busy, l.callers = done, nil
+		go func() { done <- receive(callers, now) }()
+		select {
+		case b := <-done:
+			done <- b
+		case <-time.After(time.Second):
+		}
+	}
+	select {
+	case b := <-l.busy:
+		l.busy, l.callers = nil, b.waiting
+		for _, offer := range b.offers {
+			pass(offer.ring, offer.err)
+		}
+	default:
+	}
+}
+
+func (l *Listener) answer() {
 	for _, socket := range l.sockets {
-		for n := 0; n < backlog && len(l.callers) < maxCallers; n++ {
+		for len(l.callers) < maxCallers {
 			fd, _, err := unix.Accept4(socket, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 			if err != nil {
 				break
 			}
-			if c := (caller{fd, now}); !c.finish(now, pass) {
-				l.callers = append(l.callers, c)
-			}
+			l.callers = append(l.callers, caller{fd: fd})
 		}
 	}
+}
+
+// batch is what some callers have come to.
+type batch struct {
+	offers  []offer
+	waiting []caller
+}
+
+type offer struct {
+	ring *Ring
+	err  error
+}
+
+func receive(callers []caller, now time.Duration) (b batch) {
+	for _, c := range callers {
+		c.since = cmp.Or(c.since, now)
+		if !c.finish(now, func(ring *Ring, err error) { b.offers = append(b.offers, offer{ring, err}) }) {
+			b.waiting = append(b.waiting, c)
+		}
+	}
+	return b
 }
 
 // finish reports whether it is done with the connection.
@@ -90,11 +134,14 @@ func (c caller) finish(now time.Duration, pass func(*Ring, error)) bool {
 
 // Close stops listening.
 func (l *Listener) Close() {
+	files := l.sockets
 	for _, c := range l.callers {
-		_ = unix.Close(c.fd)
-	}
-	for _, fd := range l.sockets {
-		_ = unix.Close(fd)
+		files = append(files, c.fd)
 	}
 	*l = Listener{}
+	go func() { // with them go the files that are still on their way
+		for _, fd := range files {
+			_ = unix.Close(fd)
+		}
+	}()
 }

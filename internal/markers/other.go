@@ -17,7 +17,7 @@ func (*Listener) Accept(time.Duration, func(*Ring, error)) {}
 func (*Listener) Close() {}
 
 // Search finds nothing.
-func Search(int) (*Ring, error) { return nil, nil }
+func Search(int, func(*Ring, error)) {}
 
 // InnerID knows no namespaces.
 func InnerID(tid int) int { return tid }

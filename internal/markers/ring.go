@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	minWords, maxWords = 1 << 13, 1 << 24
+	minWords, maxWords = 1 << 13, 1 << 22
 	// patience is how long a record may stay unfinished before those behind it are read without it.
 	patience = 500 * time.Millisecond
 	maxNames = 4096 // that are remembered, so that equal ones share their memory

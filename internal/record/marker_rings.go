@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	maxRings = 4096
+	maxRings     = 4096
+	maxRingsEach = 16
+	maxQueued    = 1 << 18 // records of one ring; beyond them it is left to overflow
 	// A process that has handed over no ring is searched for one while it runs, ever less often.
 	firstSearchPause, lastSearchPause = 50 * time.Millisecond, 2 * time.Second
 	// Searching takes at most this part of the time, beyond a first burst.
@@ -38,9 +40,10 @@ type inbox struct {
 }
 
 type search struct {
-	process     *liveProcess
-	due, pause  time.Duration
-	ran, needed bool // since the last one; at all
+	process    *liveProcess
+	due, pause time.Duration
+	ran        bool // since the last search
+	needed     bool // no ring of its has been found
 }
 
 // listenForRings comes before the command starts, so that its first marker finds the recorder.
@@ -85,7 +88,9 @@ func (s *session) readRings() {
 	s.readAt = s.clock()
 	s.listener.Accept(s.readAt, s.adopt)
 	for _, f := range s.feeds {
-		s.readRing(f, false)
+		if len(f.queue)+len(f.requests) < maxQueued {
+			s.readRing(f, false)
+		}
 	}
 }
 
@@ -93,14 +98,23 @@ func (s *session) adopt(ring *markers.Ring, err error) {
 	switch {
 	case err != nil:
 		s.Note(fmt.Sprintf("The markers of some processes are missing: %v.", err))
-	case len(s.feeds) == maxRings:
-		s.Note(fmt.Sprintf("The markers of some processes are missing: skink reads those of %d at a time.", maxRings))
+	case len(s.feeds) >= maxRings, s.ringsOf(ring.PID) >= maxRingsEach:
+		s.Note(fmt.Sprintf("The markers of some processes are missing: skink reads %d rings at a time, and %d of one process.", maxRings, maxRingsEach))
 		ring.Close()
 	default:
 		f := &feed{Ring: ring, found: s.clock(), open: map[uint32]openInterval{}, byInnerID: map[int]*profile.Thread{}}
 		s.feeds = append(s.feeds, f)
 		s.readRing(f, false)
 	}
+}
+
+func (s *session) ringsOf(pid int) (n int) {
+	for _, f := range s.feeds {
+		if f.PID == pid {
+			n++
+		}
+	}
+	return n
 }
 
 func (s *session) readRing(f *feed, last bool) {
@@ -119,9 +133,10 @@ func (s *session) readRing(f *feed, last bool) {
 			s.obeyProgram(f, record)
 		}
 	})
-	if lost > 0 && s.schedule.on() {
+	if lost > 0 && len(s.schedule.after(f.readAt)) > 0 { // not if it was paused all the while
 		s.Lose(lostInRing, lost)
 	}
+	f.readAt = now
 }
 
 func (s *session) obeyProgram(f *feed, request markers.Record) {
@@ -232,12 +247,9 @@ func (s *session) searchForRings(now time.Duration) {
 			delete(s.searches, pid)
 		case next.needed && next.ran && next.due <= now && s.searchCost < searchBurst:
 			began := s.clock()
-			ring, err := markers.Search(pid)
+			markers.Search(pid, s.adopt)
 			s.searchCost += s.clock() - began
 			next.ran, next.due, next.pause = false, now+next.pause, min(2*next.pause, lastSearchPause)
-			if ring != nil || err != nil {
-				s.adopt(ring, err)
-			}
 		}
 	}
 }

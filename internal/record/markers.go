@@ -32,11 +32,11 @@ const searchDepth = 256
 // feed is a ring, and what is known of the process that writes it.
 type feed struct {
 	*markers.Ring
-	found    time.Duration
-	queue    []markers.Record        // read, but ahead of the source's events
-	requests []markers.Record        // to pause or resume
-	process  *profile.Process        // nil until its first marker
-	open     map[uint32]openInterval // by stamp
+	found, readAt time.Duration
+	queue         []markers.Record        // read, but ahead of the source's events
+	requests      []markers.Record        // to pause or resume
+	process       *profile.Process        // nil until its first marker
+	open          map[uint32]openInterval // by stamp
 
 	// Used if the process has a PID namespace of its own.
 	byInnerID map[int]*profile.Thread
