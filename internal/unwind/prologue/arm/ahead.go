@@ -116,5 +116,8 @@ func (m *machine) popped(v value) bool { return v.kind == loaded && v.below(m.re
 
 // isStubJump recognises the jump that ends a PLT entry or a linker's veneer.
 func isStubJump(in *instruction) bool {
+	if in.Op == code.AddReg {
+		return min(in.Rn, in.Rm) == code.IP && max(in.Rn, in.Rm) == code.PC
+	}
 	return in.Op == code.Load && (in.Rn == code.IP || in.Rn == code.PC)
 }

@@ -23,10 +23,13 @@ func (z *Analyzer) guessThumb(a addr.File) (thumb, known bool) {
 		return true, true
 	}
 	score := z.weighAhead(a)
-	for back := addr.File(4); back <= maxBytesBehind && abs(score) < certain; back += 4 {
+	for back := addr.File(4); back <= maxBytesBehind && abs(score) < 4*likely; back += 4 {
 		// What lies behind may be another function, or data, so it counts for less.
-		evidence, _ := z.weigh(a - back)
-		score += max(min(evidence, 2), -2)
+		evidence, in := z.weigh(a - back)
+		if !pushesLR(&in) {
+			evidence = max(min(evidence, 2), -2)
+		}
+		score += evidence
 	}
 	if abs(score) < certain && z.IsThumb != nil {
 		if thumb, known = z.IsThumb(a); known {
@@ -40,12 +43,16 @@ func abs(n int) int { return max(n, -n) }
 
 // weighAhead follows the code as if it were ARM.
 func (z *Analyzer) weighAhead(a addr.File) (score int) {
-	for n := 0; n < maxWords && abs(score) < certain; n++ {
+	for n, last := 0, uint8(code.Always); n < maxWords && abs(score) < certain; n++ {
 		evidence, in := z.weigh(a)
+		if in.Cond|1 == last|1 && evidence < 0 && evidence >= -2 {
+			evidence = 0 // conditional instructions come in runs
+		}
+		last = in.Cond
 		isCall := in.Flow == code.Call || in.Flow == code.CallIndirect
 		score, a = score+evidence, in.End()
 		switch {
-		case isCall && score > 0 && z.isData(a), score < 0 && z.isLiteral(a|1):
+		case isCall && score > 0 && z.isData(a), score < -2*likely && z.isLiteral(a|1):
 			return score
 		case in.Cond != code.Always, in.Flow == code.Next, isCall:
 		case in.Flow == code.Jump && in.Target != in.At:
@@ -74,15 +81,16 @@ func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
 		return -2 * likely, in
 	case word>>24 == 0xe6 && word&0x10 == 0, word&0xfd200000 == 0xe4200000: // rare ways to index; Thumb's b
 		return -likely, in
-	case word&0x0fffffd0 == 0x012fff10, word&0xfffff000 == 0xe5bcf000: // bx, blx; the end of a PLT entry
+	case word&0x0fffffd0 == 0x012fff10, word&0xfffff000 == 0xe5bcf000, // bx, blx; the end of a PLT entry
+		word == 0xe08cf00f, word == 0xe08ff00c, word == 0xe51ff004: // of a veneer
 		return certain, in
 	case word>>28 == code.Always && (in.Flow == code.Returns || pushesLR(&in)):
 		return 2 * likely, in
 	case in.Flow == code.JumpIndirect && in.Op == code.Other, in.Flow == code.Traps && word>>28 != code.Always:
 		return -2 * likely, in
-	case relative && in.Target-a+1<<16 < 1<<17:
+	case relative && in.Target-a+1<<16 < 1<<17, word&0xff70f000 == 0xf550f000: // a short branch; pld
 		return 2 * likely, in
-	case word>>24 == 0xf2, word>>24 == 0xf3, word>>24 == 0xf4, word>>24 == 0xf5: // NEON, pld
+	case word>>24 == 0xf2, word>>24 == 0xf3, word>>24 == 0xf4, word>>24 == 0xf5: // NEON
 		return 0, in
 	}
 	return byCondition[word>>28], in
