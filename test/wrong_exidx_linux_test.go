@@ -38,3 +38,25 @@ func TestWrongExidxInCore(t *testing.T) {
 		t.Errorf("inspect does not show the wrong entry:\n%s", out)
 	}
 }
+
+// recordsWrongExidx records the thread while it sits in the system call.
+func recordsWrongExidx(t *testing.T, b *guest.Batch) {
+	if b.GOARCH != guest.ARM.GOARCH {
+		return
+	}
+	b.Files["/bin/wrong"], b.Files["/bin/wrong-bare"] = buildWrongExidx(t, "-static")
+	for _, program := range []string{"wrong", "wrong-bare"} {
+		// Unless it may stop the thread, skink has the link register only at the switches that perf samples.
+		for sampler, share := range map[string]float64{"auto": 80, "ptrace": 80, "perf": 5} {
+			b.Add(program+" "+sampler, guest.Command{
+				Args:  []string{"skink", "record", "-s", "-r", "100", "--sampler", sampler, program},
+				Fetch: []string{"profile.json.gz"},
+			}, func(t *testing.T, result guest.Result) {
+				stacks := guestRecording(t, result).Stacks("--time", "blocked").With("bad_syscall")
+				t.Log(stacks)
+				stacks.WantAtLeast("main;outer;middle;inner;bad_syscall", share)
+				stacks.Without("main;outer;middle;inner;bad_syscall").Without("[incomplete stack]").WantNone("false stacks")
+			})
+		}
+	}
+}

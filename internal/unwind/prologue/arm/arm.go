@@ -41,9 +41,10 @@ type site struct {
 type verdict uint8
 
 const (
-	unclear verdict = iota
-	inBody          // no more than that a call follows, with the frame as it is
-	shown           // the row is filled in
+	unclear   verdict = iota
+	inBody            // no more than that a call follows, with the frame as it is
+	suggested         // the row is filled in, but needs a table to agree
+	shown             // the row is filled in
 )
 
 // Row implements rule.Source.
@@ -101,32 +102,33 @@ func (z *Analyzer) analyze(s site, row *rule.Row) verdict {
 		row.SetOutermost(arch.ARM)
 	case ahead.prologue != nil:
 		ahead.prologue.describe(row)
-	case z.lookBehind(s, &ahead, row):
-	case ahead.inBody:
-		return inBody
 	default:
-		return unclear
+		if v := z.lookBehind(s, &ahead, row); v != unclear || !ahead.inBody {
+			return v
+		}
+		return inBody
 	}
 	return shown
 }
 
 // lookBehind serves a site from which no certain return is in sight.
-func (z *Analyzer) lookBehind(s site, ahead *outlook, row *rule.Row) bool {
+func (z *Analyzer) lookBehind(s site, ahead *outlook, row *rule.Row) verdict {
 	m, frameless := z.fromPrologue(s)
 	switch {
+	case m != nil && !m.describeFromEntry(row):
+		return unclear
 	case m != nil && m.called && ahead.tailCall != nil && !ahead.hasGoto && m.regs[code.LR] != initial(code.LR):
 		// Either a jump within a function, or the code is a leaf that follows a call that never returns.
-		return false
+		return suggested
 	case m != nil:
-		return m.describeFromEntry(row)
 	case !frameless || s.inCall:
-		return false
+		return unclear
 	case ahead.tailCall != nil:
 		ahead.tailCall.describe(row)
-		return true
 	case ahead.spins:
 		row.SetEntry(arch.ARM)
-		return true
+	default:
+		return unclear
 	}
-	return false
+	return shown
 }

@@ -154,3 +154,18 @@ func agree(z *arm.Analyzer, at rule.Place, got, want *rule.Row) bool {
 	}
 	return true
 }
+
+func FuzzRow(f *testing.F) {
+	f.Add([]byte("\x10\xb5\x82\xb0\x98\x47\x02\xb0\x10\xbd\x00\xbf"), uint8(4), true)
+	f.Add([]byte("\x10\x40\x2d\xe9\x00\xf1\x8f\x90\xfe\xff\xff\xea"), uint8(4), false)
+	f.Fuzz(func(t *testing.T, text []byte, offset uint8, thumb bool) {
+		bytesAt := func(a addr.File) []byte { return text[min(a, addr.File(len(text))):] }
+		z := &arm.Analyzer{Text: code.Text{Arch: arch.ARM, BytesAt: bytesAt}, Entry: 1}
+		at := rule.Place{Addr: addr.File(offset), InCall: offset%2 == 1, Thumb: thumb}
+		var row rule.Row
+		if z.Row(at, &row) == nil && row.CFA.Reg == code.SP && row.CFA.Offset < 0 {
+			t.Errorf("%s leads down the stack", row.Text(arch.ARM))
+		}
+		z.CallReaches(at, 0)
+	})
+}

@@ -155,6 +155,9 @@ func (z *Analyzer) flood(start addr.File, goal site, leaf bool) (arrived *machin
 				return nil, false // no function starts there
 			case event == leaves && in.Flow != code.Returns && hasFrame && m.saves[code.LR] != save{} && !isPLTHeader(&in):
 				complete = false
+				if m.called && m.regs[code.SP].inFrame() { // with a frame, it is no tail call
+					join(z.nextLabel(m, &in))
+				}
 			case event == jumped && (hasFrame || m.at-start < goal.at-start+maxPreamble):
 				join(&m) // otherwise it is a tail call
 			}

@@ -114,12 +114,14 @@ func (z *Analyzer) startsInstruction(a addr.File) bool {
 // cases returns where an indirect jump may go, if it is a switch whose table lies in the code.
 func (z *Analyzer) cases(jump *instruction) []addr.File {
 	thumb, table := jump.At&1, (jump.End()&^1+3)&^3
-	count, named := maxCases, false
+	count, named := maxCases, addr.File(0)
 	for in := range z.before(jump.At, maxDispatch) {
 		if in.Op == code.Compare && count == maxCases && (in.Rn == jump.Rm || jump.Op != code.TableBranch) && in.Imm > 0 {
 			count = int(min(in.Imm, maxCases-2)) + 1
 		}
-		named = named || in.Op == code.Add && in.Rn == code.PC && in.Literal()&^1 == table
+		if in.Op == code.Add && in.Rn == code.PC && in.Literal()-table < maxDispatch {
+			named = in.Literal() &^ 1
+		}
 	}
 	switch {
 	case jump.Op == code.TableBranch && jump.Rn == code.PC:
@@ -128,7 +130,9 @@ func (z *Analyzer) cases(jump *instruction) []addr.File {
 		return z.branches(jump.PC())
 	case jump.Op == code.LoadIndexed && jump.Rn == code.PC:
 		table = jump.PC()
-	case !named:
+	case named > table && z.isGoto(jump): // into an unrolled loop
+		return []addr.File{named | thumb}
+	case named != table:
 		return nil
 	case jump.Op == code.Add && z.DecodeARM(table|thumb, 0).Flow == code.Jump && z.DecodeARM(table|thumb, 0).Size == 4:
 		return z.branches(table | thumb)

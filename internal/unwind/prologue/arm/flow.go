@@ -79,13 +79,17 @@ func (z *Analyzer) jumpIndirect(m *machine, in *instruction, fork func(*machine)
 		return switches
 	}
 	if !m.popped(m.regs[code.LR]) && z.isGoto(in) {
-		// What follows is probably one of its labels. If it is the next function, the lost link register will show that.
-		label := *m
-		label.call()
-		label.at, label.it = z.skipData(in.End()), 0
-		fork(&label)
+		fork(z.nextLabel(*m, in))
 	}
 	return leaves
+}
+
+// nextLabel goes on after a computed goto, where one of its labels probably is.
+// If the next function is there instead, the lost link register will show that.
+func (z *Analyzer) nextLabel(m machine, jump *instruction) *machine {
+	m.call()
+	m.at, m.it = z.skipData(jump.End()), 0
+	return &m
 }
 
 // isGoto tells a computed goto from a tail call, which is a bx to an address that has its Thumb bit already.

@@ -20,6 +20,8 @@ func (z *Analyzer) Holds(at rule.Place, row *rule.Row, exact bool) bool {
 	switch z.analyze(s, &own) {
 	case shown:
 		return !own.Cloned && sameSaves(row, &own) && z.sameCFA(at, row.CFA, own.CFA)
+	case suggested:
+		return exact || sameSaves(row, &own) && z.sameCFA(at, row.CFA, own.CFA)
 	case inBody:
 		return exact || row.Regs[row.Return].How != rule.Same
 	default:

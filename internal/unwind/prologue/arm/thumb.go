@@ -49,6 +49,9 @@ func (z *Analyzer) weighAhead(a addr.File) (score int) {
 			evidence = 0 // conditional instructions come in runs
 		}
 		last = in.Cond
+		if score < 0 && (pushesLR(&in) || in.Cond == condEqual && z.isLiteral(a|1)) {
+			return score // Thumb code has ended, and ARM code may follow it
+		}
 		isCall := in.Flow == code.Call || in.Flow == code.CallIndirect
 		score, a = score+evidence, in.End()
 		switch {
@@ -64,6 +67,11 @@ func (z *Analyzer) weighAhead(a addr.File) (score int) {
 	return score
 }
 
+// isThumbFrameOp recognises "bx lr", "pop {…, pc}", and the first halves of push.w and pop.w.
+func isThumbFrameOp(halfword uint32) bool {
+	return halfword == 0x4770 || halfword>>8 == 0xbd || halfword == 0xe92d || halfword == 0xe8bd
+}
+
 func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
 	c := cursor.New("code", z.BytesAt(a))
 	word := c.U32()
@@ -77,6 +85,9 @@ func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
 		return -certain, in
 	case word&0xef000000 == 0xef000000 && word&0xf000 == 0xf000, word&0xfc000000 == 0xec000000 && word>>24 != 0xef && (word&0x0a00 != 0x0a00 || word&0xf800 == 0xf000):
 		return -certain, in // for a coprocessor that no program has; Thumb's vpop, and the end of its blx
+	case word>>28 != code.Always && (isThumbFrameOp(word&0xffff) || isThumbFrameOp(word>>16)) && in.Flow != code.Jump && in.Flow != code.Call,
+		word&0xfc00f800 == 0xfc00f000: // bl
+		return -certain, in
 	case word&0x0e400000 == 0x08400000: // an ldm or stm for kernels only; Thumb's ldrd and strd
 		return -2 * likely, in
 	case word>>24 == 0xe6 && word&0x10 == 0, word&0xfd200000 == 0xe4200000: // rare ways to index; Thumb's b
