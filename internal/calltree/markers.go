@@ -93,7 +93,9 @@ func covered(spans []stretch, start, end time.Duration) time.Duration {
 }
 
 // holds reports whether a moment is selected.
-func (s *Selection) holds(spans []stretch, at time.Duration) bool { return s.overlap(spans, at, at+1) > 0 }
+func (s *Selection) holds(spans []stretch, at time.Duration) bool {
+	return s.overlap(spans, at, at+1) > 0
+}
 
 // MarkerSums are the markers and counters that a Selection picks.
 type MarkerSums struct {

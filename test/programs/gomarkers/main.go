@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,13 +32,13 @@ func main() {
 //go:noinline
 func spin(d time.Duration) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
-		for i := 0; i < 50000; i++ {
-			sink += i
+		for range 5000 {
+			turns.Add(1)
 		}
 	}
 }
 
-var sink int
+var turns atomic.Int32
 
 //go:noinline
 func inside() { spin(20 * time.Millisecond) }
