@@ -21,6 +21,8 @@ func openModule(path string, places *symbolFlags) (*module.Module, error) {
 	}
 	file, err := object.Open(path)
 	switch {
+	case errors.Is(err, object.ErrArchive):
+		return nil, fmt.Errorf("%w; name a library in it, as in %s!/lib/arm64-v8a/libfoo.so", err, filepath.Base(path))
 	case errors.Is(err, object.ErrUnknownFormat), errors.Is(err, object.ErrNotRegular), errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w; name an executable, a shared library or a debug file", err)
 	case err != nil:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skink-profiler/skink/internal/cache"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/terminal"
 )
@@ -34,6 +35,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // Main runs the command in os.Args and returns its exit status.
 func Main() int {
+	object.UseCache(cache.Default())
+	defer cache.Default().Finish(cachePatience)
 	started := false
 	root := &cobra.Command{
 		Use:           "skink",

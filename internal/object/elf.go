@@ -5,6 +5,8 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math/bits"
+	"strings"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
@@ -168,6 +170,7 @@ func (e *elfFile) readSectionHeader(c *cursor.Cursor) elfSection {
 
 func (e *elfFile) newSection(h elfSection, name string) *Section {
 	s := &Section{
+		file:       e.File,
 		Name:       name,
 		Addr:       addr.File(h.addr),
 		Size:       h.size,
@@ -185,8 +188,18 @@ func (e *elfFile) newSection(h elfSection, name string) *Section {
 		s.Size = c.Uint(e.word)
 		c.Uint(e.word) // ch_addralign
 		s.stored, s.Compression = c.Bytes(c.Len()), UnknownCompression
-		if kind == elf.COMPRESS_ZLIB {
+		switch kind {
+		case elf.COMPRESS_ZLIB:
 			s.Compression = Zlib
+		case elf.COMPRESS_ZSTD:
+			s.Compression = Zstd
+		}
+	} else if rest, ok := strings.CutPrefix(name, ".zdebug_"); ok {
+		// Before ELF had a flag for it, GNU tools changed the name, and put a magic and a big-endian size first.
+		s.Name = ".debug_" + rest
+		if c := cursor.New(name, s.stored); string(c.Bytes(4)) == "ZLIB" {
+			s.Size = bits.ReverseBytes64(c.U64())
+			s.stored, s.Compression = c.Bytes(c.Len()), Zlib
 		}
 	}
 	return s

@@ -2,7 +2,7 @@
 // sections, symbols and identity.
 //
 // Opening a file maps it and reads its headers, at a cost that does not grow
-// with its size. Of skink's packages it imports only addr, arch and cursor.
+// with its size. Of skink's packages it imports only addr, arch, cache and cursor.
 // A File is safe for concurrent use.
 package object
 
@@ -31,11 +31,13 @@ type File struct {
 	Damage error
 	// FromMemory marks a file that was put together from a process's mappings. It has no sections.
 	FromMemory bool
+	// Member is where the file lies in a zip archive. It is zero for a file of its own.
+	Member Member
 
 	data    []byte
 	bias    addr.File // what the loader added to the addresses of a file FromMemory
 	format  format
-	release func() error
+	release func() error // set if data is mapped
 }
 
 // format is what differs between kinds of binaries once their headers are read.
@@ -73,6 +75,8 @@ func parse(f *File) (*File, error) {
 	err := ErrUnknownFormat
 	if isELF(f.data) {
 		err = parseELF(f)
+	} else if isZip(f.data) {
+		err = ErrArchive
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
@@ -80,14 +84,19 @@ func parse(f *File) (*File, error) {
 	return f, nil
 }
 
-// Close releases the file's mapping.
+// Close releases the file's mappings.
 func (f *File) Close() error {
-	release := f.release
-	f.release, f.data = nil, nil
-	if release == nil {
-		return nil
+	var err error
+	for _, s := range f.Sections {
+		if s.unmap != nil {
+			err, s.unmap = errors.Join(err, s.unmap()), nil
+		}
 	}
-	return release()
+	if f.release != nil {
+		err = errors.Join(err, f.release())
+	}
+	f.release, f.data = nil, nil
+	return err
 }
 
 // Bytes returns the whole file.

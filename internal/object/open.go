@@ -15,9 +15,12 @@ var ErrShrunk = errors.New("the file shrank while it was being read")
 // ErrNotRegular reports a folder, a device or a pipe where a binary should be.
 var ErrNotRegular = errors.New("not a regular file")
 
-// Open maps and parses the binary at path.
+// Open maps and parses the binary at path, which may lead into a zip archive: app.apk!/lib/libfoo.so.
 func Open(path string) (*File, error) {
 	file, err := OpenRegular(path)
+	if errors.Is(err, os.ErrNotExist) && InArchive(path) {
+		return openMember(path)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +39,10 @@ func OpenRegular(path string) (*os.File, error) {
 
 // Map parses an open file under the name path. The result outlives file.
 func Map(path string, file *os.File) (*File, error) {
+	return mapPart(path, file, 0, math.MaxInt)
+}
+
+func mapPart(path string, file *os.File, offset, size uint64) (*File, error) {
 	info, err := file.Stat()
 	switch {
 	case err != nil:
@@ -51,6 +58,7 @@ func Map(path string, file *os.File) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: map: %w", path, err)
 	}
+	data = (&File{data: data}).clip(offset, size)
 	var f *File
 	if fault := Guard(func() { f, err = Parse(path, data) }); fault != nil {
 		err = fmt.Errorf("%s: %w", path, fault)
@@ -59,9 +67,6 @@ func Map(path string, file *os.File) (*File, error) {
 		return nil, errors.Join(err, release())
 	}
 	f.release = release
-	for _, s := range f.Sections {
-		s.mapped = true
-	}
 	return f, nil
 }
 

@@ -2,21 +2,9 @@ package object
 
 import (
 	"fmt"
-	"math"
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object/inflate"
-)
-
-const (
-	// MaxInflatedSize bounds one section's size after decompression.
-	MaxInflatedSize = 16 << 30
-	// Deflate cannot shrink its input further than this (zlib's technical notes).
-	maxDeflateRatio = 1032
-
-	largeSection = 8 << 20
-	evictionStep = 4 << 20
 )
 
 // Compression is how a section's content is stored.
@@ -26,6 +14,7 @@ type Compression uint8
 const (
 	Uncompressed Compression = iota
 	Zlib
+	Zstd
 	UnknownCompression
 )
 
@@ -38,8 +27,9 @@ type Section struct {
 	HasContent  bool // false for .bss, and for the code sections of a separate debug file
 	Compression Compression
 
+	file   *File
 	stored []byte
-	mapped bool // stored is part of a mapped file
+	unmap  func() error // set if data is mapped from the cache
 	once   sync.Once
 	data   []byte
 	err    error
@@ -62,39 +52,12 @@ func (s *Section) load() ([]byte, error) {
 	switch {
 	case !s.HasContent:
 		return nil, nil
-	case s.Compression == Zlib:
-		return s.inflate()
+	case s.Compression == Zlib || s.Compression == Zstd:
+		return s.inflated()
 	case s.Compression != Uncompressed:
 		return nil, fmt.Errorf("compressed in an unknown way")
 	case uint64(len(s.stored)) < s.Size:
 		return nil, fmt.Errorf("the file holds %d of its %d bytes", len(s.stored), s.Size)
 	}
 	return s.stored, nil
-}
-
-func (s *Section) inflate() ([]byte, error) {
-	if s.Size > uint64(len(s.stored))*maxDeflateRatio {
-		return nil, fmt.Errorf("%d compressed bytes cannot hold the stated %d", len(s.stored), s.Size)
-	}
-	if limit := min(MaxInflatedSize, uint64(math.MaxInt)); s.Size > limit {
-		return nil, fmt.Errorf("its %d bytes are over the limit of %d", s.Size, limit)
-	}
-	data := make([]byte, s.Size)
-	if len(data) >= largeSection {
-		preferHugePages(data)
-	}
-	// The compressed bytes are read once, and would add half again to the memory in use.
-	evicted := 0
-	consumed := func(n int) {
-		if s.mapped && n-evicted >= evictionStep {
-			evict(s.stored[evicted:n])
-			evicted = n
-		}
-	}
-	var err error
-	// Sections are inflated side by side, on goroutines that no caller's Guard covers.
-	if fault := Guard(func() { err = inflate.Zlib(data, s.stored, consumed) }); fault != nil {
-		return nil, fault
-	}
-	return data, err
 }

@@ -62,6 +62,7 @@ func (b *Binaries) Region(m *event.Map) unwind.Region {
 	case err != nil:
 		r.Owner, r.Base = b.unreadable(m, err), m.Start-addr.Runtime(m.Offset)
 	case file != nil:
+		m = withinMember(m, file)
 		binary := b.readable(m, file)
 		r.Owner, r.Module, r.Base = binary, binary.Module.Unwind(), loadBase(file, m)
 	}

@@ -36,8 +36,9 @@ type DiskOptions struct {
 
 // DiskLoader loads the files that a core or a recording names.
 type DiskLoader struct {
-	options DiskOptions
-	results map[buildKey]loadResult
+	options  DiskOptions
+	results  map[buildKey]loadResult
+	archives map[string]*archive
 }
 
 type buildKey struct{ path, buildID string }
@@ -54,7 +55,7 @@ func NewDiskLoader(options DiskOptions) *DiskLoader {
 			options.Sysroot = absolute
 		}
 	}
-	return &DiskLoader{options: options, results: map[buildKey]loadResult{}}
+	return &DiskLoader{options: options, results: map[buildKey]loadResult{}, archives: map[string]*archive{}}
 }
 
 // Load implements Loader.
@@ -67,6 +68,9 @@ func (l *DiskLoader) Load(m *event.Map) (*object.File, error) {
 	if !seen {
 		result.file, result.err = l.search(m)
 		l.results[key] = result
+	}
+	if errors.Is(result.err, object.ErrArchive) {
+		return l.member(m)
 	}
 	return result.file, result.err
 }
@@ -159,6 +163,12 @@ func (l *DiskLoader) open(name string, m *event.Map) (*object.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return l.accept(name, m, file)
+}
+
+// accept closes a file that is not the mapped one.
+func (l *DiskLoader) accept(name string, m *event.Map, file *object.File) (*object.File, error) {
+	var err error
 	if fault := object.Guard(func() { err = l.check(m, file) }); fault != nil || err != nil {
 		file.Close()
 		return nil, fmt.Errorf("%s %w", name, cmp.Or(err, fmt.Errorf("cannot be read: %w", fault)))

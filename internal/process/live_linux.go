@@ -32,6 +32,7 @@ var systemFolders = []string{"/usr/", "/lib", "/bin/", "/sbin/", "/nix/store/"}
 type LiveLoader struct {
 	byBuildID map[buildKey]*object.File
 	byVersion map[fileVersion]loadResult
+	archives  map[fileVersion]*archive
 	images    map[string]*object.File // read from memory, by path and debug ID
 	shared    sync.Map                // of *object.File to sharedFile; a snapshot verifies files while more are loaded
 	foreign   map[*object.File]*root  // where a file was found, until its debug file has been looked for
@@ -59,6 +60,7 @@ func NewLiveLoader() *LiveLoader {
 		roots:     roots{own: own},
 		byBuildID: map[buildKey]*object.File{},
 		byVersion: map[fileVersion]loadResult{},
+		archives:  map[fileVersion]*archive{},
 		images:    map[string]*object.File{},
 		foreign:   map[*object.File]*root{},
 	}
@@ -158,6 +160,9 @@ func (l *LiveLoader) open(path string, m *event.Map, doubtful bool) (*object.Fil
 			return nil, result.err
 		}
 		l.byVersion[version] = result
+	}
+	if errors.Is(result.err, object.ErrArchive) {
+		result.file, result.err = l.member(path, m, version)
 	}
 	if result.err == nil && !hasID(result.file, m) {
 		return nil, errOtherFile

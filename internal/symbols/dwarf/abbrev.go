@@ -49,6 +49,9 @@ const (
 	atStrOffsetsBase
 	atAddrBase
 	atRnglistsBase
+	atRangesBase
+	atDWOName
+	atDWOID
 	attributeCount
 )
 
@@ -85,6 +88,12 @@ func attributeFor(code uint64) attribute {
 		return atAddrBase
 	case 0x74:
 		return atRnglistsBase
+	case 0x76, 0x2130: // GNU_dwo_name
+		return atDWOName
+	case 0x2131: // GNU_dwo_id
+		return atDWOID
+	case 0x2132: // GNU_ranges_base
+		return atRangesBase
 	}
 	return atIgnored
 }

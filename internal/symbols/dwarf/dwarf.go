@@ -45,9 +45,13 @@ type Reader struct {
 	listed, unlisted func() (spans[uint64], error)
 }
 
-// New returns a reader, without asking for any section yet.
-func New(sections Sections) *Reader {
+// New returns a reader of debug information that is all in one file. It asks for no section yet.
+func New(sections Sections) *Reader { return NewScattered(sections, nil) }
+
+// NewScattered returns a reader that asks companions, unless nil, for the other files that it needs.
+func NewScattered(sections Sections, companions Companions) *Reader {
 	f := newFile(sections)
+	f.useCompanions(companions)
 	return &Reader{file: f, listed: sync.OnceValues(f.listedUnits), unlisted: sync.OnceValues(f.unlistedUnits)}
 }
 
@@ -82,14 +86,15 @@ func (u *unit) lookup(pc uint64) (Location, error) {
 		return Location{}, err
 	}
 	place, hasLine := lines.find(pc)
-	found, err := u.functionAt(pc)
+	code := u.entries()
+	found, err := code.functionAt(pc)
 	switch {
 	case err != nil || found == nil && !hasLine:
 		return Location{}, err
 	case found == nil:
 		return Location{Frames: []Frame{{File: lines.path(place.file), Line: place.line}}}, nil
 	}
-	body, err := u.bodyOf(found.value)
+	body, err := code.bodyOf(found.value)
 	if err != nil {
 		return Location{}, err
 	}
@@ -101,7 +106,7 @@ func (u *unit) lookup(pc uint64) (Location, error) {
 	call := &body.calls[innermost]
 	textSize := 0
 	for i := range frames {
-		name, err := u.nameOf(call.origin)
+		name, err := code.nameOf(call.origin)
 		if err != nil {
 			return Location{}, err
 		}

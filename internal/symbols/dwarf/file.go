@@ -39,8 +39,12 @@ func (s *section) charge(c *cursor.Cursor, n uint64) {
 
 // file is one set of debug sections, with the units that have been opened in it.
 type file struct {
-	info, abbrev, aranges, line, ranges, rnglists section
-	str, lineStr, strOffsets, addr                section
+	info, abbrev, aranges, line, ranges, rnglists *section
+	str, lineStr, strOffsets, addr                *section
+
+	companions Companions   // nil if there are none to be had
+	shared     func() *file // the supplementary file, or nil
+	skeleton   *unit        // if this is a split unit's file
 
 	preloaded   sync.Once
 	unitOffsets func() ([]uint64, error)
@@ -49,8 +53,8 @@ type file struct {
 }
 
 func newFile(sections Sections) *file {
-	open := func(name string) section {
-		return section{name: name, load: sync.OnceValues(func() ([]byte, error) { return sections(name) })}
+	open := func(name string) *section {
+		return &section{name: name, load: sync.OnceValues(func() ([]byte, error) { return sections(name) })}
 	}
 	f := &file{
 		info: open(".debug_info"), abbrev: open(".debug_abbrev"), aranges: open(".debug_aranges"),
@@ -58,6 +62,7 @@ func newFile(sections Sections) *file {
 		str: open(".debug_str"), lineStr: open(".debug_line_str"),
 		strOffsets: open(".debug_str_offsets"), addr: open(".debug_addr"),
 	}
+	f.shared = func() *file { return nil }
 	f.unitOffsets = sync.OnceValues(f.listUnits)
 	return f
 }
@@ -69,7 +74,7 @@ func (f *file) preload() {
 		var others sync.WaitGroup
 		defer others.Wait()
 		others.Go(func() {
-			for _, s := range []*section{&f.abbrev, &f.line, &f.str, &f.rnglists, &f.ranges} {
+			for _, s := range []*section{f.abbrev, f.line, f.str, f.rnglists, f.ranges} {
 				s.at(0)
 			}
 		})

@@ -1,6 +1,7 @@
 package dwarf
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 )
@@ -18,7 +19,7 @@ func (u *unit) nameOf(function ref) (string, error) {
 	if name, ok := u.names[function]; ok {
 		return name, nil
 	}
-	n := namer{steps: maxNameSteps}
+	n := namer{steps: maxNameSteps, language: u.language}
 	name := n.name(function, true)
 	if n.err != nil {
 		return "", n.err
@@ -32,9 +33,10 @@ func (u *unit) nameOf(function ref) (string, error) {
 
 // namer works out one name. Its first error sticks.
 type namer struct {
-	steps int
-	size  int // of the strings read
-	err   error
+	language uint64 // of the unit that asks, for partial units, which state none
+	steps    int
+	size     int // of the strings read
+	err      error
 }
 
 func (n *namer) read(r ref, e *entry) bool {
@@ -49,7 +51,7 @@ func (n *namer) read(r ref, e *entry) bool {
 
 func (n *namer) text(u *unit, v value) (s string) {
 	if n.err == nil {
-		s, n.err = u.text(v, &u.file.info)
+		s, n.err = u.text(v, u.file.info)
 	}
 	if n.size += len(s); n.size > maxTextSize {
 		n.err = errTextSize
@@ -82,7 +84,7 @@ func (n *namer) name(r ref, preferLinkage bool) string {
 	if name == "" {
 		name = anonymous(e.tag)
 	}
-	if name == "" || !hasScopes(declaration.unit.language) {
+	if name == "" || !hasScopes(cmp.Or(declaration.unit.language, n.language)) {
 		return name
 	}
 	if scope := n.scopeOf(declaration); scope.unit != nil {

@@ -84,7 +84,7 @@ func (t *lineTable) path(index uint32) string {
 // spell puts a file's directory before its name, and the compiler's before that, until the path is absolute.
 func (t *lineTable) spell(f fileEntry) string {
 	u := t.unit
-	path, err := u.text(value{f.form, f.name}, &u.file.line)
+	path, err := u.text(value{f.form, f.name}, u.file.line)
 	prepend := func(v value, home *section) {
 		if err == nil && path != "" && !isAbsolute(path) {
 			var dir string
@@ -93,11 +93,11 @@ func (t *lineTable) spell(f fileEntry) string {
 		}
 	}
 	if uint64(f.dir) < uint64(len(t.dirs)) {
-		prepend(value{t.dirs[f.dir].form, t.dirs[f.dir].name}, &u.file.line)
+		prepend(value{t.dirs[f.dir].form, t.dirs[f.dir].name}, u.file.line)
 	}
 	// In DWARF 5 the first directory is the compiler's.
 	if t.version < 5 || f.dir != 0 {
-		prepend(u.compDir, &u.file.info)
+		prepend(u.compDir, u.file.info)
 	}
 	if err != nil {
 		return ""

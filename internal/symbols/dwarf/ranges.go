@@ -23,7 +23,7 @@ func (u *unit) rangesOf(e *entry, add func(start, end uint64)) error {
 	}
 	switch {
 	case e.has(atRanges) && u.version < 5:
-		return u.readRanges(e.get(atRanges).n, addLive)
+		return u.readRanges(u.rangesBase+e.get(atRanges).n, addLive)
 	case e.has(atRanges):
 		return u.readRnglist(e.get(atRanges), addLive)
 	case !e.has(atLowPC) || !e.has(atHighPC):
@@ -62,7 +62,7 @@ func (u *unit) readRanges(offset uint64, add func(start, end uint64)) error {
 // readRnglist reads a list in .debug_rnglists (2.17.3).
 func (u *unit) readRnglist(v value, add func(start, end uint64)) error {
 	if v.form == formRnglistx {
-		offset, err := tableEntry(&u.file.rnglists, u.rnglistsBase, v.n, u.offsetSize)
+		offset, err := tableEntry(u.file.rnglists, u.rnglistsBase, v.n, u.offsetSize)
 		if err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type unit struct {
 	language                               uint64
 	base                                   uint64 // what range lists count from
 	strOffsetsBase, addrBase, rnglistsBase uint64
+	rangesBase                             uint64 // what a split unit's offsets into .debug_ranges count from
+	dwoID                                  uint64
 	compDir, stmtList                      value
 
 	scopes memo[uint64, []uint64] // see childScopes
@@ -35,6 +37,7 @@ type unit struct {
 	mu                           sync.Mutex // guards the rest, and all that it leads to
 	lines                        func() (*lineTable, error)
 	outerFunctions, allFunctions func() (spans[uint64], error)
+	entries                      func() *unit // the unit that has the functions: a skeleton's split unit, or else this one
 	bodies                       map[uint64]*body
 	names                        map[ref]string
 }
@@ -62,9 +65,18 @@ func (f *file) openUnit(offset uint64) (*unit, error) {
 	u.language, u.compDir, u.stmtList = root.get(atLanguage).n, root.get(atCompDir), root.get(atStmtList)
 	u.strOffsetsBase, u.addrBase = root.get(atStrOffsetsBase).n, root.get(atAddrBase).n
 	u.rnglistsBase = root.get(atRnglistsBase).n
-	if u.base, err = u.address(root.get(atLowPC)); err != nil {
+	if root.has(atDWOID) {
+		u.dwoID = root.get(atDWOID).n
+	}
+	if f.skeleton != nil {
+		err = u.inherit(f.skeleton)
+	} else {
+		u.base, err = u.address(root.get(atLowPC))
+	}
+	if err != nil {
 		return nil, err
 	}
+	u.entries = sync.OnceValue(u.findSplit)
 	u.lines = sync.OnceValues(u.readLines)
 	u.outerFunctions = sync.OnceValues(func() (spans[uint64], error) { return u.listFunctions(false) })
 	u.allFunctions = sync.OnceValues(func() (spans[uint64], error) { return u.listFunctions(true) })
@@ -85,7 +97,7 @@ func (u *unit) readHeader() (abbrevOffset uint64) {
 		abbrevOffset = c.Uint(int(u.offsetSize))
 		switch kind {
 		case unitSkeleton, unitSplitCompile:
-			c.Skip(8) // dwo_id
+			u.dwoID = c.U64()
 		case unitType, unitSplitType:
 			c.Skip(8 + uint64(u.offsetSize)) // type_signature, type_offset
 		}
@@ -111,23 +123,29 @@ func tableEntry(s *section, base, index uint64, size uint8) (uint64, error) {
 
 func (u *unit) address(v value) (uint64, error) {
 	if v.form.isAddrIndex() {
-		return tableEntry(&u.file.addr, u.addrBase, v.n, u.addrSize)
+		return tableEntry(u.file.addr, u.addrBase, v.n, u.addrSize)
 	}
 	return v.n, nil
 }
 
-// text returns a string that was read from the section home. It is empty if it lies in a supplementary file.
+// text returns a string that was read from the section home. It is empty if it lies in a file that is missing.
 func (u *unit) text(v value, home *section) (string, error) {
 	var err error
 	switch v.form {
 	case formString:
 	case formStrp:
-		home = &u.file.str
+		home = u.file.str
 	case formLineStrp:
-		home = &u.file.lineStr
+		home = u.file.lineStr
+	case formStrpSup, formGNUStrpAlt:
+		shared := u.file.shared()
+		if shared == nil {
+			return "", nil
+		}
+		home = shared.str
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4, formGNUStrIndex:
-		home = &u.file.str
-		if v.n, err = tableEntry(&u.file.strOffsets, u.strOffsetsBase, v.n, u.offsetSize); err != nil {
+		home = u.file.str
+		if v.n, err = tableEntry(u.file.strOffsets, u.strOffsetsBase, v.n, u.offsetSize); err != nil {
 			return "", err
 		}
 	default:
@@ -143,14 +161,21 @@ func (u *unit) localOffset(v value) (uint64, bool) {
 	return u.offset + v.n, formRef1 <= v.form && v.form <= formRefUdata
 }
 
-// follow resolves a reference. Those to type units and supplementary files lead nowhere.
+// follow resolves a reference. Those to type units and missing files lead nowhere.
 func (u *unit) follow(v value) (ref, error) {
 	if offset, ok := u.localOffset(v); ok {
 		return ref{u, offset}, nil
 	}
-	if v.form != formRefAddr {
+	var home *file
+	switch v.form {
+	case formRefAddr:
+		home = u.file
+	case formRefSup4, formRefSup8, formGNURefAlt:
+		home = u.file.shared()
+	}
+	if home == nil {
 		return ref{}, nil
 	}
-	target, err := u.file.unitAround(v.n)
+	target, err := home.unitAround(v.n)
 	return ref{target, v.n}, err
 }
