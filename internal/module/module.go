@@ -7,6 +7,7 @@ package module
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/locate"
@@ -26,6 +27,10 @@ type Module struct {
 	unwind     func() *unwind.Module
 	symbols    func() *symbols.Resolver
 
+	companions atomic.Pointer[companions]
+	miniOnce   sync.Once
+	mini       *object.File
+
 	mu        sync.Mutex
 	locations map[addr.Rel]symbols.Location
 	trouble   error
@@ -36,7 +41,7 @@ func New(file *object.File, finder *locate.Finder) *Module {
 	m := &Module{File: file, finder: finder, locations: map[addr.Rel]symbols.Location{}}
 	m.trouble = object.Guard(func() { m.ID = file.ID() })
 	m.unwind = sync.OnceValue(func() *unwind.Module {
-		return NewUnwindModule(file, func() *object.File { return m.DebugSearch().File })
+		return NewUnwindModule(file, m.debugFile)
 	})
 	m.symbols = sync.OnceValue(m.newResolver)
 	return m
@@ -63,5 +68,6 @@ func (m *Module) Close() {
 	if m.search.File != nil {
 		m.search.File.Close()
 	}
+	m.companions.Load().close()
 	m.File.Close()
 }

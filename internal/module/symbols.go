@@ -18,10 +18,11 @@ func (m *Module) newResolver() *symbols.Resolver {
 	return symbols.New(symbols.Sources{
 		Binary: m.File,
 		Go:     m.Unwind().GoTable(),
-		Debug:  m.DebugSearch().File,
+		Debug:  m.debugFile(),
 		FunctionAt: func(a addr.File) (addr.File, uint64, bool) {
 			return m.Unwind().FunctionAt(a)
 		},
+		Companions: m.companionsOf,
 	})
 }
 
@@ -76,6 +77,9 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 	if i := slices.IndexFunc(search.Attempts, locate.Attempt.Refused); i >= 0 && search.File == nil {
 		refused := search.Attempts[i]
 		return fmt.Sprintf("%s was not used (%v); replace it with this build's debug file", refused.Path, refused.Err)
+	}
+	if missing := m.missingParts(); missing != "" {
+		return missing
 	}
 	switch {
 	case lacksNames && level == symbols.DebugInfo && m.isStrippedGo():

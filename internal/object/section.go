@@ -61,3 +61,6 @@ func (s *Section) load() ([]byte, error) {
 	}
 	return s.stored, nil
 }
+
+// StoredSize returns how many bytes of the file hold the section.
+func (s *Section) StoredSize() uint64 { return uint64(len(s.stored)) }

@@ -67,6 +67,8 @@ type Sources struct {
 	Go     *gopcln.Table // nil if the binary has no Go code
 	// FunctionAt gives a function's bounds from the unwind tables, which stripping leaves.
 	FunctionAt func(addr.File) (start addr.File, size uint64, ok bool)
+	// Companions finds the other files that the DWARF in a file refers to.
+	Companions func(*object.File) dwarf.Companions
 }
 
 // Resolver answers for one module. It reads what it needs on first use, and is
@@ -92,7 +94,7 @@ func New(from Sources) *Resolver {
 			r.symbols = symbols
 		}
 		if file.HasDebugInfo() {
-			r.dwarf = dwarf.New(func(name string) ([]byte, error) { return file.Section(name).Data() })
+			r.dwarf = dwarf.NewScattered(func(name string) ([]byte, error) { return file.Section(name).Data() }, from.Companions(file))
 		}
 	}
 	r.table = sync.OnceValue(func() *table {

@@ -1,0 +1,19 @@
+package module
+
+import "github.com/skink-profiler/skink/internal/object"
+
+// debugFile returns the separate debug file or, failing that, the one that a stripped binary carries within it.
+func (m *Module) debugFile() *object.File {
+	if file := m.DebugSearch().File; file != nil {
+		return file
+	}
+	m.miniOnce.Do(func() {
+		m.safely(func() (err error) {
+			if m.File.Symbols() == nil {
+				m.mini, err = m.File.MiniDebugInfo()
+			}
+			return err
+		})
+	})
+	return m.mini
+}
