@@ -244,7 +244,11 @@ func TestProgramAsksForItsProfile(t *testing.T) {
 func TestFirefoxProfilerLoadsMarkers(t *testing.T) {
 	t.Parallel()
 	r := harness.Record(t, harness.Program(t, "markers"), "tour")
-	if _, total := profilercli.CallTree(t, r.Path, 0).Sum("inside"); total < 50 {
-		t.Errorf("the loader finds %g samples inside the requests", total)
+	counts := map[string]int{}
+	for _, m := range profilercli.Markers(t, r.Path, 0) {
+		counts[m.Name]++
+	}
+	if counts["request"] != 5 || counts["start"] != 1 || counts["long"] != 1 {
+		t.Errorf("the loader finds these markers on the main thread: %v", counts)
 	}
 }
