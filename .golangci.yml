@@ -114,6 +114,15 @@ linters:
             - github.com/skink-profiler/skink/internal/cursor
             - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/unwind
+        breakpad:
+          list-mode: lax
+          files: ["**/internal/breakpad/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/unwind/rule
         symbols:
           list-mode: lax
           files: ["**/internal/symbols/**", "!$test"]
@@ -121,6 +130,7 @@ linters:
           allow:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/breakpad
             - github.com/skink-profiler/skink/internal/cursor
             - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/object
@@ -132,6 +142,7 @@ linters:
           allow:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/breakpad
             - github.com/skink-profiler/skink/internal/gopcln
             - github.com/skink-profiler/skink/internal/locate
             - github.com/skink-profiler/skink/internal/object

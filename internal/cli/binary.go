@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/breakpad"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols"
@@ -20,11 +21,16 @@ func openModule(path string, places *symbolFlags) (*module.Module, error) {
 		return nil, err
 	}
 	file, err := object.Open(path)
+	if errors.Is(err, object.ErrUnknownFormat) {
+		if m, err := module.FromBreakpad(path); !errors.Is(err, breakpad.ErrNotSymbolFile) {
+			return m, err
+		}
+	}
 	switch {
 	case errors.Is(err, object.ErrArchive):
 		return nil, fmt.Errorf("%w; name a library in it, as in %s!/lib/arm64-v8a/libfoo.so", err, filepath.Base(path))
 	case errors.Is(err, object.ErrUnknownFormat), errors.Is(err, object.ErrNotRegular), errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%w; name an executable, a shared library or a debug file", err)
+		return nil, fmt.Errorf("%w; name an executable, a shared library, a debug file or a .sym file", err)
 	case err != nil:
 		return nil, err
 	case len(file.Segments) == 0:
@@ -59,7 +65,7 @@ func framesAt(m *module.Module, a addr.File) (frames []symbols.Frame, named bool
 	if !ok || !m.File.IsCode(a) {
 		return nil, false
 	}
-	loc.Frames[len(loc.Frames)-1].Function = symbols.Placeholder(filepath.Base(m.File.Path), start)
+	loc.Frames[len(loc.Frames)-1].Function = symbols.Placeholder(m.Name(), start)
 	return loc.Frames, false
 }
 

@@ -91,7 +91,7 @@ func (in *inspection) identity() {
 	in.row("architecture", "%v", m.File.Arch)
 	in.row("image base", "%v", m.File.Base)
 	in.row("code ID", "%s", cmp.Or(m.ID.Code, "none (link with --build-id for one)"))
-	if m.ID.Code == "" && m.ID.Debug != "" {
+	if m.ID.Code == "" && m.ID.Debug != "" && !m.File.IsStandIn() {
 		in.row("debug ID", "%s (a hash of .text)", m.ID.Debug)
 	} else {
 		in.row("debug ID", "%s", cmp.Or(m.ID.Debug, "none"))
@@ -151,7 +151,9 @@ func (in *inspection) symbols() {
 	m, search := in.module, in.module.DebugSearch()
 	in.heading("Symbols")
 	in.row("best source", "%v", m.SymbolLevel())
-	in.row("in the binary", "%s", symbolContents(m.File))
+	if !m.File.IsStandIn() {
+		in.row("in the binary", "%s", symbolContents(m.File))
+	}
 	for _, attempt := range search.Attempts {
 		switch {
 		case attempt.Err == nil:
@@ -162,8 +164,23 @@ func (in *inspection) symbols() {
 			in.row("not found", "%s", attempt.Path)
 		}
 	}
+	in.symbolFile()
 	if hint := m.SymbolHint(true); hint != "" {
 		in.row("advice", "%s", hint)
+	}
+}
+
+func (in *inspection) symbolFile() {
+	sym := in.module.SymbolFile()
+	for _, attempt := range sym.Attempts {
+		switch {
+		case attempt.Err == nil:
+			in.row("found", "%s: Breakpad symbols of %s (%d functions)", attempt.Path, sym.File.Name, sym.File.Summary().Functions)
+		case attempt.Refused():
+			in.row("refused", "%s: %v", attempt.Path, attempt.Err)
+		default:
+			in.row("not found", "%s", attempt.Path)
+		}
 	}
 }
 

@@ -2,7 +2,7 @@
 // and loads each of them when it is first needed.
 //
 // It parses nothing itself. Of skink's packages it imports only addr, arch,
-// gopcln, locate, object, symbols and unwind. A Module is safe for concurrent use.
+// breakpad, gopcln, locate, object, symbols and unwind. A Module is safe for concurrent use.
 package module
 
 import (
@@ -21,11 +21,12 @@ type Module struct {
 	File *object.File // its Path may name a file that is gone, or a pseudo-file such as [vdso]
 	ID   object.ID
 
-	finder     *locate.Finder
-	searchOnce sync.Once
-	search     locate.Search
-	unwind     func() *unwind.Module
-	symbols    func() *symbols.Resolver
+	finder      *locate.Finder
+	searchOnce  sync.Once
+	search      locate.Search
+	symbolFiles symbolFiles
+	unwind      func() *unwind.Module
+	symbols     func() *symbols.Resolver
 
 	companions atomic.Pointer[companions]
 	miniOnce   sync.Once
@@ -41,7 +42,9 @@ func New(file *object.File, finder *locate.Finder) *Module {
 	m := &Module{File: file, finder: finder, locations: map[addr.Rel]symbols.Location{}}
 	m.trouble = object.Guard(func() { m.ID = file.ID() })
 	m.unwind = sync.OnceValue(func() *unwind.Module {
-		return NewUnwindModule(file, m.debugFile)
+		b := unwindBinary(file, m.debugFile)
+		b.Breakpad = m.breakpadRules
+		return unwind.NewModule(b)
 	})
 	m.symbols = sync.OnceValue(m.newResolver)
 	return m
@@ -69,5 +72,6 @@ func (m *Module) Close() {
 		m.search.File.Close()
 	}
 	m.companions.Load().close()
+	m.symbolFiles.close()
 	m.File.Close()
 }

@@ -16,9 +16,10 @@ func (m *Module) Symbols() *symbols.Resolver { return m.symbols() }
 
 func (m *Module) newResolver() *symbols.Resolver {
 	return symbols.New(symbols.Sources{
-		Binary: m.File,
-		Go:     m.Unwind().GoTable(),
-		Debug:  m.debugFile(),
+		Binary:   m.File,
+		Go:       m.Unwind().GoTable(),
+		Debug:    m.debugFile(),
+		Breakpad: m.SymbolFile().File,
 		FunctionAt: func(a addr.File) (addr.File, uint64, bool) {
 			return m.Unwind().FunctionAt(a)
 		},
@@ -74,8 +75,10 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 	if err := m.Trouble(); err != nil {
 		return fmt.Sprintf("it or its debug file is damaged (%v); rebuild or reinstall it", err)
 	}
-	if i := slices.IndexFunc(search.Attempts, locate.Attempt.Refused); i >= 0 && search.File == nil {
-		refused := search.Attempts[i]
+	sym := m.SymbolFile()
+	attempts := slices.Concat(search.Attempts, sym.Attempts)
+	if i := slices.IndexFunc(attempts, locate.Attempt.Refused); i >= 0 && search.File == nil && sym.File == nil {
+		refused := attempts[i]
 		return fmt.Sprintf("%s was not used (%v); replace it with this build's debug file", refused.Path, refused.Err)
 	}
 	if missing := m.missingParts(); missing != "" {

@@ -14,11 +14,16 @@ import (
 // NewUnwindModule hands a binary's tables to the unwinder, and reads none of them.
 // debugFile may be nil or return nil. It is asked only when the binary's own tables miss an address.
 func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.Module {
+	return unwind.NewModule(unwindBinary(file, debugFile))
+}
+
+func unwindBinary(file *object.File, debugFile func() *object.File) unwind.Binary {
 	b := unwind.Binary{
 		Arch:       file.Arch,
 		Base:       file.Base,
 		Entry:      file.Entry,
 		BytesAt:    file.BytesAt,
+		NoCode:     file.IsStandIn(),
 		GoTable:    func() (*gopcln.Table, error) { return GoTable(file) },
 		ImportAt:   importsOf(file),
 		DebugFrame: file.Section(".debug_frame").Data,
@@ -43,7 +48,7 @@ func NewUnwindModule(file *object.File, debugFile func() *object.File) *unwind.M
 			return nil, nil
 		}
 	}
-	return unwind.NewModule(b)
+	return b
 }
 
 // importsOf reads the file's stubs when the first is asked for.

@@ -43,20 +43,9 @@ func Map(path string, file *os.File) (*File, error) {
 }
 
 func mapPart(path string, file *os.File, offset, size uint64) (*File, error) {
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
-	case info.Size() == 0:
-		return nil, fmt.Errorf("%s: the file is empty", path)
-	case info.Size() > math.MaxInt:
-		return nil, fmt.Errorf("%s: too large for a 32-bit skink", path)
-	}
-	data, release, err := mapFile(file, int(info.Size()))
+	data, release, err := mapWhole(path, file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: map: %w", path, err)
+		return nil, err
 	}
 	data = (&File{data: data}).clip(offset, size)
 	var f *File
@@ -68,6 +57,34 @@ func mapPart(path string, file *os.File, offset, size uint64) (*File, error) {
 	}
 	f.release = release
 	return f, nil
+}
+
+// MapBytes maps a file of any kind. Read it under Guard.
+func MapBytes(path string) (data []byte, release func() error, err error) {
+	file, err := OpenRegular(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	return mapWhole(path, file)
+}
+
+func mapWhole(path string, file *os.File) (data []byte, release func() error, err error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !info.Mode().IsRegular():
+		return nil, nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
+	case info.Size() == 0:
+		return nil, nil, fmt.Errorf("%s: the file is empty", path)
+	case info.Size() > math.MaxInt:
+		return nil, nil, fmt.Errorf("%s: too large for a 32-bit skink", path)
+	}
+	if data, release, err = mapFile(file, int(info.Size())); err != nil {
+		return nil, nil, fmt.Errorf("%s: map: %w", path, err)
+	}
+	return data, release, nil
 }
 
 // Guard runs read, and returns ErrShrunk if it touches a page that a mapped

@@ -33,6 +33,8 @@ type Binary struct {
 	ID     object.ID
 	Module *module.Module // nil if the file could not be read
 	Err    error          // why not
+
+	shift addr.Runtime // see shiftOf
 }
 
 // Binaries opens each mapped file once, and holds it.
@@ -60,7 +62,11 @@ func (b *Binaries) Region(m *event.Map) unwind.Region {
 	r := unwind.Region{Start: m.Start, End: m.End}
 	switch file, err := b.loader.Load(m); {
 	case err != nil:
-		r.Owner, r.Base = b.unreadable(m, err), m.Start-addr.Runtime(m.Offset)
+		binary := b.unreadable(m, err)
+		r.Owner, r.Base = binary, m.Start-addr.Runtime(m.Offset)-binary.shift
+		if binary.Module != nil {
+			r.Module = binary.Module.Unwind()
+		}
 	case file != nil:
 		m = withinMember(m, file)
 		binary := b.readable(m, file)
@@ -73,6 +79,9 @@ func (b *Binaries) Region(m *event.Map) unwind.Region {
 func (b *Binaries) Open(binary *Binary) (*module.Module, error) {
 	if binary.Err != nil {
 		return nil, binary.Err
+	}
+	if binary.Module.File.IsStandIn() {
+		return binary.Module, nil
 	}
 	if err := b.loader.Verify(binary.Module.File); err != nil {
 		return nil, err
@@ -102,6 +111,7 @@ func (b *Binaries) unreadable(m *event.Map, err error) *Binary {
 		binary = b.add(m, &Binary{Err: err})
 		if len(m.BuildID) > 0 {
 			binary.ID = object.IDFromBuildID(m.BuildID)
+			b.useSymbolFile(binary, m)
 		}
 		b.missing[key] = binary
 	}

@@ -2,13 +2,14 @@
 //
 // It owns the choice of a name: among aliases, between debug information and
 // symbol tables, and for code that has none. Callers hand it open files. Of
-// skink's packages it imports only addr, gopcln, object and its own subpackages.
+// skink's packages it imports only addr, breakpad, gopcln, object and its own subpackages.
 package symbols
 
 import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/breakpad"
 	"github.com/skink-profiler/skink/internal/gopcln"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
@@ -65,6 +66,8 @@ type Sources struct {
 	Binary *object.File
 	Debug  *object.File  // the separate debug file, or nil
 	Go     *gopcln.Table // nil if the binary has no Go code
+	// Breakpad is the symbol file that takes the place of debug information, or nil.
+	Breakpad *breakpad.File
 	// FunctionAt gives a function's bounds from the unwind tables, which stripping leaves.
 	FunctionAt func(addr.File) (start addr.File, size uint64, ok bool)
 	// Companions finds the other files that the DWARF in a file refers to.
@@ -114,7 +117,9 @@ func (r *Resolver) Level() Level {
 	switch {
 	case r.from.Go != nil, r.dwarf != nil:
 		return DebugInfo
-	case r.symbols != nil:
+	case r.from.Breakpad != nil && r.from.Breakpad.Summary().HasLines:
+		return DebugInfo
+	case r.symbols != nil, r.from.Breakpad != nil:
 		return SymbolTable
 	case len(r.table().entries) > 0:
 		return Exports
@@ -136,6 +141,9 @@ func (r *Resolver) Lookup(a addr.File) (Location, error) {
 		return Location{Frames: []Frame{frame}, Start: stub.start, Size: stub.size}, nil
 	}
 	fn := r.symbolAt(a)
+	if r.from.Breakpad != nil {
+		return r.breakpadAt(a, fn)
+	}
 	var described dwarf.Location
 	var err error
 	// The linker moves the debug information of code that it drops to addresses that hold no code.

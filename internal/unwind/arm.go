@@ -22,7 +22,7 @@ func (m *Module) holds(method Method, at rule.Place, row *rule.Row) bool {
 		return true
 	case method == EHABI:
 		return frames.Holds(at, row, false)
-	case method == EHFrame, method == DebugFrame:
+	case method == EHFrame, method == DebugFrame, method == Breakpad:
 		return at.InCall && row.Regs[row.Return].How != rule.Same || frames.Holds(at, row, true)
 	}
 	return true

@@ -18,7 +18,7 @@ type cachedCall struct {
 // a call that can reach callee. Code that cannot be read is given the benefit of the doubt.
 func (w *Walker) canReturn(callee *Frame, region *Region, ra addr.Runtime) bool {
 	call := w.origin(region, position{ra, true})
-	if call.module == nil {
+	if call.module == nil || call.module.noCode {
 		return true
 	}
 	to := w.origin(callee.Region, position{callee.PC, callee.Address != callee.PC})

@@ -22,6 +22,7 @@ type Binary struct {
 	Entry addr.File
 	// BytesAt returns what is loaded at an address, up to the end of its segment.
 	BytesAt func(addr.File) []byte
+	NoCode  bool // only a symbol file stands for the binary
 
 	EHFrameHeader addr.File
 	EHFrame       cfi.Section // found through the header if empty
@@ -32,6 +33,8 @@ type Binary struct {
 	ImportAt func(addr.File) string
 	// GoTable returns the table of the binary's Go code, or nil. It is called at most once.
 	GoTable func() (*gopcln.Table, error)
+	// Breakpad returns the rules of a symbol file, or nil. It is called at most once.
+	Breakpad func() rule.Table
 
 	ARMIndex ehabi.Index
 	// IsThumb tells 32-bit ARM's instruction set at an address from symbols.
@@ -43,6 +46,7 @@ type Binary struct {
 type Module struct {
 	base     addr.File
 	text     code.Text
+	noCode   bool
 	frames   prologue.Analyzer // nil if the architecture has none
 	goCode   func() (*golang.Code, error)
 	importAt func(addr.File) string
@@ -58,7 +62,7 @@ type source struct {
 
 // NewModule lists a binary's sources of rules, and reads none of them yet.
 func NewModule(b Binary) *Module {
-	m := &Module{base: b.Base, importAt: b.ImportAt, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
+	m := &Module{base: b.Base, noCode: b.NoCode, importAt: b.ImportAt, text: code.Text{Arch: b.Arch, BytesAt: b.BytesAt}}
 	m.frames = prologue.New(prologue.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
 	m.goCode = b.lazyGoCode()
 	m.sources = []source{
@@ -76,6 +80,7 @@ func NewModule(b Binary) *Module {
 		{"entry point", Stub, ready(code.EntryPoint{Text: m.text, Addr: b.Entry})},
 		{".debug_frame of the debug file", DebugFrame, lazyDebugFrame(b.Arch, b.SeparateDebugFrame)},
 		{".ARM.exidx", EHABI, ready(b.armIndex())},
+		{"STACK CFI", Breakpad, sync.OnceValues(b.openBreakpad)},
 		{"code analysis", CodeAnalysis, ready(m.frames)},
 	}
 	return m
@@ -99,6 +104,13 @@ func (b Binary) openEHFrame() (rule.Source, error) {
 		return nil, err
 	}
 	return cfi.NewEHFrame(b.Arch, frames, header), nil
+}
+
+func (b Binary) openBreakpad() (rule.Source, error) {
+	if b.Breakpad == nil {
+		return nil, nil
+	}
+	return b.Breakpad(), nil
 }
 
 func lazyDebugFrame(a arch.Arch, read func() ([]byte, error)) func() (rule.Source, error) {

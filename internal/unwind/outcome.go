@@ -16,6 +16,7 @@ const (
 	Stub
 	CodeAnalysis
 	FramePointer
+	Breakpad
 )
 
 var methods = [...]struct {
@@ -34,6 +35,7 @@ var methods = [...]struct {
 	Stub:          {name: "known stub", inferred: true},
 	CodeAnalysis:  {name: "code analysis", inferred: true},
 	FramePointer:  {name: "frame pointer", inferred: true},
+	Breakpad:      {name: "STACK CFI"},
 }
 
 func (m Method) String() string { return methods[m].name }

@@ -1,0 +1,151 @@
+package module
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/breakpad"
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/unwind/rule"
+)
+
+// SymbolFile is the outcome of looking for a Breakpad symbol file.
+type SymbolFile struct {
+	File     *breakpad.File // nil if none was found
+	Attempts []locate.Attempt
+
+	release func() error
+}
+
+// symbolFiles are a module's two searches. Unwinding makes only the first, which never waits for the network.
+type symbolFiles struct {
+	localOnce, anyOnce sync.Once
+	local, any         SymbolFile
+}
+
+// FromBreakpad makes a module from a Breakpad symbol file alone. Its addresses count from the image base.
+func FromBreakpad(path string) (*Module, error) {
+	sym, err := openSymbolFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var summary breakpad.Summary
+	if fault := object.Guard(func() { summary = sym.File.Summary() }); fault != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, fault), sym.release())
+	}
+	m := New(object.StandIn(path, sym.File.Arch, summary.ImageSize), nil)
+	m.ID, m.File.Damage = object.ID{Debug: sym.File.DebugID, Code: sym.File.CodeID}, summary.Damage
+	sym.Attempts = []locate.Attempt{{Path: path}}
+	m.symbolFiles.localOnce.Do(func() { m.symbolFiles.local = sym })
+	m.searchOnce.Do(func() {}) // with no code to check it against, a debug file is not looked for
+	return m, nil
+}
+
+// Name returns the name of the module's binary, even if only a symbol file stands for it.
+func (m *Module) Name() string {
+	if m.File.IsStandIn() {
+		return m.localSymbolFile().File.Name
+	}
+	return filepath.Base(m.File.Path)
+}
+
+func openSymbolFile(path string) (sym SymbolFile, err error) {
+	data, release, err := object.MapBytes(path)
+	if err != nil {
+		return sym, err
+	}
+	fault := object.Guard(func() { sym.File, err = breakpad.Parse(data) })
+	if err = cmp.Or(fault, err); err != nil {
+		return SymbolFile{}, errors.Join(fmt.Errorf("%s: %w", path, err), release())
+	}
+	sym.release = release
+	return sym, nil
+}
+
+// SymbolFile returns the Breakpad symbol file that serves the module, and where
+// it was looked for. A module that has debug information needs none.
+func (m *Module) SymbolFile() SymbolFile {
+	if debug := m.DebugSearch().File; m.File.HasDebugInfo() || debug != nil && debug.HasDebugInfo() {
+		return SymbolFile{}
+	}
+	if local := m.localSymbolFile(); local.File != nil {
+		return local
+	}
+	s := &m.symbolFiles
+	s.anyOnce.Do(func() { s.any = m.findSymbolFile(m.finder) })
+	return s.any
+}
+
+func (m *Module) localSymbolFile() SymbolFile {
+	s := &m.symbolFiles
+	s.localOnce.Do(func() { s.local = m.findSymbolFile(localOnly(m.finder)) })
+	return s.local
+}
+
+// FindBreakpad makes a module from a symbol file that is on this machine, or returns nil.
+func FindBreakpad(finder *locate.Finder, name, debugID string) *Module {
+	path, _ := localOnly(finder).Breakpad(name, debugID)
+	if path == "" {
+		return nil
+	}
+	m, _ := FromBreakpad(path)
+	return m
+}
+
+func localOnly(finder *locate.Finder) *locate.Finder {
+	if finder == nil {
+		return nil
+	}
+	return &locate.Finder{Folders: finder.Folders}
+}
+
+func (m *Module) findSymbolFile(finder *locate.Finder) SymbolFile {
+	path, attempts := finder.Breakpad(filepath.Base(m.File.Path), m.ID.Debug)
+	if path == "" {
+		return SymbolFile{Attempts: attempts}
+	}
+	sym, err := openSymbolFile(path)
+	if err == nil {
+		err = m.fits(sym.File)
+	}
+	if err != nil {
+		sym.close()
+		return SymbolFile{Attempts: append(attempts[:max(len(attempts)-1, 0)], locate.Attempt{Path: path, Err: err})}
+	}
+	sym.Attempts = attempts
+	return sym
+}
+
+// fits checks what the debug ID leaves open: it holds only 16 bytes of the build ID.
+func (m *Module) fits(sym *breakpad.File) error {
+	switch {
+	case sym.Arch != arch.Unknown && sym.Arch != m.File.Arch:
+		return fmt.Errorf("it is for %v, not %v", sym.Arch, m.File.Arch)
+	case len(sym.CodeID) == len(m.ID.Code) && sym.CodeID != m.ID.Code:
+		return fmt.Errorf("it is from another build: its build ID is %s, not %s", sym.CodeID, m.ID.Code)
+	}
+	return nil
+}
+
+func (m *Module) breakpadRules() rule.Table {
+	if sym := m.localSymbolFile().File; sym != nil {
+		return sym.Rules(m.File.Base)
+	}
+	return nil
+}
+
+func (s SymbolFile) close() {
+	if s.release != nil {
+		_ = s.release()
+	}
+}
+
+func (s *symbolFiles) close() {
+	s.local.close()
+	s.any.close()
+}
