@@ -5,6 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 )
@@ -25,6 +26,7 @@ var (
 // flow is the control flow of a binary's code, as far as it has been asked for.
 // On ARM an address has its lowest bit set where the code is Thumb.
 type flow struct {
+	module    *module.Module
 	unwind    *unwind.Module
 	text      code.Text
 	steps     map[addr.File]*step
@@ -44,8 +46,11 @@ type step struct {
 func (s *step) isCall() bool { return s.Flow == code.Call || s.Flow == code.CallIndirect }
 func (s *step) jumps() bool  { return s.Flow == code.Jump || s.Flow == code.Branch }
 
-func newFlow(m *unwind.Module) *flow {
-	return &flow{unwind: m, text: m.Text(), steps: map[addr.File]*step{}, functions: map[addr.File]*function{}, scopes: map[addr.File]*scope{}}
+func newFlow(m *module.Module) *flow {
+	return &flow{
+		module: m, unwind: m.Unwind(), text: m.Unwind().Text(),
+		steps: map[addr.File]*step{}, functions: map[addr.File]*function{}, scopes: map[addr.File]*scope{},
+	}
 }
 
 // thumbBit returns the part of a that is no part of its place in memory.
@@ -87,10 +92,26 @@ func (f *flow) step(a addr.File, it uint8) *step {
 	case in.Flow == code.Undecoded:
 	case in.Cond != code.Always, in.Flow == code.Next, in.Flow == code.Branch:
 		s.next = a + in.Size
-	case s.isCall() && (in.Flow != code.Call || !f.unwind.NeverReturns(in.Target)):
+	case s.isCall() && (in.Flow != code.Call || !f.neverReturns(in.Target)):
 		s.next = f.afterCall(s)
 	}
 	return s
+}
+
+// neverReturns asks the unwinder, which on ARM knows only imports. There it also follows a short callee to such a call.
+func (f *flow) neverReturns(callee addr.File) bool {
+	const maxLength = 64
+	if f.text.Arch != arch.ARM || f.unwind.NeverReturns(callee) {
+		return f.unwind.NeverReturns(callee)
+	}
+	in := f.text.Decode(callee, 0)
+	for n := 0; n < maxLength && (in.Flow == code.Next || in.Flow == code.Call); n++ {
+		if in.Flow == code.Call && in.Cond == code.Always && f.unwind.NeverReturns(in.Target) {
+			return true
+		}
+		in = f.text.Decode(in.End(), in.NextIT)
+	}
+	return false
 }
 
 // afterCall returns the first instruction after a call that is no padding, or zero if the function ends first.
@@ -104,7 +125,7 @@ func (f *flow) afterCall(call *step) addr.File {
 		}
 		next += in.Size
 	}
-	if start, size, ok := f.unwind.FunctionAt(call.at - f.thumbBit(call.at)); ok && uint64(next-start) >= size {
+	if start, size, ok := f.unwind.FunctionAt(call.at - f.thumbBit(call.at)); ok && uint64(next-start) >= size || f.savesLR(next) {
 		return 0
 	}
 	return next

@@ -9,7 +9,7 @@ import (
 // That exposes the calls that never return, after which a compiler puts unrelated code.
 type function struct {
 	start  addr.File
-	size   uint64 // zero if no table gives the bounds; the maps are then empty
+	size   uint64 // zero if the bounds are not known; the maps are then empty
 	level  map[*step]int
 	shared map[*step]bool // code that serves several levels, such as one call of abort for all
 	tables []*step        // its jumps to computed addresses
@@ -28,12 +28,10 @@ func (fn *function) allows(from, to *step) bool {
 }
 
 func (f *flow) functionOf(s *step) *function {
-	thumbBit := f.thumbBit(s.at)
-	start, size, ok := f.unwind.FunctionAt(s.at - thumbBit)
-	if !ok {
+	start, size := f.bounds(s)
+	if size == 0 {
 		return &function{}
 	}
-	start |= thumbBit
 	fn := f.functions[start]
 	if fn == nil {
 		fn = &function{start: start, size: size, level: map[*step]int{}, shared: map[*step]bool{}}

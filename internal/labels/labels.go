@@ -50,7 +50,7 @@ func Open(m *module.Module) *Binary {
 	}
 	b := &Binary{module: m, golang: findGoCode(m.Unwind().GoTable(), m.File.Base)}
 	if m.File.Note(noteOwner, noteKind) != nil {
-		b.flow, b.names = newFlow(m.Unwind()), map[addr.Rel]Label{}
+		b.flow, b.names = newFlow(m), map[addr.Rel]Label{}
 	} else if b.golang.own == nil {
 		return nil
 	}
@@ -89,6 +89,9 @@ func (b *Binary) live(records []record, at place) []record {
 		return v.answer == outside
 	})
 	// Every open label has a record. If there are no more records than that, none is stale.
+	if len(records) > open {
+		records = slices.DeleteFunc(records, func(r record) bool { return r.scope.judge(at).foreign })
+	}
 	if len(records) > open {
 		records = slices.DeleteFunc(records, func(r record) bool { return r.scope.judge(at).answer == unsure })
 	}

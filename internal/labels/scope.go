@@ -16,6 +16,7 @@ type scope struct {
 	// depth has what the push leads to by direct jumps, with the number of scopes from this one inwards.
 	// The cases of a switch and the handlers of exceptions are not among that.
 	depth    map[*step]int
+	popped   map[*step]bool // what follows a pop mark, where the record is cleared
 	verdicts map[place]verdict
 }
 
@@ -35,8 +36,9 @@ const (
 
 // verdict says whether a place lies within a scope.
 type verdict struct {
-	answer answer
-	open   int // if unsure: at least so many of the function's scopes are open there
+	answer  answer
+	open    int  // if unsure: at least so many of the function's scopes are open there
+	foreign bool // if unsure: nothing ties the place to the scope's function
 }
 
 // scopeOf returns nil if there is no push mark at a.
@@ -51,11 +53,14 @@ func (f *flow) scopeOf(a addr.File) *scope {
 	if f.opens(at) != 1 {
 		return nil
 	}
-	s := &scope{flow: f, push: f.step(at, 0), depth: map[*step]int{}, verdicts: map[place]verdict{}}
+	s := &scope{flow: f, push: f.step(at, 0), depth: map[*step]int{}, popped: map[*step]bool{}, verdicts: map[place]verdict{}}
 	s.function = f.functionOf(s.push)
 	f.walk(s.push, 0, nil, func(from, to *step, depth int) bool {
 		if from == nil {
 			return true
+		}
+		if depth == 0 {
+			s.markPopped(to)
 		}
 		if depth == 0 || to == s.push || s.depth[to] != 0 || !s.function.allows(from, to) {
 			return false
@@ -67,6 +72,16 @@ func (f *flow) scopeOf(a addr.File) *scope {
 	return s
 }
 
+func (s *scope) markPopped(from *step) {
+	const reach = 8 // instructions; unoptimised code first fetches the record's address
+	for range reach {
+		if s.popped[from] = true; from.Flow != code.Next || from.opens > 0 {
+			return
+		}
+		from = s.flow.step(from.next, from.nextIT)
+	}
+}
+
 func (s *scope) judge(at place) verdict {
 	v, ok := s.verdicts[at]
 	if !ok {
@@ -75,6 +90,8 @@ func (s *scope) judge(at place) verdict {
 			v = s.judgeStep(s.flow.step(at.addr|thumbBit, 0))
 		} else if call := s.flow.callAround(at.addr, thumbBit); call != nil {
 			v = s.judgeStep(call)
+		} else { // a throw has replaced the return address with a handler's
+			v = s.judgeStep(s.flow.step(at.addr+1|thumbBit, 0))
 		}
 		s.verdicts[at] = v
 	}
@@ -84,7 +101,7 @@ func (s *scope) judge(at place) verdict {
 func (s *scope) judgeStep(here *step) verdict {
 	_, fromEntry := s.function.level[here]
 	depth := s.depth[here]
-	if here == s.push || s.function.shared[here] || depth == 0 && fromEntry {
+	if here == s.push || s.popped[here] || s.function.shared[here] || depth == 0 && fromEntry {
 		return verdict{answer: outside}
 	}
 	switch ahead := s.lookAhead(here); {
@@ -97,7 +114,7 @@ func (s *scope) judgeStep(here *step) verdict {
 	case ahead.dispatches && s.function.holds(here) && s.holdsEveryTable():
 		return verdict{answer: inside}
 	default:
-		return verdict{answer: unsure, open: ahead.pops}
+		return verdict{answer: unsure, open: ahead.pops, foreign: !ahead.rejoins && !s.function.holds(here)}
 	}
 }
 
@@ -106,6 +123,7 @@ type future struct {
 	pops       int    // of scopes that were open before it
 	returns    bool   // some path does
 	joins      answer // for an instruction that the push does not lead to: what the code that it leads to says
+	rejoins    bool   // it reaches code that the function's entry leads to
 	dispatches bool   // it reaches a computed jump with no pop, as the handlers of an interpreter do
 }
 
@@ -128,6 +146,8 @@ func (s *scope) lookAhead(here *step) future {
 		case own == 0 && joined > 0:
 			ahead.joins = outside
 		}
+		_, fromEntry := s.function.level[to]
+		ahead.rejoins = ahead.rejoins || fromEntry && s.function.holds(to)
 		ahead.returns = ahead.returns || to.Flow == code.Returns
 		ahead.dispatches = ahead.dispatches || to.Flow == code.JumpIndirect && s.function.holds(to) && low == 0
 		return true

@@ -1,0 +1,30 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+func init() {
+	sections = append(sections, section{65, "labels", "A label's push and pop", labelCost})
+}
+
+func labelCost(b *bench) {
+	t := table{{"Compiler", "`SKINK_LABEL`", "`SKINK_LABEL_TEXT`, 16 bytes"}}
+	for _, compiler := range []string{"gcc", "clang"} {
+		program := testenv.Compile(b, "labels_cost", compiler, "-O2", harness.Source("labels_cost.c"))
+		var literal, copied series
+		for range b.scaled(7, 1) {
+			var bare, withLiteral, withText float64 // picoseconds
+			_, err := fmt.Sscan(testenv.Output(b, program), &bare, &withLiteral, &withText)
+			b.check(err)
+			literal, copied = append(literal, withLiteral-bare), append(copied, withText-bare)
+		}
+		t.add(compiler+" -O2", fmt.Sprintf("%.2f ns", literal.median()/1000), fmt.Sprintf("%.1f ns", copied.median()/1000))
+	}
+	t.print()
+}
