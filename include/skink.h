@@ -56,7 +56,7 @@
 #endif
 #define SKINK_LABEL_IN(category, name) SKINK_LABEL_NONE_(sizeof("" category "" name))
 #define SKINK_LABEL_TEXT_N_IN(category, text, length) \
-    SKINK_LABEL_NONE_(sizeof("" category) + sizeof(!(text)) + sizeof(!(length)))
+    SKINK_LABEL_NONE_(sizeof("" category) + sizeof(*(0 ? (text) : "")) + sizeof((length) + 0))
 
 #else
 
