@@ -43,6 +43,13 @@ static pid_t pester(int sig, int period_us) {
 
 static void end(pid_t child) { WANT(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child); }
 
+// On arm64 only epoll waits are sure to be restarted: see docs/ptrace.md.
+#ifdef __aarch64__
+#define ANY_CALL 0
+#else
+#define ANY_CALL 1
+#endif
+
 // A restart with the whole time-out would never end, since the signals come more often than that.
 #define TIMES_OUT(outcome)                   \
   do {                                       \
@@ -73,15 +80,17 @@ static void timeouts(void) {
   pid_t ignored = pester(SIGUSR1, 70000), harmless = pester(SIGWINCH, 110000);
   TIMES_OUT(epoll_wait(epoll, &event, 1, TIMEOUT_MS) == 0);
   TIMES_OUT(epoll_pwait(epoll, &event, 1, TIMEOUT_MS, &set) == 0);
-  TIMES_OUT(sigtimedwait(&set, NULL, &timeout) < 0 && errno == EAGAIN);
-  TIMES_OUT(recv(pair[0], &byte, 1, 0) < 0 && errno == EAGAIN);
-  TIMES_OUT(write(pair[0], &byte, 1) < 0 && errno == EAGAIN);
-  TIMES_OUT(syscall(SYS_io_getevents, aio, 1, 1, &done, &timeout) == 0);
+  if (ANY_CALL) {
+    TIMES_OUT(sigtimedwait(&set, NULL, &timeout) < 0 && errno == EAGAIN);
+    TIMES_OUT(recv(pair[0], &byte, 1, 0) < 0 && errno == EAGAIN);
+    TIMES_OUT(write(pair[0], &byte, 1) < 0 && errno == EAGAIN);
+    TIMES_OUT(syscall(SYS_io_getevents, aio, 1, 1, &done, &timeout) == 0);
+  }
   TIMES_OUT(nanosleep(&timeout, NULL) == 0);
   if (epoll_pwait2(epoll, &event, 1, &(struct timespec){0}, NULL) == 0) TIMES_OUT(epoll_pwait2(epoll, &event, 1, &timeout, NULL) == 0);
   int semaphore = semget(IPC_PRIVATE, 1, 0600);
   struct sembuf down = {0, -1, 0};
-  TIMES_OUT(semtimedop(semaphore, &down, 1, &timeout) < 0 && errno == EAGAIN);
+  if (ANY_CALL) TIMES_OUT(semtimedop(semaphore, &down, 1, &timeout) < 0 && errno == EAGAIN);
   semctl(semaphore, 0, IPC_RMID);
   end(ignored);
   end(harmless);
@@ -95,7 +104,7 @@ static void races(void) {
   prctl(PR_SET_TIMERSLACK, 1);
   for (long long stop = thread_ns() + 400000000; thread_ns() < stop;) {
     WANT(epoll_pwait2(epoll, &event, 1, &brief, NULL) == 0 || errno == ENOSYS);
-    WANT(sigtimedwait(&none, NULL, &brief) < 0 && errno == EAGAIN);
+    if (ANY_CALL) WANT(sigtimedwait(&none, NULL, &brief) < 0 && errno == EAGAIN);
   }
 }
 

@@ -4,6 +4,8 @@ package ptrace
 
 import (
 	"encoding/binary"
+	"os"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -63,13 +65,16 @@ func (r *registers) failedCall(task event.Task) (c call, ok bool) {
 		return c, false
 	}
 	if c, ok = r.call(task); ok && r.arch == arch.ARM64 {
-		c.args[0], ok = r.overwrittenArgument()
+		if c.args[0], ok = r.overwrittenArgument(); !ok && c.file == epollFile {
+			c.args[0], ok = soleFile(task.TID, epollFile)
+		}
 	}
 	return c, ok && c.fileFits()
 }
 
 // overwrittenArgument returns the first argument on arm64, where the result has taken its
 // register. Only /proc shows the kernel's copy, and only while the thread counts as in a call.
+// A kernel with the fix "Ensure saved x0 is kept in-sync with tracer updates" overwrites that copy too.
 func (r *registers) overwrittenArgument() (uint64, bool) {
 	setNumber := func(number int64) {
 		transfer(unix.PTRACE_SETREGSET, r.tid, unix.NT_ARM_SYSTEM_CALL, binary.LittleEndian.AppendUint32(nil, uint32(number)))
@@ -77,7 +82,20 @@ func (r *registers) overwrittenArgument() (uint64, bool) {
 	setNumber(r.signed(r.number))
 	defer setNumber(-1)
 	c, err := peek.ReadCall(r.tid)
-	return c.Args[0], err == nil && c.Number >= 0
+	return c.Args[0], err == nil && c.Number >= 0 && c.Args[0] != r.get(r.result)
+}
+
+// soleFile returns a thread's descriptor of that name, if it has only one.
+func soleFile(tid int, name string) (fd uint64, ok bool) {
+	open, _ := os.ReadDir(procfs.Path(tid, "fd"))
+	found := 0
+	for _, entry := range open {
+		if target, _ := os.Readlink(procfs.Path(tid, "fd/"+entry.Name())); target == name {
+			fd, _ = strconv.ParseUint(entry.Name(), 10, 32)
+			found++
+		}
+	}
+	return fd, found == 1
 }
 
 // restart makes the thread repeat its failed call, unchanged. The thread must be
