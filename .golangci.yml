@@ -251,7 +251,7 @@ linters:
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/source
             - github.com/skink-profiler/skink/internal/symbolicate
-            - github.com/skink-profiler/skink/internal/symbols/kallsyms
+            - github.com/skink-profiler/skink/internal/symbols
             - github.com/skink-profiler/skink/internal/unwind
         backtrace:
           list-mode: lax
