@@ -34,7 +34,7 @@ var labelledStacksOfCxx = []string{
 func compileLabelled(t *testing.T, line, source string) string {
 	t.Helper()
 	words := strings.Fields(line)
-	args := append(words[1:], harness.Source(source))
+	args := slices.Concat(words[1:], []string{harness.Source(source)})
 	if strings.Contains(line, "clang") && strings.Contains(line, "-flto") {
 		args = append(args, testenv.Linker(t, "lld")...)
 	}

@@ -83,7 +83,7 @@ func nameIn(binary *process.Binary, frames []*Frame) (hint string) {
 		if m := binary.Module; m != nil {
 			loc := m.Resolve(f.rel.File(m.File.Base))
 			f.Functions = loc.Frames
-			f.mergeLabels(m)
+			f.mergeLabels()
 			start, _ = loc.Start.Rel(m.File.Base)
 		}
 		outermost := &f.Functions[len(f.Functions)-1]

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/skink-profiler/skink/internal/labels"
-	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -35,12 +34,12 @@ func (t *tracer) findLabels(mem *unwind.Memory) {
 }
 
 // mergeLabels puts the frame's labels among its functions.
-func (f *Frame) mergeLabels(m *module.Module) {
+func (f *Frame) mergeLabels() {
 	chain := labels.Visible(f.Functions)
 	f.Functions, f.isLabel = slices.Clone(chain), make([]bool, len(chain))
 	depth := 0
 	for _, label := range slices.Backward(f.labels) {
-		push := labels.Visible(m.Lookup(label.Push).Frames)
+		push := labels.Visible(f.binary.Module.Lookup(label.Push).Frames)
 		depth = max(depth, labels.Depth(chain, push))
 		at := max(len(chain)-depth, 0)
 		f.Functions, f.isLabel = slices.Insert(f.Functions, at, symbols.Frame{Function: label.Name, File: push[0].File, Line: push[0].Line}), slices.Insert(f.isLabel, at, true)
