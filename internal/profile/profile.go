@@ -12,13 +12,17 @@ import (
 	"github.com/skink-profiler/skink/internal/addr"
 )
 
-// LibID and the types beside it are row numbers in a Profile's tables.
 type (
-	LibID    int32
+	// LibID is a row of Profile.Libs.
+	LibID int32
+	// SymbolID is a row of Profile.Symbols.
 	SymbolID int32
-	FuncID   int32
-	FrameID  int32
-	StackID  int32
+	// FuncID is a row of Profile.Funcs.
+	FuncID int32
+	// FrameID is a row of Profile.Frames.
+	FrameID int32
+	// StackID is a row of Profile.Stacks.
+	StackID int32
 )
 
 // None stands for "no row" in any of the ID types.

@@ -171,8 +171,7 @@ func (r *Recording) addBuildID(record perfrecord.Record) {
 	}
 	if binary.LittleEndian.Uint16(record[4:])&miscHasSize == 0 {
 		// Older writers pad a shorter ID with zeros.
-		for size = maxSize; size > 0 && binary.LittleEndian.Uint32(id[size-4:]) == 0; size -= 4 {
-		}
+		size = uint32(len(bytes.TrimRight(id, "\x00"))+3) &^ 3
 	}
 	r.buildIDs[untilZero(c.Bytes(c.Len()))] = bytes.Clone(id[:size])
 }
