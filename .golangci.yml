@@ -288,6 +288,29 @@ linters:
             - github.com/skink-profiler/skink/internal/format
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/terminal
+        disasm:
+          list-mode: lax
+          files: ["**/internal/disasm/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/unwind/code
+            - github.com/skink-profiler/skink/internal/unwind/prologue/arm
+        server:
+          list-mode: lax
+          files: ["**/internal/server/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/arch
+            - github.com/skink-profiler/skink/internal/disasm
+            - github.com/skink-profiler/skink/internal/locate
+            - github.com/skink-profiler/skink/internal/module
+            - github.com/skink-profiler/skink/internal/object
+            - github.com/skink-profiler/skink/internal/server
+            - github.com/skink-profiler/skink/internal/symbols
         report:
           list-mode: lax
           files: ["**/internal/report/**", "!$test"]
