@@ -3,7 +3,8 @@
 //
 // Reading is lazy. One pass notes where each function and each run of rules
 // starts, and a lookup parses only that part. Callers hand it the file's bytes.
-// Of skink's packages it imports only addr, arch and rule. A File is safe for concurrent use.
+// Of skink's packages it imports only addr, arch, cursor and rule.
+// A File is safe for concurrent use.
 package breakpad
 
 import (

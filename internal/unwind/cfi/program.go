@@ -59,15 +59,16 @@ type machine struct {
 	arrived    bool
 	row        rule.Row
 	initial    [rule.Columns]rule.Location
+	passed     func(row rule.Row, until addr.File) // if set, is told of each row that ends
 }
 
-func (t *Table) execute(f *fde, target addr.File, row *rule.Row) error {
+func (t *Table) execute(f *fde, target addr.File, row *rule.Row, passed func(rule.Row, addr.File)) error {
 	m := machine{arch: t.arch, section: t.frames.Addr, cie: f.cie, c: f.cie.program, at: f.start, target: target}
 	m.row.Return, m.row.Signal = f.cie.returnColumn, f.cie.signal
 	if m.run(0); m.c.Err() != nil {
 		return m.c.Err()
 	}
-	m.initial, m.c = m.row.Regs, f.program
+	m.initial, m.c, m.passed = m.row.Regs, f.program, passed
 	m.run(0)
 	m.endRow()
 	if m.row.CFA.How == rule.Same && m.row.Regs[m.row.Return].How != rule.Undefined {
@@ -161,6 +162,9 @@ func (m *machine) advance(delta uint64) { m.moveTo(m.at + addr.File(delta*m.cie.
 
 func (m *machine) moveTo(a addr.File) {
 	m.endRow()
+	if m.passed != nil && m.c.Err() == nil {
+		m.passed(m.row, a)
+	}
 	m.at, m.arrived = a, a > m.target
 }
 

@@ -56,7 +56,7 @@ func (t *Table) Row(at rule.Place, row *rule.Row) error {
 	if err != nil {
 		return err
 	}
-	return t.execute(&f, at.Addr, row)
+	return t.execute(&f, at.Addr, row, nil)
 }
 
 // FunctionAt implements rule.Table.
