@@ -34,13 +34,6 @@ type elfSection struct {
 	addr, offset, size, align, entry uint64
 }
 
-var elfMachines = map[elf.Machine]arch.Arch{
-	elf.EM_X86_64:  arch.AMD64,
-	elf.EM_386:     arch.I386,
-	elf.EM_AARCH64: arch.ARM64,
-	elf.EM_ARM:     arch.ARM,
-}
-
 func isELF(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
 
 func parseELF(f *File) error {
@@ -59,7 +52,7 @@ func parseELF(f *File) error {
 	programSize, programCount := uint64(c.U16()), uint64(c.U16())
 	sectionSize, sectionCount, names := uint64(c.U16()), uint64(c.U16()), uint32(c.U16())
 
-	f.Arch, f.format = elfMachines[machine], e
+	f.Arch, f.format = arch.OfELF(machine), e
 	switch {
 	case c.Err() != nil:
 		return fmt.Errorf("the file is cut short: %w", c.Err())

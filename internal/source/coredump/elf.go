@@ -14,10 +14,6 @@ import (
 // maxPrograms is 64 times what Linux lets a process map by default.
 const maxPrograms = 1 << 22
 
-var machines = map[elf.Machine]arch.Arch{
-	elf.EM_X86_64: arch.AMD64, elf.EM_386: arch.I386, elf.EM_AARCH64: arch.ARM64, elf.EM_ARM: arch.ARM,
-}
-
 // Collectors such as systemd-coredump store cores compressed.
 var compressors = map[string]string{"\x28\xb5\x2f\xfd": "zstd", "\x04\x22\x4d\x18": "lz4", "\xfd7zXZ": "xz", "\x1f\x8b": "gzip"}
 
@@ -60,7 +56,7 @@ func readHeader(file io.ReaderAt, size uint64) (h header, err error) {
 	c.SeekTo(elf.EI_NIDENT)
 	h.kind = elf.Type(c.U16())
 	machine := elf.Machine(c.U16())
-	h.arch = machines[machine]
+	h.arch = arch.OfELF(machine)
 	c.Skip(4 + uint64(h.arch.PtrSize())) // e_version, e_entry
 	h.programsAt, h.sectionsAt = c.Uint(h.arch.PtrSize()), c.Uint(h.arch.PtrSize())
 	c.Skip(6) // e_flags, e_ehsize

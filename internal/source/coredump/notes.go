@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/cursor"
 	"github.com/skink-profiler/skink/internal/event"
 )
@@ -35,19 +34,6 @@ const (
 	atExecName     = 31
 	atVDSO         = 33
 )
-
-// statusLayout gives the places of registers in an NT_PRSTATUS note, in words from pr_reg.
-type statusLayout struct {
-	words, pc int
-	dwarf     []int // by DWARF number; nil if they are in that order
-}
-
-var statusLayouts = map[arch.Arch]statusLayout{
-	arch.AMD64: {27, 16, []int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0}},
-	arch.I386:  {17, 12, []int{6, 1, 2, 0, 15, 5, 3, 4}},
-	arch.ARM64: {34, 32, nil},
-	arch.ARM:   {18, 15, nil},
-}
 
 func (c *Core) readNotes(programs []program) {
 	var death signal
@@ -126,27 +112,12 @@ func (c *Core) readThread(note *cursor.Cursor) int {
 	thread := event.DumpedThread{TID: int(int32(note.U32()))}
 	note.Skip(12 + 8*word) // three more IDs, four times
 
-	layout := statusLayouts[c.dump.Arch]
-	values := make([]uint64, layout.words)
-	for i := range values {
-		values[i] = note.Uint(c.word)
-	}
+	layout := c.dump.Arch.Status()
+	set := note.Bytes(uint64(layout.Size()))
 	if note.Err() != nil {
 		return 0
 	}
-	thread.Regs.PC = addr.Runtime(values[layout.pc])
-	for reg, place := range layout.dwarf {
-		thread.Regs.Set(arch.Reg(reg), values[place])
-	}
-	if layout.dwarf == nil {
-		for reg, value := range values[:layout.pc] {
-			thread.Regs.Set(arch.Reg(reg), value)
-		}
-	}
-	const cpsr, thumb = 16, 1 << 5
-	if c.dump.Arch == arch.ARM && values[cpsr]&thumb != 0 {
-		thread.Regs.PC |= 1
-	}
+	layout.Read(set, &thread.Regs)
 	c.dump.Threads = append(c.dump.Threads, thread)
 	return number
 }

@@ -106,7 +106,7 @@ func (r registers) restart(c *call) {
 		r.set(r.result, restartUnlessHandled)
 	} else {
 		r.set(r.result, int64(c.args[0]))
-		r.set(r.pc, int64(r.get(r.pc))-int64(len(r.trap())))
+		r.set(r.arch.Status().PC, int64(r.site().pc)-int64(len(r.trap())))
 	}
 	r.write()
 }
