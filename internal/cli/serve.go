@@ -77,7 +77,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	} else if err != nil {
 		return fmt.Errorf("%w; check --address and -P", err)
 	}
-	api := symbolapi.New(symbolapi.Places{Finder: finder, NoSource: refuseSource(s.IsLoopback(), cmd.Flags().Changed("source"), f.source)})
+	// Under a further name, it is probably behind a proxy.
+	local := s.IsLoopback() && len(f.hosts) == 0
+	api := symbolapi.New(symbolapi.Places{Finder: finder, NoSource: refuseSource(local, cmd.Flags().Changed("source"), f.source)})
 	defer api.Close()
 
 	fmt.Fprintln(cmd.OutOrStdout(), s.URL())
@@ -96,7 +98,7 @@ func refuseSource(loopback, flagGiven, flag bool) error {
 	case flagGiven && !flag:
 		return errors.New("this server serves no source, since it was started with --source=false")
 	case !flagGiven && !loopback:
-		return errors.New("this server serves no source, since it listens beyond loopback; start it with --source to allow that")
+		return errors.New("this server serves no source, since it can be reached from beyond loopback; start it with --source to allow that")
 	}
 	return nil
 }

@@ -113,7 +113,7 @@ func codeAt(file *object.File, at addr.Rel) ([]byte, error) {
 		}
 	}
 	switch {
-	case len(file.Segments) > 0 && !file.IsCode(a):
+	case !file.IsCode(a):
 		return nil, fmt.Errorf("%s has no code at %v", file.Path, at)
 	case len(bytes) == 0:
 		return nil, fmt.Errorf("%s holds symbols but no code; put the binary itself in a symbol folder", file.Path)

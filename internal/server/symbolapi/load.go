@@ -29,7 +29,10 @@ func load(open func() (*module.Module, error)) loaded {
 		}
 		l.note(l.module.File)
 		l.note(l.module.DebugSearch().File)
-		l.lacksSymbols = l.module.SymbolLevel() < symbols.DebugInfo
+		if sym := l.module.SymbolFile(); sym.File != nil {
+			l.watch(sym.Attempts[len(sym.Attempts)-1].Path)
+		}
+		l.lacksSymbols = l.module.SymbolLevel() < symbols.DebugInfo || l.module.Trouble() != nil
 		return nil
 	})
 	if l.err == nil {
@@ -45,14 +48,18 @@ func (l *loaded) note(file *object.File) {
 	if file == nil {
 		return
 	}
-	if info, err := os.Stat(file.Path); err == nil {
-		l.files[file.Path] = info
-		l.bytes += info.Size()
-	}
+	l.watch(file.Path)
 	for _, s := range file.Sections {
 		if s.Compression != object.Uncompressed {
 			l.bytes += int64(min(s.Size, object.MaxInflatedSize))
 		}
+	}
+}
+
+func (l *loaded) watch(path string) {
+	if info, err := os.Stat(path); err == nil && l.files[path] == nil {
+		l.files[path] = info
+		l.bytes += info.Size()
 	}
 }
 

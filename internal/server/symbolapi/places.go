@@ -22,7 +22,10 @@ func (p Places) Module(name, debugID string) (*module.Module, error) {
 	if search.File != nil {
 		return module.New(search.File, p.Finder), nil
 	}
-	var attempts []locate.Attempt //BP
+	path, attempts := p.Finder.Breakpad(name, debugID)
+	if path != "" {
+		return module.FromBreakpad(path)
+	}
 	attempts = append(search.Attempts, attempts...)
 	if i := slices.IndexFunc(attempts, locate.Attempt.Refused); i >= 0 {
 		return nil, fmt.Errorf("%s with the debug ID %s was not found: %s was not used (%w)", name, debugID, attempts[i].Path, attempts[i].Err)

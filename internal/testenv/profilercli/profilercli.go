@@ -38,7 +38,15 @@ func (n *Node) Sum(name string) (self, total float64) {
 
 // script takes the program, the profile, the thread and the query. load gives its daemon half a second to come
 // up, which a busy machine misses. The daemon carries on, so the query is repeated until it answers.
+//
+// Any further arguments start a symbol server, which shares the private network and is ready once it prints a line.
 const script = `
+if [ $# -gt 4 ]; then
+	ip link set lo up || exit
+	mkfifo "$PROFILER_CLI_SESSION_DIR.ready"
+	(shift 4; exec "$@" -P 3999 >"$PROFILER_CLI_SESSION_DIR.ready") &
+	read -r _ <"$PROFILER_CLI_SESSION_DIR.ready" || exit
+fi
 if ! said=$("$1" load "$2" --session s --symbol-server http://127.0.0.1:3999 2>&1); then
 	case $said in *"did not become ready"*) ;; *) echo "$said" >&2; exit 1 ;; esac
 fi
@@ -53,12 +61,13 @@ printf '%s\n' "$said"
 // CallTree returns the root of a thread's call tree. Threads count from 0 in the
 // file's order: process by process. The test fails if the loader refuses the file.
 // profiler-cli leaves out what lies below depth 200, and a node's children after the first 100.
-func CallTree(t testing.TB, path string, thread int) *Node {
+// server, if given, is a command that serves symbols to the loader on the port that -P names.
+func CallTree(t testing.TB, path string, thread int, server ...string) *Node {
 	t.Helper()
 	var reply struct {
 		Tree *Node `json:"regularCallTree"`
 	}
-	if out := ask(t, path, thread, "samples-top-down --include-idle --max-lines 1000000", &reply); reply.Tree == nil {
+	if out := ask(t, path, thread, "samples-top-down --include-idle --max-lines 1000000", &reply, server...); reply.Tree == nil {
 		t.Fatalf("profiler-cli gave no call tree for %s:\n%.2000s", path, out)
 	}
 	return reply.Tree
@@ -95,12 +104,12 @@ func Isolated(t testing.TB, args ...string) *exec.Cmd {
 	return exec.CommandContext(t.Context(), unshare, append(isolate, args...)...)
 }
 
-func ask(t testing.TB, path string, thread int, query string, reply any) []byte {
+func ask(t testing.TB, path string, thread int, query string, reply any, server ...string) []byte {
 	t.Helper()
 	cli, node := testenv.Tool(t, "profiler-cli"), testenv.Tool(t, "node")
-	cmd := Isolated(t, "sh", "-c", script, "sh", cli, path, strconv.Itoa(thread), query)
+	cmd := Isolated(t, append([]string{"sh", "-c", script, "sh", cli, path, strconv.Itoa(thread), query}, server...)...)
 	cmd.Env = append(os.Environ(),
-		"PATH="+strings.Join([]string{filepath.Dir(node), os.Getenv("PATH")}, string(os.PathListSeparator)),
+		"PATH="+strings.Join([]string{filepath.Dir(node), os.Getenv("PATH"), "/usr/sbin"}, string(os.PathListSeparator)),
 		"PROFILER_CLI_SESSION_DIR="+filepath.Join(testenv.TempDir(t), "s"), // a socket's path must be short
 	)
 	out, err := cmd.CombinedOutput()

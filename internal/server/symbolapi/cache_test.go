@@ -1,0 +1,117 @@
+//go:build linux
+
+package symbolapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/testenv"
+)
+
+func TestChangedFilesGiveNoFalseNames(t *testing.T) {
+	f := newFixture(t)
+	original, err := os.ReadFile(f.binary)
+	must(t, err)
+	other, err := os.ReadFile(testenv.Compile(t, "lib.so", "gcc", "-g", "-O2", "-shared", "-nostdlib", "-Donly=another_build", f.source))
+	must(t, err)
+	now := time.Now()
+	f.modules.now = func() time.Time { return now }
+	for _, content := range [][]byte{other, original[:100], nil} {
+		f.want("/symbolicate/v5", f.job("lib.so"), `"function":"only"`)
+		must(t, os.WriteFile(f.binary, content, 0o755))
+		f.want("/symbolicate/v5", f.job("lib.so"), `":false`, "was not used")
+		must(t, os.WriteFile(f.binary, original, 0o755))
+		f.want("/symbolicate/v5", f.job("lib.so"), `":false`) // the miss is remembered
+		now = now.Add(2 * missMemory)
+	}
+
+	err = f.modules.use(t.Context(), moduleKey{"lib.so", debugID}, func(m *module.Module) error {
+		must(t, os.Truncate(f.binary, 0))
+		return fmt.Errorf("read %d", m.File.BytesAt(addr.File(f.at))[0])
+	})
+	if err == nil || err.Error()[:6] != "lib.so" {
+		t.Errorf("a file that shrinks in use gives %v; want it looked for again", err)
+	}
+}
+
+func TestDroppedModulesCloseAfterTheirLastUser(t *testing.T) {
+	f := newFixture(t)
+	var mu sync.Mutex
+	var opened []*module.Module
+	c := newCache(func(_, id string) (*module.Module, error) {
+		m, err := f.files.Module("lib.so", id)
+		mu.Lock()
+		defer mu.Unlock()
+		opened = append(opened, m)
+		return m, err
+	})
+	c.found.maxBytes = 1 // room for one module
+	use := func(name int, during func()) {
+		err := c.use(t.Context(), moduleKey{fmt.Sprint(name), debugID}, func(m *module.Module) error {
+			during()
+			if got := m.Resolve(addr.File(f.at)).Real().Function; got != "only" {
+				return fmt.Errorf("the function is %q", got)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	}
+	var clients sync.WaitGroup
+	for client := range 8 {
+		clients.Go(func() {
+			for i := range 20 {
+				use((client+i)%3, func() { use(3, func() {}) })
+			}
+		})
+	}
+	clients.Wait()
+	countOpen := func() (n int) {
+		for _, m := range opened {
+			if m.File.Bytes() != nil {
+				n++
+			}
+		}
+		return n
+	}
+	before := countOpen()
+	use(4, c.close)
+	if after := countOpen(); before != 1 || after != 0 || len(opened) < 5 {
+		t.Errorf("of %d modules, %d were left open, and %d after closing", len(opened), before, after)
+	}
+}
+
+func TestSlowLoadHoldsUpOnlyItsOwnClients(t *testing.T) {
+	ctx, giveUp := context.WithCancel(t.Context())
+	finish, slowLoads, absent := make(chan struct{}), 0, errors.New("absent")
+	c := newCache(func(name, _ string) (*module.Module, error) {
+		if name == "slow" {
+			slowLoads++
+			giveUp()
+			<-finish
+		}
+		return nil, absent
+	})
+	if err := c.use(ctx, moduleKey{"slow", debugID}, nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("a client that gives up gets %v", err)
+	}
+	for i := range maxMisses + 10 {
+		if err := c.use(t.Context(), moduleKey{fmt.Sprint(i), debugID}, nil); !errors.Is(err, absent) {
+			t.Fatal(err)
+		}
+	}
+	c.now = func() time.Time { return time.Time{} }
+	close(finish)
+	if err := c.use(t.Context(), moduleKey{"slow", debugID}, nil); !errors.Is(err, absent) || slowLoads != 1 || len(c.entries) != maxMisses {
+		t.Errorf("%v after %d loads, with %d entries", err, slowLoads, len(c.entries))
+	}
+}
