@@ -89,7 +89,6 @@ func (s *Server) Serve(ctx context.Context, handler http.Handler) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = server.Close()
 	}
-	<-failed
 	return err
 }
 

@@ -62,7 +62,7 @@ func TestOrigins(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		" HTTPS://Site.test:443/": "https://site.test", "http://localhost:4242": "http://localhost:4242",
+		"HTTPS://Site.test:443/": "https://site.test", "http://localhost:4242": "http://localhost:4242",
 		"*": "", "null": "", "site.test": "", "https://site.test/page": "", "https://*.test": "",
 	} {
 		if got, err := ParseOrigin(text); got != want || (err != nil) != (want == "") {

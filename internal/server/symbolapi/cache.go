@@ -103,6 +103,9 @@ func (c *cache) try(ctx context.Context, key moduleKey, read func(*module.Module
 
 // acquire returns a module's entry, which may still be loading.
 func (c *cache) acquire(ctx context.Context, key moduleKey) (*entry, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	e := c.take(key)
 	c.mu.Unlock()

@@ -101,8 +101,10 @@ func TestSlowLoadHoldsUpOnlyItsOwnClients(t *testing.T) {
 		}
 		return nil, absent
 	})
-	if err := c.use(ctx, moduleKey{"slow", debugID}, nil); !errors.Is(err, context.Canceled) {
-		t.Errorf("a client that gives up gets %v", err)
+	for _, name := range []string{"slow", "wanted by nobody"} {
+		if err := c.use(ctx, moduleKey{name, debugID}, nil); !errors.Is(err, context.Canceled) || len(c.entries) != 1 {
+			t.Errorf("a client that has given up gets %v, and %d loads were started", err, len(c.entries))
+		}
 	}
 	for i := range maxMisses + 10 {
 		if err := c.use(t.Context(), moduleKey{fmt.Sprint(i), debugID}, nil); !errors.Is(err, absent) {

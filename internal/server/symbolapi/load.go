@@ -27,7 +27,10 @@ func load(open func() (*module.Module, error)) loaded {
 		if l.module, err = open(); err != nil {
 			return err
 		}
-		l.note(l.module.File)
+		file := l.module.File
+		if l.note(file); !file.IsStandIn() && file.ID() != l.module.ID {
+			return errChanged
+		}
 		l.note(l.module.DebugSearch().File)
 		if sym := l.module.SymbolFile(); sym.File != nil {
 			l.watch(sym.Attempts[len(sym.Attempts)-1].Path)
