@@ -262,6 +262,7 @@ linters:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/locate
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/process
             - github.com/skink-profiler/skink/internal/procfs

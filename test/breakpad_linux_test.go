@@ -1,6 +1,7 @@
 package test
 
 import (
+	"encoding/hex"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -10,8 +11,11 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/harness"
@@ -133,7 +137,7 @@ func compareRows(t *testing.T, binary, dump *module.Module) {
 func TestSymbolFileUnwindsACore(t *testing.T) {
 	for _, maker := range []coreMaker{
 		linuxCore.with("-fuse-ld=mold"), {"i386", "i686-linux-gnu", "linux", []string{"-static"}},
-		arm64Core.with("-no-pie"), armCore.with("-no-pie"),
+		arm64Core.with("-no-pie", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"), armCore.with("-no-pie"),
 	} {
 		t.Run(maker.name, func(t *testing.T) {
 			t.Parallel()
@@ -153,7 +157,11 @@ func TestSymbolFileUnwindsACore(t *testing.T) {
 					t.Errorf("%s: no frame was found by STACK CFI: %v", state, got[0].Frames)
 				}
 			}
-			testenv.Output(t, maker.triple+"-objcopy", "--strip-all", "-R", ".eh_frame", "-R", ".eh_frame_hdr", program)
+			remove := []string{"--strip-all", program} // the ARM builds have only .debug_frame
+			if maker.writer == "linux" {
+				remove = append(remove, "-R", ".eh_frame", "-R", ".eh_frame_hdr")
+			}
+			testenv.Output(t, maker.triple+"-objcopy", remove...)
 			check("without tables")
 			if maker.writer != "linux" {
 				return // QEMU's cores name no files
@@ -163,6 +171,35 @@ func TestSymbolFileUnwindsACore(t *testing.T) {
 			}
 			check("without the program")
 		})
+	}
+}
+
+func TestSymbolFileStandsForAMissingBinary(t *testing.T) {
+	for _, linker := range []string{"bfd", "lld", "mold"} {
+		program := harness.Program(t, "split", append(testenv.Linker(t, linker), "-Wl,--build-id")...)
+		store, _ := dumpToStore(t, program)
+		file, err := object.Open(program)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The mapping that the kernel makes for the code.
+		const base, page = 0x7000_0000, 0xfff
+		code := file.Segments[slices.IndexFunc(file.Segments, func(s object.Segment) bool { return s.Executable })]
+		start := base + addr.Runtime(code.Addr-file.Base)
+		mapping := event.Map{Path: "/gone/split", Start: start &^ page, End: (start + addr.Runtime(code.MemSize) + page) &^ page, Offset: code.Offset &^ page}
+		mapping.BuildID, _ = hex.DecodeString(file.ID().Code)
+
+		binaries := process.NewBinaries(process.NewDiskLoader(process.DiskOptions{}), &locate.Finder{Folders: []*locate.Folder{{Path: store}}})
+		region := binaries.Region(&mapping)
+		m, err := binaries.Open(binaries.List[0])
+		if err != nil || region.Base != base || region.Module == nil {
+			t.Fatalf("%s: the base is %v (%v)", linker, region.Base, err)
+		}
+		if name := m.Lookup(addr.Rel(file.Entry - file.Base)).Real().Function; name != "_start" {
+			t.Errorf("%s: the entry point is in %q", linker, name)
+		}
+		m.Close()
+		file.Close()
 	}
 }
 

@@ -12,12 +12,16 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/labels"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
 // Options says where the process's files are, if not at the paths that it knew them by.
-type Options struct{ Exe, Sysroot string }
+type Options struct {
+	Exe, Sysroot string
+	Finder       *locate.Finder // for debug files and symbol files
+}
 
 // Trace is the stacks of a process.
 type Trace struct {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/source/coredump"
@@ -38,7 +39,7 @@ func OfFile(path string, options Options) (*Trace, error) {
 	if err := checkExe(disk, dump.Code, program, options); err != nil {
 		return nil, err
 	}
-	return ofDump(dump, &dumpLoader{DiskLoader: disk, dump: dump, program: program, images: map[string]*object.File{}}), nil
+	return ofDump(dump, &dumpLoader{DiskLoader: disk, dump: dump, program: program, images: map[string]*object.File{}}, options.Finder), nil
 }
 
 // checkExe refuses a program that the user named wrongly, whether or not a stack passes through it.
@@ -58,13 +59,13 @@ func explainProgram(err error, program string, options Options) error {
 	return fmt.Errorf("%w; --exe must name the very build that ran as %s", err, program)
 }
 
-func ofDump(dump *event.Dump, loader process.Loader) *Trace {
+func ofDump(dump *event.Dump, loader process.Loader, finder *locate.Finder) *Trace {
 	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause}
 	leftStack := "the stack leads to memory that the core does not hold"
 	if dump.Cut {
 		leftStack = "the core is cut short"
 	}
-	t := newTracer(dump.Code, loader, dump.Read)
+	t := newTracer(dump.Code, loader, finder, dump.Read)
 	memory := window{read: dump.Read}
 	for _, thread := range dump.Threads {
 		t.walk(&event.Snapshot{Arch: dump.Arch, Regs: thread.Regs, Memory: unwind.Memory{More: memory.fill}})

@@ -7,6 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/labels"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -37,9 +38,9 @@ type frameKey struct {
 	method, labels string
 }
 
-func newTracer(code []event.Map, loader process.Loader, read func(addr.Runtime, []byte) int) *tracer {
+func newTracer(code []event.Map, loader process.Loader, finder *locate.Finder, read func(addr.Runtime, []byte) int) *tracer {
 	return &tracer{
-		space:   space{code: code, regions: map[int]*unwind.Region{}, binaries: process.NewBinaries(loader, nil), read: read},
+		space:   space{code: code, regions: map[int]*unwind.Region{}, binaries: process.NewBinaries(loader, finder), read: read},
 		walker:  unwind.NewWalker(),
 		known:   map[frameKey]*Frame{},
 		readers: map[*process.Binary]*labels.Binary{},

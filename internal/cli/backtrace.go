@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +13,7 @@ func init() { commands = append(commands, newBacktraceCommand) }
 
 func newBacktraceCommand() *cobra.Command {
 	var options backtrace.Options
+	var places symbolFlags
 	var pid int
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -29,12 +29,16 @@ A running process goes on as it was: a thread is stopped only for a moment, if a
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			isLive := cmd.Flags().Changed("pid")
-			if err := checkBacktraceUsage(args, isLive, pid, options); err != nil {
+			if err := checkBacktraceUsage(args, isLive, pid); err != nil {
 				return err
 			}
+			finder, err := places.finder()
+			if err != nil {
+				return err
+			}
+			options.Finder, options.Sysroot = finder, finder.Sysroot
 			progress := terminal.StartProgress("Reading stacks")
 			var trace *backtrace.Trace
-			var err error
 			if isLive {
 				trace, err = backtrace.OfProcess(pid, options)
 			} else {
@@ -56,13 +60,13 @@ A running process goes on as it was: a thread is stopped only for a moment, if a
 		},
 	}
 	cmd.Flags().StringVarP(&options.Exe, "exe", "e", "", "the program is at `PATH`, and not where it ran")
-	cmd.Flags().StringVar(&options.Sysroot, "sysroot", "", "look for the process's files under `DIR` first")
+	places.register(cmd.Flags())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().IntVarP(&pid, "pid", "p", 0, "read the running process `PID`")
 	return cmd
 }
 
-func checkBacktraceUsage(args []string, isLive bool, pid int, options backtrace.Options) error {
+func checkBacktraceUsage(args []string, isLive bool, pid int) error {
 	switch {
 	case isLive && len(args) > 0:
 		return usagef("name a core file or -p PID, not both")
@@ -72,11 +76,6 @@ func checkBacktraceUsage(args []string, isLive bool, pid int, options backtrace.
 		return usagef("name a core file, or a running process with -p PID")
 	case len(args) > 1:
 		return usagef("name one core file; the program goes after --exe")
-	case options.Sysroot == "":
-		return nil
-	}
-	if info, err := os.Stat(options.Sysroot); err != nil || !info.IsDir() {
-		return fmt.Errorf("--sysroot %s is no folder; name the one that holds the process's lib or usr", options.Sysroot)
 	}
 	return nil
 }
