@@ -34,7 +34,8 @@ func shiftOf(m *event.Map, codeStart, codeEnd uint64) (shift addr.Runtime, ok bo
 	const page = 4096
 	offset, size := uint64(m.Offset), uint64(m.End-m.Start)
 	if offset == 0 && codeEnd <= size {
-		return 0, true
+		// Code that starts inside the second page may also be lld's, shifted there from the first.
+		return 0, codeStart <= page || codeStart >= 2*page
 	}
 	first := codeStart &^ (page - 1) // the highest address at which the mapping can start
 	fits := func(start uint64) bool { return start >= offset && codeEnd <= start+size }

@@ -18,6 +18,7 @@ func TestPlacesASymbolFileOnlyWhenCertain(t *testing.T) {
 		{"one segment", 0, 0x9000, 0x2400, 0x3800, 0, true},
 		{"lld", 0x2000, 0x2000, 0x3400, 0x4800, 0x1000, true},
 		{"lld, small", 0, 0x1000, 0x1600, 0x1800, 0x1000, true},
+		{"lld with an unlisted PLT, or one segment", 0, 0x2000, 0x1600, 0x1ff0, 0, false},
 		{"two places fit", 0x2000, 0x4000, 0x3400, 0x4800, 0, false},
 		{"a part of the code", 0x1000, 0x1000, 0x1020, 0x3800, 0, false},
 	} {
