@@ -21,11 +21,21 @@ func symbols(b *bench) {
 	for _, a := range oracle.Addresses(b, oracle.Open(b, path), count) {
 		addresses = fmt.Appendf(addresses, "%#x\n", uint64(a))
 	}
-	contenders := [][]string{
-		{b.skink, "symbolize", "--json", "-e", path},
-		{testenv.Tool(b, "llvm-symbolizer"), "--output-style=JSON", "--no-debuginfod", "--obj=" + path},
+	type contender struct {
+		command []string
+		warm    bool
 	}
-	results := interleave(b, rounds, contenders, func(command []string, s scratch) figures {
+	skink := []string{b.skink, "symbolize", "--json", "-e", path}
+	contenders := []contender{
+		{command: skink},
+		{command: skink, warm: true},
+		{command: []string{testenv.Tool(b, "llvm-symbolizer"), "--output-style=JSON", "--no-debuginfod", "--obj=" + path}},
+	}
+	results := interleave(b, rounds, contenders, func(c contender, s scratch) figures {
+		command := c.command
+		if c.warm {
+			s.run(addresses, command...)
+		}
 		u := s.run(addresses, command...)
 		if answers := bytes.Count(s.read("stdout"), []byte("\n")); answers != count {
 			b.Fatalf("%s gave %d answers for %d addresses", command[0], answers, count)
@@ -33,7 +43,7 @@ func symbols(b *bench) {
 		return figures{"time": u.wall().Seconds(), "cpu": u.cpu.Seconds(), "memory": u.peakMB()}
 	})
 
-	t := table{{"", "skink", "llvm-symbolizer"}}
+	t := table{{"", "skink, empty cache", "skink, warm cache", "llvm-symbolizer"}}
 	t.addMedians(fmt.Sprintf("Time for %d random addresses", count), "%.2f s", "time", results)
 	t.addMedians("CPU time", "%.2f s", "cpu", results)
 	t.addMedians("Peak memory", "%.0f MB", "memory", results)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
@@ -19,21 +18,6 @@ const (
 	missSuffix = ".miss"
 	tempSuffix = ".tmp"
 )
-
-// checksum takes in the key too, so that one entry cannot pass for another.
-type checksum struct {
-	crc  uint32
-	size int64
-}
-
-func newChecksum(key string) *checksum { return &checksum{crc: crc32.ChecksumIEEE([]byte(key))} }
-
-func (s *checksum) Write(p []byte) (int, error) {
-	s.crc, s.size = crc32.Update(s.crc, crc32.IEEETable, p), s.size+int64(len(p))
-	return len(p), nil
-}
-
-func (s *checksum) seal() string { return fmt.Sprintf("%016x %08x\n", s.size, s.crc) }
 
 // Get returns the path of an entry that is whole. Open it soon: another process may evict it.
 func (c *Cache) Get(key string) (path string, ok bool) {
@@ -59,9 +43,7 @@ func (c *Cache) Open(key string) (*os.File, bool) {
 	if !ok {
 		return nil, false
 	}
-	sum := newChecksum(key)
-	const bufferSize = 128 << 10 // stays in the processor's cache
-	if _, err := io.CopyBuffer(sum, io.NewSectionReader(file, 0, c.quota), make([]byte, bufferSize)); err != nil || sum.seal() != seal {
+	if sum, err := checksumOf(file); err != nil || sum.seal(key) != seal {
 		file.Close()
 		c.Remove(key)
 		return nil, false
@@ -95,11 +77,11 @@ func (c *Cache) Put(key string, write func(io.Writer) error) (path string, err e
 	if err := c.prepare(); err != nil {
 		return "", fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	path, sum := c.path(key), newChecksum(key)
+	path, sum := c.path(key), new(checksum)
 	err = c.replace(path, func(w io.Writer) error { return write(&entryWriter{w, sum, c.quota}) })
 	if err == nil {
 		err = c.replace(path+sealSuffix, func(w io.Writer) error {
-			_, err := io.WriteString(w, sum.seal())
+			_, err := io.WriteString(w, sum.seal(key))
 			return err
 		})
 	}
@@ -129,7 +111,7 @@ func (w *entryWriter) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		var n int
 		n, err = w.file.Write(p[written:min(len(p), written+step)])
-		_, _ = w.sum.Write(p[written : written+n])
+		w.sum.add(p[written : written+n])
 		written += n
 	}
 	return written, err
@@ -152,17 +134,11 @@ func (c *Cache) replace(path string, write func(io.Writer) error) error {
 	return err
 }
 
-// PutLater stores data, which must not change, without making the caller wait. See Finish.
-func (c *Cache) PutLater(key string, data []byte) {
-	if c == nil {
-		return
+// PutLater is Put in the background, for what may as well be lost. See Finish.
+func (c *Cache) PutLater(key string, write func(io.Writer) error) {
+	if c != nil {
+		c.background.Go(func() { _, _ = c.Put(key, write) })
 	}
-	c.background.Go(func() {
-		_, _ = c.Put(key, func(w io.Writer) error { // a failure costs only the next run's speed
-			_, err := w.Write(data)
-			return err
-		})
-	})
 }
 
 // Finish gives PutLater some time before the program ends, and removes what is still unfinished then.

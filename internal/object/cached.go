@@ -3,6 +3,7 @@ package object
 import (
 	"fmt"
 	"hash/crc32"
+	"io"
 	"sync/atomic"
 
 	"github.com/skink-profiler/skink/internal/cache"
@@ -19,11 +20,11 @@ var sectionCache atomic.Pointer[cache.Cache]
 // UseCache makes every file keep its large inflated sections in c, or none if c is nil, as it is at first.
 func UseCache(c *cache.Cache) { sectionCache.Store(c) }
 
-// cachedOr maps the section's content from the cache, or else makes it and has it stored in the background.
-func (s *Section) cachedOr(inflate func() ([]byte, error)) ([]byte, error) {
+func (s *Section) cachedOrInflated() ([]byte, error) {
 	c := sectionCache.Load()
 	if c == nil || s.Size < minCachedSection || s.file.inflatedSize() < minCachedFile {
-		return inflate()
+		data := s.newBuffer()
+		return data, s.inflate(data, func(int) {})
 	}
 	key := s.cacheKey()
 	if entry, ok := c.Open(key); ok {
@@ -35,11 +36,37 @@ func (s *Section) cachedOr(inflate func() ([]byte, error)) ([]byte, error) {
 			}
 		}
 	}
-	data, err := inflate()
-	if err == nil {
-		c.PutLater(key, data)
+	return s.inflateAndStore(c, key)
+}
+
+// inflateAndStore has another core write the entry just behind the inflater, which never waits for it.
+func (s *Section) inflateAndStore(c *cache.Cache, key string) ([]byte, error) {
+	data, ready := s.newBuffer(), make(chan int, 1)
+	defer close(ready)
+	outcome := ErrShrunk // unless inflate returns
+	if s.Size <= uint64(c.Quota()) {
+		c.PutLater(key, func(w io.Writer) error {
+			written := 0
+			for n := range ready {
+				if _, err := w.Write(data[written:n]); err != nil {
+					return err
+				}
+				written = n
+			}
+			if outcome != nil {
+				return outcome
+			}
+			_, err := w.Write(data[written:])
+			return err
+		})
 	}
-	return data, err
+	outcome = s.inflate(data, func(n int) {
+		select {
+		case ready <- n:
+		default:
+		}
+	})
+	return data, outcome
 }
 
 func (f *File) inflatedSize() (size uint64) {

@@ -39,23 +39,31 @@ func (s *Section) inflated() (data []byte, err error) {
 		return nil, err
 	}
 	// Sections are inflated side by side, on goroutines that no caller's Guard covers.
-	if fault := Guard(func() { data, err = s.cachedOr(s.inflate) }); fault != nil {
+	if fault := Guard(func() { data, err = s.cachedOrInflated() }); fault != nil {
 		return nil, fault
 	}
 	return data, err
 }
 
-func (s *Section) inflate() ([]byte, error) {
-	data := make([]byte, s.Size)
-	if len(data) >= largeSection {
-		preferHugePages(data)
+func (s *Section) newBuffer() []byte {
+	buffer := make([]byte, s.Size)
+	if len(buffer) >= largeSection {
+		preferHugePages(buffer)
 	}
+	return buffer
+}
+
+// inflate fills buffer, and now and then tells ready how much of it is done.
+func (s *Section) inflate(buffer []byte, ready func(n int)) error {
 	consumed := s.evictor()
-	if s.Compression == Zlib {
-		return data, inflate.Zlib(data, s.stored, consumed)
+	if s.Compression == Zstd {
+		defer consumed(len(s.stored))
+		return unzstd(buffer, s.stored)
 	}
-	defer consumed(len(s.stored))
-	return unzstd(data, s.stored)
+	return inflate.Zlib(buffer, s.stored, func(written, read int) {
+		ready(written)
+		consumed(read)
+	})
 }
 
 // evictor returns a function that is told how many stored bytes have been read.
@@ -71,18 +79,19 @@ func (s *Section) evictor() func(n int) {
 }
 
 // unzstd fills buffer from any number of frames: lld writes one for each megabyte.
-func unzstd(buffer, frames []byte) ([]byte, error) {
+func unzstd(buffer, frames []byte) error {
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer decoder.Close()
 	data, err := decoder.DecodeAll(frames, buffer[:0])
 	switch {
 	case errors.Is(err, zstd.ErrDecoderSizeExceeded), err == nil && len(data) != len(buffer):
-		return nil, errStatedSize
+		return errStatedSize
 	case err != nil:
-		return nil, fmt.Errorf("the compressed data is corrupt: %w", err)
+		return fmt.Errorf("the compressed data is corrupt: %w", err)
 	}
-	return data, nil
+	copy(buffer, data) // free unless the decoder has moved it, for room to spare
+	return nil
 }

@@ -36,8 +36,8 @@ type decoder struct {
 }
 
 // Zlib fills dst from src, and checks the size and the checksum. Now and then
-// it tells consumed how many bytes of src it is done with.
-func Zlib(dst, src []byte, consumed func(n int)) error {
+// it tells progress how many bytes of each it is done with.
+func Zlib(dst, src []byte, progress func(written, read int)) error {
 	d := &decoder{bitReader: bitReader{in: src}, out: dst}
 	const deflate, presetDictionary = 8, 0x20
 	if method, flags := d.take(8), d.take(8); method&0xf != deflate || flags&presetDictionary != 0 || (method<<8|flags)%31 != 0 {
@@ -55,7 +55,7 @@ func Zlib(dst, src []byte, consumed func(n int)) error {
 		if last || d.written-summed >= progressStep {
 			sum.add(dst[summed:d.written])
 			summed = d.written
-			consumed(d.offset())
+			progress(d.written, d.offset())
 		}
 	}
 	switch stated := d.bytes(4); {

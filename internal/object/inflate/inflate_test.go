@@ -45,7 +45,7 @@ func sample(seed uint64, size int) []byte {
 	return data[:size]
 }
 
-func ignore(int) {}
+func ignore(_, _ int) {}
 
 func TestUndoesTheStandardLibrary(t *testing.T) {
 	for seed := range uint64(120) {
@@ -53,7 +53,7 @@ func TestUndoesTheStandardLibrary(t *testing.T) {
 		level := []int{zlib.NoCompression, zlib.BestSpeed, zlib.DefaultCompression, zlib.HuffmanOnly}[seed%4]
 		src, got, done := compress(t, want, level), make([]byte, len(want)), 0
 		// What was reported as consumed must not be read again.
-		err := Zlib(got, src, func(n int) { clear(src[done:n]); done = n })
+		err := Zlib(got, src, func(_, n int) { clear(src[done:n]); done = n })
 		if err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("seed %d: error %v, equal %t", seed, err, bytes.Equal(got, want))
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/skink-profiler/skink/internal/cursor"
 )
 
-// rowsPerRun trades memory for time: a lookup replays at most this many rows.
+// rowsPerRun trades memory for time: a lookup replays about this many rows.
 const rowsPerRun = 64
 
 // The opcodes of a line program that affect addresses, files and lines (7.22).
@@ -16,11 +16,14 @@ const (
 	lnsAdvancePC      = 2
 	lnsAdvanceLine    = 3
 	lnsSetFile        = 4
+	lnsSetColumn      = 5
+	lnsNegateStmt     = 6
 	lnsConstAddPC     = 8
 	lnsFixedAdvancePC = 9
 
-	lneEndSequence = 1
-	lneSetAddress  = 2
+	lneEndSequence      = 1
+	lneSetAddress       = 2
+	lneSetDiscriminator = 4
 )
 
 const noFile = math.MaxUint32
@@ -94,7 +97,8 @@ func (t *lineTable) index() error {
 		for more {
 			first := r
 			first.next = c.Pos()
-			for i := 0; more && i < rowsPerRun; i++ {
+			for rows := 0; more && rows < rowsPerRun; rows++ {
+				rows += t.skim(&c, &r, rowsPerRun-rows)
 				more = t.step(&c, &r)
 			}
 			if live && first.address < r.address {
@@ -166,4 +170,48 @@ func (t *lineTable) step(c *cursor.Cursor, r *row) bool {
 		}
 	}
 	return false
+}
+
+// skim is step for up to limit rows of the commonest opcodes in their shortest
+// forms, and returns how many rows that was. Indexing runs through whole line
+// programs, so this loop makes no calls. It may stop in the middle of a row.
+func (t *lineTable) skim(c *cursor.Cursor, r *row, limit int) (rows int) {
+	if t.opcodeBase <= lnsConstAddPC || t.operandCounts[lnsSetColumn-1] != 1 || t.operandCounts[lnsNegateStmt-1] != 0 {
+		return 0
+	}
+	ahead := *c
+	program := ahead.Bytes(ahead.Len())
+	at, address, line, scale := 0, r.address, r.line, uint64(t.addressStep)
+scan:
+	for rows < limit && at+4 <= len(program) {
+		next := (*[4]byte)(program[at:])
+		switch op, short := next[0], next[1] < 0x80; {
+		case op == lnsSetColumn && short:
+			at += 2
+		case op >= t.opcodeBase:
+			op -= t.opcodeBase
+			address += uint64(op/t.lineRange) * scale
+			line += uint32(int32(t.lineBase) + int32(op%t.lineRange))
+			at, rows = at+1, rows+1
+		case op == lnsCopy:
+			at, rows = at+1, rows+1
+		case op == lnsNegateStmt:
+			at++
+		case op == lnsAdvanceLine && short:
+			line, at = line+uint32(int8(next[1]<<1)>>1), at+2
+		case op == lnsAdvanceLine && next[2] < 0x80:
+			line, at = line+uint32(int32(int8(next[2]<<1))<<6|int32(next[1]&0x7f)), at+3
+		case op == lnsSetFile && short:
+			r.file, at = uint32(next[1]), at+2
+		case op == lnsAdvancePC && short:
+			address, at = address+uint64(next[1])*scale, at+2
+		case op == lnsExtended && next[1] == 2 && next[2] == lneSetDiscriminator:
+			at += 4
+		default:
+			break scan
+		}
+	}
+	c.Skip(uint64(at))
+	r.address, r.line = address, line
+	return rows
 }
