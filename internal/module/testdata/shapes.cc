@@ -37,6 +37,7 @@ void second(int);
 volatile int sink;
 REAL void complain(int n) { sink = -n; }
 
+#ifdef WITH_UNUSED
 // Long enough to reach over real code if it were taken to start at zero.
 #define TIMES4(x) x x x x
 void unused() {
@@ -44,6 +45,7 @@ void unused() {
 	__asm__(TIMES4(TIMES4(TIMES4(TIMES4(TIMES4(TIMES4(TIMES4("nop\n"))))))));
 	shapes::square(sink);
 }
+#endif
 
 REAL int right(int n) { return n * n + sink; }
 
