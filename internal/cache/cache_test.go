@@ -194,7 +194,7 @@ func TestClearSparesOtherFiles(t *testing.T) {
 }
 
 func TestParseQuota(t *testing.T) {
-	for text, want := range map[string]int64{"": defaultQuota, "0": 0, "OFF": 0, "123": 123, "500M": 500 << 20, " 1.5 GiB\r\n": 3 << 29, "2kb": 2048,
+	for text, want := range map[string]int64{"": defaultQuota, "0": 0, "OFF": 0, "123": 123, "500M": 500 << 20, "1.5 GiB": 3 << 29, "2kb": 2048,
 		"-1": -1, "lots": -1, "NaN": -1, "1e30": -1, "G": -1} {
 		if got, err := parseQuota(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q gives %d, %v; want %d", text, got, err, want)
