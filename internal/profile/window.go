@@ -46,7 +46,7 @@ func (s *Samples) copyFrom(i int) Samples {
 func (p *Profile) DropBefore(from time.Duration) {
 	ended := func(end time.Duration) bool { return EndedBefore(end, from) }
 	p.Processes = slices.DeleteFunc(p.Processes, func(process *Process) bool { return ended(process.End) })
-	var columns [][]StackID
+	var threads []*Thread
 	for _, process := range p.Processes {
 		process.Threads = slices.DeleteFunc(process.Threads, func(t *Thread) bool { return ended(t.End) })
 		for i := range process.Counters {
@@ -61,19 +61,27 @@ func (p *Profile) DropBefore(from time.Duration) {
 					s.Weight[i] = min(s.Weight[i], at-from)
 				}
 			}
-			columns = append(columns, s.Stack)
+			threads = append(threads, t)
 		}
 	}
-	p.dropUnusedRows(columns)
+	p.dropUnusedRows(threads)
 }
 
-func (p *Profile) dropUnusedRows(columns [][]StackID) {
+func (p *Profile) dropUnusedRows(threads []*Thread) {
 	stacks, frames, funcs := make(renumbering[StackID], len(p.Stacks)), make(renumbering[FrameID], len(p.Frames)), make(renumbering[FuncID], len(p.Funcs))
-	for _, column := range columns {
-		for _, id := range column {
-			for ; id != None && stacks[id] == unused; id = p.Stacks[id].Caller {
-				frame := p.Stacks[id].Frame
-				stacks[id], frames[frame], funcs[p.Frames[frame].Func] = used, used, used
+	use := func(id StackID) {
+		for ; id != None && stacks[id] == unused; id = p.Stacks[id].Caller {
+			frame := p.Stacks[id].Frame
+			stacks[id], frames[frame], funcs[p.Frames[frame].Func] = used, used, used
+		}
+	}
+	for _, t := range threads {
+		for _, id := range t.Samples.Stack {
+			use(id)
+		}
+		for _, m := range t.Markers {
+			if m.Payload != nil {
+				use(m.Payload.Stack)
 			}
 		}
 	}
@@ -84,10 +92,11 @@ func (p *Profile) dropUnusedRows(columns [][]StackID) {
 	for i, s := range p.Stacks {
 		p.Stacks[i] = Stack{stacks.of(s.Caller), frames.of(s.Frame)}
 	}
-	for _, column := range columns {
-		for i, id := range column {
-			column[i] = stacks.of(id)
+	for _, t := range threads {
+		for i, id := range t.Samples.Stack {
+			t.Samples.Stack[i] = stacks.of(id)
 		}
+		t.Markers = RenumberStacks(t.Markers, stacks.of)
 	}
 }
 
