@@ -5,11 +5,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
 
@@ -50,6 +52,14 @@ type Facts struct {
 
 // KernelBuildID returns the build ID of the recorded kernel, or nil.
 func (f *Facts) KernelBuildID() []byte { return f.buildIDs[kernelPath] }
+
+// buildIDOf returns nil if none is listed. A 64-bit kernel has a vDSO for each word size, and maps both under one name.
+func (f *Facts) buildIDOf(m *event.Map) []byte {
+	if m.Path == "[vdso]" && m.Start <= math.MaxUint32 && strings.HasSuffix(f.Machine, "64") && !f.Simpleperf {
+		return f.buildIDs["[vdso32]"]
+	}
+	return f.buildIDs[m.Path]
+}
 
 // readFeatures reads the sections after the records. A table there has an entry for each bit that is present.
 func (r *Recording) readFeatures(file *io.SectionReader, present []byte, at uint64) error {

@@ -202,3 +202,14 @@ func FuzzReplay(f *testing.F) {
 		}
 	})
 }
+
+func TestEachWordSizeGetsItsOwnVDSO(t *testing.T) {
+	low, high := &event.Map{Path: "[vdso]", Start: 0xf7f00000}, &event.Map{Path: "[vdso]", Start: 0x7ffff7f00000}
+	both := Facts{Machine: "x86_64", buildIDs: map[string][]byte{"[vdso]": []byte("own"), "[vdso32]": []byte("narrow")}}
+	wide := Facts{Machine: "aarch64", buildIDs: map[string][]byte{"[vdso]": []byte("own")}}
+	narrow := Facts{Machine: "armv7l", buildIDs: wide.buildIDs}
+	got := fmt.Sprintf("%s,%s,%s,%s", both.buildIDOf(high), both.buildIDOf(low), wide.buildIDOf(low), narrow.buildIDOf(low))
+	if want := "own,narrow,,own"; got != want {
+		t.Errorf("the build IDs are %s, want %s", got, want)
+	}
+}

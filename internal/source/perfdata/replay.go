@@ -176,7 +176,7 @@ func (p *Replay) announce(record perfrecord.Record, at time.Duration) error {
 	case record.InKernel():
 	case executable || m.Start < m.End && facts.Symbols.files[m.Path] != nil && isDex(m.Path):
 		if len(m.BuildID) == 0 {
-			m.BuildID = facts.buildIDs[m.Path]
+			m.BuildID = facts.buildIDOf(&m)
 		}
 		p.handler.Map(&m)
 	}
