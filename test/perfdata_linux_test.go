@@ -112,6 +112,11 @@ func TestImportOfMovedRebuiltAndCutFiles(t *testing.T) {
 		t.Errorf("the cut goes unmentioned:\n%s", cut.Stderr)
 	}
 	importing(t, harness.WriteFile(t, data+".head", whole[:50])).Exits(1, data+".head", "again")
+	packed := testenv.Output(t, "gzip", "-c", data)
+	wantSplitWhole(importing(t, harness.WriteFile(t, data+".gz", []byte(packed))).Recording(0).Stacks())
+	if cut := importing(t, harness.WriteFile(t, data+".gz", []byte(packed[:len(packed)*3/4]))).Recording(0); !strings.Contains(cut.Stderr, "cut short") {
+		t.Errorf("the cut of a gzipped file goes unmentioned:\n%s", cut.Stderr)
+	}
 	importing(t, data, "--event", "cycles").Exits(1, "cycles", "cpu-clock")
 
 	sysroot := testenv.TempDir(t)

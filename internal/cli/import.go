@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -79,6 +80,15 @@ func (f *importFlags) run(path string) error {
 
 func (f *importFlags) convert(in *input, progress func(done, total int)) (p *profile.Profile, err error) {
 	disk, finder := process.NewDiskLoader(f.disk), &locate.Finder{}
+	if in.isGzippedPerfData() {
+		unpacked, err := in.unpack(filepath.Dir(f.output.path))
+		if err != nil {
+			return nil, err
+		}
+		defer os.Remove(unpacked.file.Name())
+		defer unpacked.file.Close()
+		in = unpacked
+	}
 	head, _ := in.Peek(64)
 	switch {
 	case perfdata.Is(head):
