@@ -54,9 +54,10 @@
 #else
 #define SKINK_LABEL_NONE_(size) _Static_assert((size) != 0, "")
 #endif
+#define SKINK_TEXT_SIZE_(text) sizeof(*(0 ? (text) : ""))
 #define SKINK_LABEL_IN(category, name) SKINK_LABEL_NONE_(sizeof("" category "" name))
 #define SKINK_LABEL_TEXT_N_IN(category, text, length) \
-    SKINK_LABEL_NONE_(sizeof("" category) + sizeof(*(0 ? (text) : "")) + sizeof((length) + 0))
+    SKINK_LABEL_NONE_(sizeof("" category) + SKINK_TEXT_SIZE_(text) + sizeof((length) + 0))
 
 #else
 
@@ -234,6 +235,7 @@ enum {
     SKINK_RING_UNCLAIMED_ = 4096,                /* the limit until there is a recorder */
     SKINK_RING_SEALS_ = 7,                       /* F_SEAL_SEAL, F_SEAL_SHRINK, F_SEAL_GROW */
     SKINK_RING_FD_ = 63, /* the last one for which the kernel need not grow the table */
+    SKINK_RING_LAST_FD_ = 1023,
     SKINK_LEASE_SECONDS_ = 3
 };
 
@@ -354,11 +356,13 @@ static inline void skink_hand_over_(long recorder, long ring_fd) {
     skink_syscall_(SYS_sendmsg, recorder, &message, 0x4000L /* MSG_NOSIGNAL */);
 }
 
-/* Maps the ring that another module of this process has made, if any. */
+/* Maps the ring that another module of this process has made, if it is easily found. A second ring does no harm. */
 static inline struct skink_ring_ *skink_find_ring_(uint32_t pid) {
-    long fd, seals;
-    for (fd = SKINK_RING_FD_; (seals = skink_syscall_(SYS_fcntl, fd, 1034L /* F_GET_SEALS */)) >= 0 || errno == EINVAL; fd++) {
+    long fd;
+    for (fd = SKINK_RING_FD_; fd <= SKINK_RING_LAST_FD_; fd++) {
         uint32_t h[4] = {0, 0, 0, 0};
+        long seals = skink_syscall_(SYS_fcntl, fd, 1034L /* F_GET_SEALS */);
+        if (seals < 0 && errno != EINVAL) break;
         if (seals >= 0 && (seals & SKINK_RING_SEALS_) == SKINK_RING_SEALS_ &&
             skink_syscall_(SYS_pread64, fd, h, (long)sizeof h, 0L, 0L, 0L) == (long)sizeof h &&
             h[0] == SKINK_RING_MAGIC_ && h[1] == SKINK_RING_VERSION_ && h[2] == SKINK_RING_WORDS_ && h[3] == pid)
@@ -564,7 +568,8 @@ SKINK_EMPTY_ void skink_pause(void) {}
 SKINK_EMPTY_ void skink_resume(void) {}
 SKINK_EMPTY_ void skink_save(void) {}
 
-#define SKINK_INTERVAL(category, name, text) SKINK_LABEL_NONE_(sizeof(!(category)) + sizeof(!(name)) + sizeof(!(text)))
+#define SKINK_INTERVAL(category, name, text) \
+    SKINK_LABEL_NONE_(SKINK_TEXT_SIZE_(category) + SKINK_TEXT_SIZE_(name) + SKINK_TEXT_SIZE_(text))
 
 #endif /* markers */
 

@@ -43,6 +43,23 @@ func TestMarkersCompileAway(t *testing.T) {
 	}
 }
 
+func TestHeaderTakesEveryKindOfText(t *testing.T) {
+	t.Parallel()
+	source := harness.WriteFile(t, filepath.Join(t.TempDir(), "texts.c"), []byte(`#include "skink.h"
+		void f(const char *fixed, char *changing) {
+			char array[8] = "x";
+			SKINK_INTERVAL("literal", array, NULL); SKINK_INTERVAL(NULL, fixed, changing);
+			SKINK_LABEL_TEXT(array); SKINK_LABEL_TEXT(NULL); SKINK_LABEL_TEXT_N(changing, 3);
+		}
+`))
+	for _, build := range []string{"gcc -std=c11", "g++ -xc++ -std=c++11", "clang -std=c11", "clang++ -xc++ -std=c++11"} {
+		for _, define := range []string{"-USKINK_DISABLE", "-DSKINK_DISABLE"} {
+			words := strings.Fields(build)
+			testenv.Compile(t, "texts.o", words[0], slices.Concat(words[1:], strictMarkerFlags, []string{define, "-c", "-I", filepath.Join(testenv.Root(), "include"), source})...)
+		}
+	}
+}
+
 func TestMarkersSpareAProgramWithAFileSizeLimit(t *testing.T) {
 	t.Parallel()
 	harness.NewProgram(t, harness.Program(t, "markers"), "small-files").Exits(0)
