@@ -65,7 +65,7 @@ func (b *Binary) goLabel(frames []unwind.Frame, mem *unwind.Memory) (Label, bool
 	for frame := b.frameBytes(frames[1].SP, frames[1:], mem); len(frame) >= goRecordSize; frame = frame[4:] {
 		if bytes.HasPrefix(frame, []byte(goFirstMagic)) && bytes.HasSuffix(frame[:goRecordSize], []byte(goLastMagic)) {
 			text := frame[len(goFirstMagic):]
-			return Label{Name: Name(text), Category: clean(text[MaxText:])}, true
+			return Label{Name: Name(text), Category: clean(text[MaxText:]), Copied: true}, true
 		}
 	}
 	return Label{}, false

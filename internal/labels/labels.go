@@ -29,7 +29,8 @@ const (
 type Label struct {
 	Name     string
 	Category string   // empty if it has none
-	Push     addr.Rel // the instruction that pushed it, in the binary of the frame that holds it
+	Push     addr.Rel // the instruction that pushed it, in the binary of the frame that holds it; zero in Go
+	Copied   bool     // the name was made at run time
 }
 
 // Binary reads the labels in the frames of one binary's functions. It serves one goroutine, under object.Guard.

@@ -70,7 +70,7 @@ func words(values ...uint64) (stack []byte) {
 func TestOnlyATrueRecordIsALabel(t *testing.T) {
 	f := newFixture(t)
 	const first, second = cookie ^ stackAt, cookie ^ (stackAt + 24)
-	one := []Label{{"One", "Kind", addr.Rel(f.push - loadedAt)}}
+	one := []Label{{Name: "One", Category: "Kind", Push: addr.Rel(f.push - loadedAt)}}
 	for name, c := range map[string]struct {
 		pc    uint64
 		stack []byte

@@ -105,7 +105,7 @@ func (b *Binary) read(data []byte, base addr.Runtime) (r record, ok bool) {
 		return r, false
 	}
 	if r.Label, ok = b.staticNames(names); withText {
-		r.Name = Name(text)
+		r.Name, r.Copied = Name(text), true
 	}
 	r.Push = push
 	return r, ok

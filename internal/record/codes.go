@@ -33,6 +33,8 @@ type codeTable struct {
 	ofBinary []uint32 // by Binary.Index
 	ofName   map[namedCode]uint32
 	binaryOf map[profile.LibID]*process.Binary
+
+	copiedLabels int // among ofName
 }
 
 func newCodeTable() codeTable {

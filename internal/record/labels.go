@@ -7,6 +7,13 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
+const (
+	// maxCopiedLabels bounds the names made at run time, each of which is kept for the whole recording.
+	maxCopiedLabels = 100_000
+	otherLabel      = "[other label]"
+	otherLabelNote  = "Labels had over 100,000 different texts, so later ones are all " + otherLabel + ". Put values that never repeat in markers."
+)
+
 // appendFrames appends the walked frames, each after the labels that it has pushed.
 func (r *Recorder) appendFrames(mem *unwind.Memory) {
 	stack := &r.stack
@@ -32,6 +39,14 @@ func (r *Recorder) encodeLabel(label labels.Label) event.Frame {
 	name := namedCode{text: label.Name, category: profile.CategoryInherit, pushed: true}
 	if label.Category != "" {
 		name.category = r.profile.Category(label.Category, "")
+	}
+	if _, known := r.codes.ofName[name]; label.Copied && !known {
+		if r.codes.copiedLabels < maxCopiedLabels {
+			r.codes.copiedLabels++
+		} else {
+			name.text = otherLabel
+			r.Note(otherLabelNote)
+		}
 	}
 	return event.Frame{Code: r.codes.number(name), Address: label.Push}
 }
