@@ -26,5 +26,14 @@ func labelCost(b *bench) {
 		}
 		t.add(compiler+" -O2", fmt.Sprintf("%.2f ns", literal.median()/1000), fmt.Sprintf("%.1f ns", copied.median()/1000))
 	}
+	program := buildGo(b, "golabels")
+	var copied series
+	for range b.scaled(7, 1) {
+		var bare, withText float64
+		_, err := fmt.Sscan(testenv.Output(b, program, "cost"), &bare, &withText)
+		b.check(err)
+		copied = append(copied, withText-bare)
+	}
+	t.add("Go, `label.Do`", "", fmt.Sprintf("%.1f ns", copied.median()/1000))
 	t.print()
 }

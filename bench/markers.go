@@ -19,7 +19,7 @@ func markerCost(b *bench) {
 		command  []string
 	}{
 		{"C", []string{harness.Program(b, "marker_cost")}},
-		{"Go", []string{buildGoMarkers(b), "cost"}},
+		{"Go", []string{buildGo(b, "gomarkers"), "cost"}},
 	} {
 		results := interleave(b, rounds, []bool{false, true}, func(recorded bool, s scratch) figures {
 			if recorded {
@@ -35,8 +35,8 @@ func markerCost(b *bench) {
 	fmt.Printf("\nRounds: %d.\n", rounds)
 }
 
-func buildGoMarkers(b *bench) string {
-	path := testenv.TempDir(b) + "/gomarkers"
-	testenv.Output(b, "go", "build", "-C", harness.Source("gomarkers"), "-o", path)
+func buildGo(b *bench, name string) string {
+	path := testenv.TempDir(b) + "/" + name
+	testenv.Output(b, "go", "build", "-C", harness.Source(name), "-o", path)
 	return path
 }

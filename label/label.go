@@ -2,8 +2,8 @@
 //
 // A label is a frame that the program names itself. It appears in stacks below
 // the function that calls [Do]. Markers and counters go on the profile's timeline.
-// The package needs no cgo, and a program that is not being recorded pays only
-// a few nanoseconds for a call.
+// The package needs no cgo. A label costs the same whether or not anything records:
+// two calls and a copy of its name.
 package label
 
 // The record's layout, version 1. skink reads it from the stack, and finds the

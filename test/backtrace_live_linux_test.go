@@ -27,7 +27,13 @@ type stuckProcess struct {
 
 func startStuck(t *testing.T, threads ...string) *stuckProcess {
 	t.Helper()
-	p := &stuckProcess{Cmd: exec.Command(harness.Program(t, "stuck"), threads...)}
+	return startReady(t, harness.Program(t, "stuck"), threads...)
+}
+
+// startReady returns once a program has printed "ready".
+func startReady(t *testing.T, program string, args ...string) *stuckProcess {
+	t.Helper()
+	p := &stuckProcess{Cmd: exec.Command(program, args...)}
 	p.input, _ = p.StdinPipe()
 	output, _ := p.StdoutPipe()
 	if err := p.Start(); err != nil {

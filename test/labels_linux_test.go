@@ -205,24 +205,43 @@ func TestALabelLeavesItsFunctionInlinable(t *testing.T) {
 	}
 }
 
-// The page's first C program is built and recorded with its commands, and must show the stacks that it prints.
+// The page's programs are built and recorded with its commands, and must show the stacks that it prints.
 func TestLabelsPage(t *testing.T) {
 	t.Parallel()
 	page := harness.ReadFile(t, filepath.Join(testenv.Root(), "docs", "labels.md"))
-	block := func(language string) []byte {
-		match := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(page)
-		if match == nil {
-			t.Fatalf("the page has no block of %s", language)
-		}
-		return match[1]
+	for _, language := range []string{"c", "go"} {
+		t.Run(language, func(t *testing.T) {
+			blocks := regexp.MustCompile("(?s)```" + language + "\n(.*?)```.*?```sh\n(.*?)```.*?```text\n(.*?)```").FindSubmatch(page)
+			if blocks == nil {
+				t.Fatal("the page has no such example")
+			}
+			source, commands, printed := blocks[1], string(blocks[2]), string(blocks[3])
+			shell := harness.NewProgram(t, "sh", "-ec", "PATH="+filepath.Dir(harness.Skink())+":$PATH\n"+commands)
+			harness.WriteFile(t, filepath.Join(shell.Dir, "server."+language), source)
+			if language == "go" {
+				needLabelPackage(t, shell)
+			} else if err := os.CopyFS(filepath.Join(shell.Unprivileged().Dir, "skink", "include"), os.DirFS(filepath.Join(testenv.Root(), "include"))); err != nil {
+				t.Fatal(err)
+			}
+			stacks := harness.ParseFolded(t, shell.Exits(0).Stdout)
+			for line := range strings.Lines(printed) {
+				stacks.WantAtLeast(strings.TrimPrefix(line[:strings.LastIndexByte(line, ' ')], "…;"), 3)
+			}
+		})
 	}
-	shell := harness.NewProgram(t, "sh", "-ec", "PATH="+filepath.Dir(harness.Skink())+":$PATH\n"+string(block("sh")))
-	harness.WriteFile(t, filepath.Join(shell.Dir, "server.c"), block("c"))
-	if err := os.CopyFS(filepath.Join(shell.Dir, "skink", "include"), os.DirFS(filepath.Join(testenv.Root(), "include"))); err != nil {
-		t.Fatal(err)
+}
+
+// needLabelPackage makes a command's folder a module that uses this checkout, and this user's Go caches.
+func needLabelPackage(t *testing.T, shell *harness.Command) {
+	t.Helper()
+	dir := shell.Dir
+	shell.Env = append(os.Environ(), "HOME="+dir, "XDG_CACHE_HOME="+dir, "GOFLAGS=-buildvcs=false")
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOENV"} {
+		shell.Env = append(shell.Env, name+"="+strings.TrimSpace(testenv.Output(t, "go", "env", name)))
 	}
-	stacks := harness.ParseFolded(t, shell.Unprivileged().Exits(0).Stdout)
-	for line := range strings.Lines(string(block("text"))) {
-		stacks.WantAtLeast(strings.TrimPrefix(line[:strings.LastIndexByte(line, ' ')], "…;"), 3)
-	}
+	const module = "github.com/skink-profiler/skink"
+	_, requirements, _ := strings.Cut(string(harness.ReadFile(t, filepath.Join(testenv.Root(), "go.mod"))), "\n")
+	harness.WriteFile(t, filepath.Join(dir, "go.mod"),
+		[]byte("module server\n"+requirements+"require "+module+" v0.0.0\nreplace "+module+" => "+strconv.Quote(testenv.Root())+"\n"))
+	harness.WriteFile(t, filepath.Join(dir, "go.sum"), harness.ReadFile(t, filepath.Join(testenv.Root(), "go.sum")))
 }

@@ -1,6 +1,7 @@
 package backtrace
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/skink-profiler/skink/internal/labels"
@@ -14,7 +15,7 @@ const labelMethod = "label"
 
 // findLabels reads the labels of the last walk, while its memory is at hand.
 func (t *tracer) findLabels(mem *unwind.Memory) {
-	t.pushed = map[int][]labels.Label{}
+	t.pushed, t.hidden = map[int][]labels.Label{}, map[int]bool{}
 	for i := range t.walked {
 		binary, ok := t.walked[i].Region.Owner.(*process.Binary)
 		if !ok {
@@ -25,21 +26,27 @@ func (t *tracer) findLabels(mem *unwind.Memory) {
 			reader = labels.Open(binary.Module)
 			t.readers[binary] = reader
 		}
-		if reader != nil {
-			if found := reader.Append(nil, t.walked[i:], mem); found != nil {
-				t.pushed[i] = found
-			}
+		if reader == nil {
+			continue
+		}
+		frame := &t.walked[i]
+		if found := reader.Append(t.pushed[i], t.walked[i:], mem); found != nil {
+			t.pushed[i] = found
+		}
+		// A Go label stands for the calls that hold it. The frame in which a thread has stopped always shows.
+		if at, ok := frame.Address.Rel(frame.Region.Base); ok && reader.Hides(at) && i+1 < len(t.walked) {
+			t.pushed[i+1], t.pushed[i], t.hidden[i] = t.pushed[i], nil, frame.Address != frame.PC
 		}
 	}
 }
 
-// mergeLabels puts the frame's labels among its functions.
+// mergeLabels puts the frame's labels among its functions. One with no push address is from the frame's own call.
 func (f *Frame) mergeLabels() {
 	chain := labels.Visible(f.Functions)
 	f.Functions, f.isLabel = slices.Clone(chain), make([]bool, len(chain))
 	depth := 0
 	for _, label := range slices.Backward(f.labels) {
-		push := labels.Visible(f.binary.Module.Lookup(label.Push).Frames)
+		push := labels.Visible(f.binary.Module.Lookup(cmp.Or(label.Push, f.rel)).Frames)
 		depth = max(depth, labels.Depth(chain, push))
 		at := max(len(chain)-depth, 0)
 		f.Functions, f.isLabel = slices.Insert(f.Functions, at, symbols.Frame{Function: label.Name, File: push[0].File, Line: push[0].Line}), slices.Insert(f.isLabel, at, true)

@@ -31,6 +31,7 @@ type tracer struct {
 
 	readers map[*process.Binary]*labels.Binary
 	pushed  map[int][]labels.Label // by index in walked
+	hidden  map[int]bool           // likewise
 }
 
 type frameKey struct {
@@ -95,13 +96,16 @@ func (t *tracer) thread(tid int, name, leftStack string) Thread {
 	case t.end != unwind.Whole:
 		thread.Incomplete = t.end.String()
 	}
-	thread.Frames = make([]*Frame, len(walked))
+	thread.Frames = make([]*Frame, 0, len(walked))
 	for i := range walked {
+		if t.hidden[i] {
+			continue
+		}
 		method := walked[i].Method.String()
 		if i > 0 && walked[i-1].Region == t.space.stray {
 			method = strayCall
 		}
-		thread.Frames[i] = t.intern(&walked[i], method, t.pushed[i])
+		thread.Frames = append(thread.Frames, t.intern(&walked[i], method, t.pushed[i]))
 	}
 	return thread
 }
@@ -109,7 +113,7 @@ func (t *tracer) thread(tid int, name, leftStack string) Thread {
 func (t *tracer) intern(w *unwind.Frame, method string, pushed []labels.Label) *Frame {
 	key := frameKey{address: w.Address, pc: w.PC, method: method}
 	if pushed != nil {
-		key.labels = fmt.Sprintf("%q", pushed)
+		key.labels = fmt.Sprintf("%#v", pushed)
 	}
 	f := t.known[key]
 	if f != nil {
