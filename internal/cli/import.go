@@ -85,8 +85,7 @@ func (f *importFlags) convert(in *input, progress func(done, total int)) (p *pro
 		if err != nil {
 			return nil, err
 		}
-		defer os.Remove(unpacked.file.Name())
-		defer unpacked.file.Close()
+		defer func() { _, _ = unpacked.file.Close(), os.Remove(unpacked.file.Name()) }()
 		in = unpacked
 	}
 	head, _ := in.Peek(64)

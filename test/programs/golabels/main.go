@@ -1,3 +1,5 @@
+//go:build linux
+
 // Golabels spends time in leaves whose names say which labels must be above them.
 package main
 
