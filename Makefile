@@ -22,8 +22,10 @@ cross:
 	done
 
 # After setup every tool is there, so a test that misses one fails instead of skipping.
+# The end-to-end tests measure shares of time, so they get the machine to themselves.
 test: setup lint cross
-	SKINK_REQUIRE_TOOLS=1 go test -timeout 15m ./...
+	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m $$(go list ./... | grep -v '/test$$')
+	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m ./test
 
 bench: setup
 	go run ./bench

@@ -14,7 +14,7 @@ import (
 
 // The system that is recorded here, and whose settings change, is a guest.
 func TestInAGuest(t *testing.T) {
-	machine := guest.AMD64
+	machine := guest.AMD64.WithOwnClock()
 	work := testenv.Compile(t, "work", machine.Compiler, append([]string{harness.Source("work.c"), "-static"}, harness.CFlags...)...)
 	record := func(nobody bool, sysctls map[string]string, args ...string) guest.Command {
 		return guest.Command{

@@ -58,7 +58,7 @@ func TestUnwritableOutputIsFoundBeforeTheCommandStarts(t *testing.T) {
 }
 
 func TestRefusedPerfEventsAreExplained(t *testing.T) {
-	record := harness.NewProgram(t, harness.Program(t, "noperf"), harness.Skink(), "record", "-s", "echo", "started")
+	record := harness.NewProgram(t, harness.Program(t, "noperf"), harness.Skink(), "record", "-s", "--sampler", "perf", "echo", "started")
 	if result := record.Exits(1, "perf_event_open", "seccomp"); result.Stdout != "" {
 		t.Errorf("the command ran, and printed %q", result.Stdout)
 	}

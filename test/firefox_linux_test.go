@@ -10,7 +10,8 @@ import (
 
 func TestFirefoxProfilerFindsTheSplit(t *testing.T) {
 	t.Parallel()
-	tree := profilercli.CallTree(t, harness.Record(t, harness.Program(t, "split")).Path, 0)
+	// The loader's tree adds up every kind of time, and a busy machine would add waits for a CPU.
+	tree := profilercli.CallTree(t, harness.Record(t, "--no-waits", harness.Program(t, "split")).Path, 0)
 	_, all := tree.Sum("main")
 	if all < 400 {
 		t.Fatalf("the loader finds %g samples under main, want about 500", all)
