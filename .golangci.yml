@@ -192,7 +192,15 @@ linters:
             - github.com/skink-profiler/skink/internal/module
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/procfs
+            - github.com/skink-profiler/skink/internal/source/peek
             - github.com/skink-profiler/skink/internal/unwind
+        jit:
+          list-mode: lax
+          files: ["**/internal/jit/*.go", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/addr
+            - github.com/skink-profiler/skink/internal/cursor
         markers:
           list-mode: lax
           files: ["**/internal/markers/**", "!$test"]
@@ -240,6 +248,7 @@ linters:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/jit
             - github.com/skink-profiler/skink/internal/journal
             - github.com/skink-profiler/skink/internal/launch
             - github.com/skink-profiler/skink/internal/locate

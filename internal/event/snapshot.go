@@ -2,6 +2,7 @@ package event
 
 import (
 	"slices"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
@@ -11,7 +12,8 @@ import (
 // Snapshot is a thread's state at one instant.
 type Snapshot struct {
 	Task
-	Arch   arch.Arch // of Regs; Unknown if the thread has no user state
+	Taken  time.Duration // zero if it was since the last event
+	Arch   arch.Arch     // of Regs; Unknown if the thread has no user state
 	Regs   arch.Regs
 	Memory unwind.Memory
 	// Cut is set if the copy of the stack ends where memory could not be read, and not at its size limit.

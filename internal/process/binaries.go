@@ -34,7 +34,8 @@ type Binary struct {
 	Module *module.Module // nil if the file could not be read
 	Err    error          // why not
 
-	shift addr.Runtime // see shiftOf
+	shift    addr.Runtime // see shiftOf
+	builtins *fileRange   // see InV8Builtins
 }
 
 // Binaries opens each mapped file once, and holds it.

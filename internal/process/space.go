@@ -44,6 +44,9 @@ func (s *Space) Find(a addr.Runtime) *unwind.Region {
 // Version identifies the Space's content.
 func (s *Space) Version() uint64 { return s.changed + 1 }
 
+// Touch changes the version, for a user whose view of the same regions has changed.
+func (s *Space) Touch() { s.changed = lastVersion.Add(1) }
+
 // Regions returns the regions in order of address. The caller must not change them.
 func (s *Space) Regions() []*unwind.Region { return slices.Concat(s.runs...) }
 

@@ -12,13 +12,14 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-// code is what an event.Frame's Code stands for: a binary, the kernel, or else a name.
+// code is what an event.Frame's Code stands for: a binary, the kernel, generated code, or else a name.
 type code struct {
-	binary *process.Binary
-	labels *labels.Binary // nil if the binary pushes none
-	kernel bool
-	lib    profile.LibID
-	name   namedCode
+	binary    *process.Binary
+	labels    *labels.Binary // nil if the binary pushes none
+	kernel    bool
+	generated bool
+	lib       profile.LibID
+	name      namedCode
 }
 
 type namedCode struct {
@@ -115,6 +116,8 @@ func (r *Recorder) frameID(f event.Frame) profile.FrameID {
 		r.prefetch.add(c.binary.Module, f.Address)
 	case c.kernel:
 		id = r.builder.Native(c.lib, f.Address, profile.CategoryKernel)
+	case c.generated:
+		id = r.placeFrame(f.Address)
 	case c.name.pushed:
 		id = r.builder.Pushed(c.name.text, c.name.category, f.Address)
 	default:

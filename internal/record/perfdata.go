@@ -34,6 +34,7 @@ func Replay(recording *perfdata.Recording, eventName string, disk *process.DiskL
 		}
 		return r.kernel.symbols() != nil
 	}
+	r.jit.clock = replay.FromMonotonic
 	replay.Run(r)
 	r.nameFromRecording(recording.Symbols)
 	return r, nil

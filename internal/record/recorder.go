@@ -36,6 +36,7 @@ type Recorder struct {
 	frames   map[event.Frame]profile.FrameID
 	prefetch *prefetcher
 	kernel   kernelCode
+	jit      generated
 
 	walker *unwind.Walker
 	walked []unwind.Frame
@@ -49,7 +50,7 @@ func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder 
 	builder := profile.NewBuilder()
 	meta.Quality.Incomplete, meta.Quality.Lost = map[string]int64{}, map[string]int64{}
 	builder.Profile.Meta = meta
-	return &Recorder{
+	r := &Recorder{
 		builder:   builder,
 		profile:   builder.Profile,
 		origin:    origin,
@@ -62,6 +63,8 @@ func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder 
 		kernel:    kernelCode{symbols: sync.OnceValue(kallsyms.Running)},
 		walker:    unwind.NewWalker(),
 	}
+	r.startGenerated(loader)
+	return r
 }
 
 // Lose implements event.Handler.
@@ -90,6 +93,7 @@ func (r *Recorder) since(at time.Duration) time.Duration {
 // Finish ends the recording and returns its profile, with names.
 func (r *Recorder) Finish(progress func(done, total int)) *profile.Profile {
 	r.prefetch.stop()
+	r.nameGenerated(r, true)
 	r.profile.EndAt(r.profile.Meta.Duration)
 	slices.SortStableFunc(r.profile.Processes, func(a, b *profile.Process) int { return cmp.Compare(a.Start, b.Start) })
 	r.kernel.name(r.profile)

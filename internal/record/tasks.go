@@ -21,6 +21,9 @@ type liveProcess struct {
 	// inExec holds from an exec until the new program is seen to run. Until
 	// then a sample in the kernel has the old program's registers.
 	inExec bool
+	born   bool // its program started during the recording
+	isJVM  bool
+	jit    *jitProcess // nil until it shows a sign of generated code
 }
 
 type liveThread struct {
@@ -41,7 +44,8 @@ func (r *Recorder) Fork(at time.Duration, parent, child event.Task) {
 	if p == nil || child.PID == child.TID {
 		p = r.startProcess(at, child.PID, parent.PID)
 		if from := r.processes[parent.PID]; from != nil && from != p && parent.TID != 0 {
-			p.Name, p.space = from.Name, from.space
+			p.Name, p.space, p.born = from.Name, from.space, true
+			r.forkJIT(from, p)
 			for _, region := range p.space.Regions() {
 				r.listMapping(p, region, at)
 			}
@@ -60,6 +64,10 @@ func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
 	if t := r.threads[task.TID]; p != nil && t != nil && len(p.Threads) == 1 && t.End == profile.Alive && t.Samples.Len() == 0 {
 		// Nothing was seen between the fork and the exec, so the copy of the parent is not worth a row.
 		p.space, p.Mappings, t.Name = process.Space{}, nil, name
+		if p.jit != nil {
+			p.jit.close()
+		}
+		p.jit, p.isJVM = nil, false
 	} else {
 		parent := 0
 		if p != nil {
@@ -68,7 +76,7 @@ func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
 		p = r.startProcess(at, task.PID, parent)
 		r.startThread(at, p, task.TID).Name = name
 	}
-	p.Name, p.inExec = name, true
+	p.Name, p.inExec, p.born = name, true, true
 }
 
 // Rename implements event.Handler.
@@ -91,9 +99,15 @@ func (r *Recorder) Exit(at time.Duration, task event.Task) {
 func (r *Recorder) Map(m *event.Map) {
 	at := r.since(m.Time)
 	p := r.thread(at, m.Task).process
+	if r.mapJIT(p, m, false) {
+		return
+	}
 	region := unwind.Region{Start: m.Start, End: m.End}
 	if object.Guard(func() { region = r.binaries.Region(m) }) != nil {
 		r.Lose("files that shrank while they were read", 1)
+	}
+	if region.Owner == nil {
+		r.mapJIT(p, m, true)
 	}
 	if p.space.Insert(region) {
 		r.listMapping(p, &region, at)
@@ -130,6 +144,7 @@ func (r *Recorder) thread(at time.Duration, task event.Task) *liveThread {
 
 func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess {
 	if old := r.processes[pid]; old != nil {
+		r.endJIT(old)
 		for _, thread := range old.Threads {
 			if t := r.threads[thread.TID]; t != nil && t.Thread == thread {
 				r.endThread(t, at)
@@ -178,6 +193,7 @@ func (r *Recorder) forgetExited(now time.Duration) {
 			delete(r.threads, t.TID)
 		}
 		if p := t.process; p.running == 0 && r.processes[p.PID] == p {
+			r.endJIT(p)
 			delete(r.processes, p.PID)
 		}
 	}

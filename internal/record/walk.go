@@ -9,8 +9,6 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
-const jitCode = "[jit code]"
-
 // Reasons for an incomplete stack, besides the unwinder's own.
 const (
 	// ReasonCopyCut is for a stack of which the source could not copy enough.
@@ -36,12 +34,13 @@ func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
 func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 	stack := &r.stack
 	r.walked = r.walked[:0]
+	space := r.spaceFor(p, s)
 	fault := object.Guard(func() {
 		if s.Arch == arch.Unknown {
-			r.walked, stack.End = r.walker.Follow(&p.space, s.Callers, r.walked)
+			r.walked, stack.End = r.walker.Follow(space, s.Callers, r.walked)
 			r.appendFrames(nil)
 		} else {
-			r.walked, stack.End = r.walker.Walk(&p.space, s.Arch, &s.Regs, &s.Memory, r.walked)
+			r.walked, stack.End = r.walker.Walk(space, s.Arch, &s.Regs, &s.Memory, r.walked)
 			r.appendFrames(&s.Memory)
 		}
 	})
@@ -66,6 +65,11 @@ func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 }
 
 func (r *Recorder) encode(f *unwind.Frame) event.Frame {
+	if f.Region.Generated {
+		if frame, ok := r.encodeGenerated(f); ok {
+			return frame
+		}
+	}
 	if binary, ok := f.Region.Owner.(*process.Binary); ok {
 		if rel, ok := f.Address.Rel(f.Region.Base); ok {
 			return event.Frame{Code: r.codeOf(binary), Address: rel}

@@ -93,6 +93,7 @@ func subtract(counts, earlier map[string]int64) {
 // dropBefore forgets the profile's past. The stacks that a source holds are in codes, which keep their numbers.
 func (r *Recorder) dropBefore(from time.Duration) {
 	r.builder.DropBefore(from)
+	r.jit.dropBefore(r.profile, r.origin+from)
 	clear(r.frames)
 	for _, t := range r.threads {
 		t.frames, t.stacks = nil, nil
@@ -118,5 +119,6 @@ func (r *Recorder) freeze() *Recorder {
 	frozen := &Recorder{profile: r.profile.Clone(), binaries: r.binaries, kernel: r.kernel, prefetch: startPrefetcher()}
 	frozen.codes.binaryOf = maps.Clone(r.codes.binaryOf)
 	frozen.kernel.windows = slices.Clone(r.kernel.windows)
+	r.nameGenerated(frozen, false)
 	return frozen
 }

@@ -85,6 +85,10 @@ func (w *Walker) site(at position) *site {
 		return nil
 	}
 	c := w.rule(w.origin(region, at))
+	if region.Generated {
+		w.passing = site{pc: at.pc, inCall: at.inCall, region: region, rule: c.rule, method: c.method}
+		return &w.passing
+	}
 	set[1] = set[0]
 	set[0] = site{version: w.version, pc: at.pc, inCall: at.inCall, region: region, rule: c.rule, method: c.method}
 	return &set[0]

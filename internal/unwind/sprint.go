@@ -31,7 +31,7 @@ func (w *Walker) hopSet(pc addr.Runtime) *[2]hop {
 func (w *Walker) keepHop(s *site) {
 	r := &s.rule
 	inFrame := func(slot int16) bool { return slot <= -8 && r.CFAOffset+int32(slot) >= 0 }
-	if !s.inCall || w.wordSize != 8 || methods[s.method].inferred || r.Kind != rule.FromSP && r.Kind != rule.FromFP ||
+	if !s.inCall || s.version == 0 || w.wordSize != 8 || methods[s.method].inferred || r.Kind != rule.FromSP && r.Kind != rule.FromFP ||
 		r.CFAOffset > math.MaxUint16 || !inFrame(r.RASlot) || r.FPSlot != 0 && !inFrame(r.FPSlot) {
 		return
 	}

@@ -22,6 +22,8 @@ type Region struct {
 	Base       addr.Runtime // where the module's relative addresses count from
 	Module     *Module      // nil for generated code, and for a file that could not be read
 	Owner      any          // for the Space's own use
+	// Generated code can change while the Space's version stays. Such a Region need last only for one walk.
+	Generated bool
 }
 
 // Memory is what a walk may read.

@@ -3,6 +3,7 @@ package unwind
 import (
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
@@ -23,6 +24,8 @@ type Walker struct {
 	rules    map[ruleKey]cachedRule
 	opinions map[ruleKey]*rule.Row
 	bases    map[ruleKey]cachedBase
+	leaves   map[leaf]code.Shape
+	passing  site // in generated code, and so not cached
 	rows     [1 << rowBits]*cachedRow
 	calls    [1 << callBits]cachedCall
 
@@ -135,8 +138,10 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			end = UnknownRegister
 		case method == GoSwitch:
 			end = w.leaveGoSwitch(&s, frames, limit-MaxFrames)
-		case kind == rule.Unknown, method == FramePointer && !w.hasFrameRecord(&s, f):
+		case kind == rule.Unknown:
 			end = NoRule
+		case method == FramePointer && !w.hasFrameRecord(&s, f):
+			end = w.stepGenerated(&s, f)
 		case kind == rule.Interpret:
 			end = w.interpret(&s, frames)
 		default:

@@ -27,12 +27,13 @@ const (
 
 // attr is one of the recording's events.
 type attr struct {
-	name   string
-	kind   uint32
-	config uint64
-	rate   uint64 // samples a second, or else events a sample
-	flags  uint64
-	layout perfrecord.Layout
+	name      string
+	kind      uint32
+	config    uint64
+	rate      uint64 // samples a second, or else events a sample
+	flags     uint64
+	layout    perfrecord.Layout
+	monotonic bool // its clock is CLOCK_MONOTONIC
 }
 
 type attrTable struct {
@@ -53,6 +54,9 @@ func (t *attrTable) add(data, ids []byte) error {
 	a.layout.Fields, a.layout.ReadFormat, a.flags = c.U64(), c.U64(), c.U64()
 	c.Skip(24) // wakeup_events to config2
 	a.layout.BranchFlags, a.layout.RegsMask = c.U64(), c.U64()
+	c.Skip(4) // sample_stack_user
+	const flagUseClockID, clockMonotonic = 1 << 25, 1
+	a.monotonic = c.U32() == clockMonotonic && a.flags&flagUseClockID != 0
 	t.list = append(t.list, a)
 	for c := cursor.New("IDs", ids); c.Len() >= 8; {
 		t.assign(c.U64(), a)

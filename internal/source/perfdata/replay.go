@@ -76,6 +76,11 @@ func (p *Replay) Run(h event.Handler) {
 	}
 }
 
+// FromMonotonic converts a reading of CLOCK_MONOTONIC to the events' time, if they were recorded by that clock.
+func (p *Replay) FromMonotonic(reading time.Duration) (time.Duration, bool) {
+	return reading - p.origin, p.chosen.monotonic && p.origin > 0
+}
+
 func (p *Replay) enqueue(record perfrecord.Record) error {
 	switch kind := record.Type(); kind {
 	case typeFinishedRound:
@@ -156,6 +161,7 @@ func (p *Replay) deliverSample(s *perfrecord.Sample, at time.Duration) {
 	if p.chosen.layout.Fields&perfrecord.FieldStackUser == 0 && len(s.Callers) > 0 {
 		s.Arch = arch.Unknown // registers with no stack lead nowhere
 	}
+	s.Taken = max(at, 1)
 	sample.Stack = p.handler.Unwind(&s.Snapshot)
 	p.handler.Sample(sample)
 }

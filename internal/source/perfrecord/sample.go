@@ -38,6 +38,7 @@ func (l *Layout) Sample(r Record, s *Sample) error {
 		s.Task = readTask(&c)
 	}
 	s.Time = time.Duration(l.read(&c, FieldTime))
+	s.Taken = s.Time
 	c.Skip(l.size(FieldAddr))
 	if l.has(FieldID) {
 		s.ID = c.U64()
