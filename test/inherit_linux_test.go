@@ -23,7 +23,8 @@ func TestCommandInheritsWhatItWouldWithoutSkink(t *testing.T) {
 	testenv.Tool(t, "chrt")
 	// A shell changes its own signals, so they are shown by a program that does not.
 	commands := [][]string{{"sh", "-c", show}, {"grep", "-E", "^(Sig(Blk|Ign)|Umask|Cpus_allowed:)", "/proc/self/status"}}
-	for _, flags := range []string{"--sampler perf", "--sampler ptrace"} {
+	// What the runtime flags add to the environment has a test of its own.
+	for _, flags := range []string{"--sampler perf --no-runtime-flags", "--sampler ptrace --no-runtime-flags"} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			for _, command := range commands {

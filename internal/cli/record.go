@@ -52,6 +52,7 @@ func (f *recordFlags) run() error {
 	if err != nil {
 		return err
 	}
+	defer result.Close()
 	if err := finishAndSave(result.Recorder, out); err != nil {
 		return err
 	}

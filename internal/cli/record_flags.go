@@ -39,6 +39,8 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Event, "event", "", "sample on `EVENT` and not on CPU time: "+strings.Join(record.Events(), ", "))
 	flags.BoolVar(&f.NoWaits, "no-waits", false, "do not record the time that threads spend waiting")
 	flags.Var(stacksFlag{&f.Omit.Native, &f.Omit.Labels}, "stacks", stacksUsage)
+	flags.BoolVar(&f.NoRuntimeFlags, "no-runtime-flags", false, "do not make Node, the JVM, .NET and Firefox name their generated code")
+	flags.BoolVar(&f.PythonFrames, "python-frames", false, "make CPython 3.12 and later name its functions, which slows its calls")
 	flags.VarP((*seconds)(&f.Duration), "duration", "d", "stop recording after `DURATION`, such as 30, 1.5s or 2m")
 	flags.Var((*seconds)(&f.Delay), "delay", "start recording only after `DURATION`")
 	flags.BoolVar(&f.Paused, "paused", false, "start paused; SIGUSR2 resumes and pauses")
@@ -55,6 +57,8 @@ func (f *recordFlags) complete(flags *pflag.FlagSet, args []string) error {
 		return usagef("-a records every process already; give either -p or -a")
 	case attached && len(args) > 0:
 		return usagef("give either -p or a command, not both; for several processes write -p 12,34, and to set a time limit use -d")
+	case f.PythonFrames && len(args) == 0:
+		return usagef("--python-frames needs a command to start; for a process that you start yourself, set PYTHONPERFSUPPORT=1")
 	case !(f.rate >= minRate && f.rate <= maxRate):
 		return usagef("--rate must be between %v and %v, not %v", minRate, maxRate, f.rate)
 	case !slices.Contains(samplers, f.Sampler):

@@ -27,6 +27,9 @@ type Options struct {
 	NoWaits  bool
 	Omit     Omit
 
+	NoRuntimeFlags bool // neither set anything for Node, the JVM and their like, nor ask a JVM for its map
+	PythonFrames   bool
+
 	Delay    time.Duration
 	Duration time.Duration // counts from the end of Delay; 0 for no limit
 	Paused   bool
@@ -59,4 +62,6 @@ type Result struct {
 	*Recorder
 	// Wait waits for the command, if there is one, and returns its exit status and the signal that killed it, if any.
 	Wait func() (int, os.Signal)
+	// Close removes the files that runtimes wrote for skink. It comes after Finish and Wait.
+	Close func()
 }

@@ -45,6 +45,7 @@ func Live(o Options) (*Result, error) {
 	rings := listenForRings(o, t.pids)
 	defer rings.Close()
 	meta := describe(o, t)
+	keeper := keepRuntimes(o, t)
 	source, origin, err := chooseSampler(o, t, &meta)
 	if err != nil {
 		return nil, err
@@ -52,7 +53,7 @@ func Live(o Options) (*Result, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	var failure error
-	s := newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control)
+	s := runtimeSession{newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control), keeper}
 	s.setPaused, s.stop = source.SetPaused, stop
 	s.openInbox(rings, event.Now)
 	s.ready = func() {
@@ -70,7 +71,12 @@ func Live(o Options) (*Result, error) {
 	outrankTarget()
 	err = source.Run(ctx, s)
 	go source.Close() // the kernel takes its time, and nothing depends on it
-	return &Result{Recorder: s.finish(), Wait: t.status}, cmp.Or(failure, err)
+	result := &Result{Recorder: s.finish(t), Wait: t.status, Close: keeper.Close}
+	if err = cmp.Or(failure, err); err != nil {
+		result.Close()
+		return nil, err
+	}
+	return result, nil
 }
 
 func controlBySignal(control Control) {

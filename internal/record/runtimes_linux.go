@@ -1,0 +1,76 @@
+package record
+
+import (
+	"os"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/jit/runtimes"
+)
+
+// keepRuntimes switches the command's runtimes on, and so comes before it starts.
+func keepRuntimes(o Options, t *target) *runtimes.Keeper {
+	var switches runtimes.Switches
+	if c := t.command; c != nil {
+		switches = runtimes.Switch(runtimes.Choice{Usual: !o.NoRuntimeFlags, Python: o.PythonFrames}, c.Path, c.Args, c.Env)
+		c.Args, c.Env = switches.Args, switches.Env
+	}
+	return runtimes.Keep(switches, !o.NoRuntimeFlags)
+}
+
+// runtimeSession is a session that tells a Keeper of its processes, and takes in what that finds.
+// In a recording of the system, it tells only of the command and its descendants.
+type runtimeSession struct {
+	*session
+	keeper *runtimes.Keeper
+}
+
+func (s runtimeSession) Fork(at time.Duration, parent, child event.Task) {
+	s.session.Fork(at, parent, child)
+	switch {
+	case child.PID != child.TID:
+		s.keeper.StartThread(child.PID)
+	case !s.options.System || s.keeper.Knows(parent.PID) || parent.PID == os.Getpid():
+		s.keeper.Start(at, child.PID, parent.PID)
+	}
+}
+
+func (s runtimeSession) Map(m *event.Map) {
+	s.session.Map(m)
+	if !s.options.System && !s.keeper.Knows(m.PID) { // the command's fork comes before the first event
+		s.keeper.Start(m.Time, m.PID, os.Getpid())
+	}
+	s.keeper.Map(m.PID, m.Path)
+}
+
+func (s runtimeSession) Exit(at time.Duration, task event.Task) {
+	s.session.Exit(at, task)
+	if p := s.processes[task.PID]; p == nil || p.running == 0 {
+		s.keeper.Exit(at, task.PID)
+	}
+}
+
+func (s runtimeSession) Advance(now time.Duration) {
+	s.takeNews()
+	s.session.Advance(now)
+}
+
+func (s runtimeSession) takeNews() {
+	news := s.keeper.News()
+	for _, note := range news.Notes {
+		s.Note(note)
+	}
+	for _, m := range news.Maps {
+		_ = m // SNAPSHOT
+	}
+}
+
+// finish takes the last maps. The command may run on, and start more runtimes.
+func (s runtimeSession) finish(t *target) *Recorder {
+	s.keeper.End()
+	s.takeNews()
+	if c := t.command; c != nil && c.PID != 0 {
+		s.keeper.Follow(c.PID, c.Ended())
+	}
+	return s.session.finish()
+}
