@@ -31,14 +31,14 @@ func (s runtimeSession) Fork(at time.Duration, parent, child event.Task) {
 	case child.PID != child.TID:
 		s.keeper.StartThread(child.PID)
 	case !s.options.System || s.keeper.Knows(parent.PID) || parent.PID == os.Getpid():
-		s.keeper.Start(at, child.PID, parent.PID)
+		s.keeper.Start(child.PID, parent.PID)
 	}
 }
 
 func (s runtimeSession) Map(m *event.Map) {
 	s.session.Map(m)
 	if !s.options.System && !s.keeper.Knows(m.PID) { // the command's fork comes before the first event
-		s.keeper.Start(m.Time, m.PID, os.Getpid())
+		s.keeper.Start(m.PID, os.Getpid())
 	}
 	s.keeper.Map(m.PID, m.Path)
 }
@@ -46,7 +46,7 @@ func (s runtimeSession) Map(m *event.Map) {
 func (s runtimeSession) Exit(at time.Duration, task event.Task) {
 	s.session.Exit(at, task)
 	if p := s.processes[task.PID]; p == nil || p.running == 0 {
-		s.keeper.Exit(at, task.PID)
+		s.keeper.Exit(task.PID)
 	}
 }
 
@@ -61,7 +61,7 @@ func (s runtimeSession) takeNews() {
 		s.Note(note)
 	}
 	for _, m := range news.Maps {
-		_ = m // SNAPSHOT
+		s.JITSnapshot(m.PID, m.Time, m.Text)
 	}
 }
 

@@ -67,11 +67,7 @@ func (w *watcher) askForMaps() (asked bool) {
 		pause = max(min(time.Since(began)/ageShare, lastMapPause), firstMapPause, costShare*time.Since(start))
 	}
 	if !procfs.Alive(w.pid) && (w.ownFiles || k.switches.addedTo(w.invocation)) {
-		at := event.Now()
-		if isClosed(w.exited) {
-			at = w.exitTime
-		}
-		got = w.deliverMap(at) || got
+		got = got || w.tmp.holds(w.fileName(perfMap)) // the recorder reads the one written at exit
 	}
 	if !got && failure != nil {
 		if errors.Is(failure, errNotListening) && !procfs.Alive(w.pid) {
@@ -107,18 +103,16 @@ func (w *watcher) askForMap() (sent bool, err error) {
 		return true, fmt.Errorf("it did not answer in %v; is it stopped?", patience)
 	case status != "0":
 		return true, errors.New("it refused the request; run skink as the same user and group")
-	case !w.deliverMap(event.Now()):
+	}
+	at := event.Now()
+	text := w.tmp.read(name, w.uid, maxMapSize)
+	if len(text) == 0 {
 		return true, errors.New("it wrote no map; it must be able to write to its /tmp")
 	}
-	return true, nil
-}
-
-func (w *watcher) deliverMap(at time.Duration) bool {
-	text := w.tmp.read(w.fileName(perfMap), w.uid, maxMapSize)
-	if len(text) > 0 {
+	if bytes.HasSuffix(text, []byte("\n")) { // or else it is being written anew at exit
 		w.keeper.deliver(Map{PID: w.pid, Time: at, Text: text})
 	}
-	return len(text) > 0
+	return true, nil
 }
 
 // connect opens the attach socket, if it is this very process that listens there.

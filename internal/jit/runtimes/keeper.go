@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
@@ -46,7 +45,6 @@ type process struct {
 	pid, parent int
 	watchers    []*watcher
 	exited      chan struct{}
-	exitTime    time.Duration // valid once exited is closed
 }
 
 // Keep starts a Keeper. It comes before the command starts.
@@ -62,8 +60,8 @@ func Keep(switches Switches, askJVMs bool) *Keeper {
 func (k *Keeper) Knows(pid int) bool { return k.processes[pid] != nil }
 
 // Start announces a process. All others are left alone.
-func (k *Keeper) Start(at time.Duration, pid, parent int) {
-	k.Exit(at, pid)
+func (k *Keeper) Start(pid, parent int) {
+	k.Exit(pid)
 	p := &process{pid: pid, parent: parent, exited: make(chan struct{})}
 	k.processes[pid] = p
 	if from := k.processes[parent]; from != nil && from.watcherOf(python) != nil && slices.Contains(k.switches.set, python) {
@@ -106,10 +104,9 @@ func (k *Keeper) Map(pid int, path string) {
 }
 
 // Exit announces the end of a process.
-func (k *Keeper) Exit(at time.Duration, pid int) {
+func (k *Keeper) Exit(pid int) {
 	if p := k.processes[pid]; p != nil {
 		delete(k.processes, pid)
-		p.exitTime = at
 		close(p.exited)
 	}
 }
@@ -182,12 +179,12 @@ func (k *Keeper) Follow(command int, ended <-chan struct{}) {
 func (k *Keeper) survey(command int) {
 	for pid := range k.processes {
 		if !procfs.Alive(pid) {
-			k.Exit(event.Now(), pid)
+			k.Exit(pid)
 		}
 	}
 	for _, pid := range procfs.Family([]int{command}) {
 		if !k.Knows(pid) {
-			k.Start(event.Now(), pid, command)
+			k.Start(pid, command)
 		}
 		if len(k.processes[pid].watchers) > 0 {
 			continue

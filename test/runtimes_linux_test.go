@@ -1,0 +1,185 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// hotStatus is the exit status of hot.js, hot.py and Hot.java.
+const hotStatus = 3
+
+// sharedTools returns a folder with the pinned node and python3.13, which any user can reach.
+func sharedTools(t *testing.T) string {
+	t.Helper()
+	python, err := filepath.EvalSymlinks(testenv.Tool(t, "python3.13"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	prefix, dir := filepath.Dir(filepath.Dir(python)), testenv.TempDir(t)
+	if os.Geteuid() != 0 {
+		return filepath.Dir(python)
+	}
+	const script = `cd "$0"; cp $2 --parents bin/node bin/python3.13 lib/*.so* lib/python3.13/encodings lib/python3.13/os.py lib/python3.13/lib-dynload "$1"`
+	if exec.Command("sh", "-c", script, prefix, dir, "-al").Run() != nil { // another file system
+		testenv.Output(t, "sh", "-c", script, prefix, dir, "-a")
+	}
+	return filepath.Join(dir, "bin")
+}
+
+// sharedSource copies a program to where any user can read it.
+func sharedSource(t *testing.T, name string) string {
+	return harness.WriteFile(t, filepath.Join(testenv.TempDir(t), name), harness.ReadFile(t, harness.Source(name)))
+}
+
+// leftBehind lists the files of runtimes in folders, and those of the recorded processes in /tmp. It removes the latter.
+func leftBehind(r *harness.Recording, folders ...string) (left []string) {
+	for _, p := range r.Profile().Processes {
+		for _, pattern := range []string{"perf-%d.map", "jit-%d.dump", ".attach_pid%d", ".java_pid%d"} {
+			if name := fmt.Sprintf(pattern, p.PID); os.Remove("/tmp/"+name) == nil {
+				left = append(left, strings.ReplaceAll(pattern, "%d", "PID"))
+			}
+		}
+	}
+	for _, folder := range append(folders, filepath.Dir(r.Path)) {
+		logs, _ := filepath.Glob(filepath.Join(folder, "isolate-*"))
+		left = append(left, slices.Repeat([]string{"log"}, len(logs))...)
+	}
+	return left
+}
+
+func wantLeft(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("the files left behind are %q, want %q", got, want)
+	}
+}
+
+func wantSaid(t *testing.T, r *harness.Recording, said bool, text string) {
+	t.Helper()
+	if strings.Contains(r.Stderr, text) != said {
+		t.Errorf("the summary has %q: %t, want %t", text, !said, said)
+	}
+}
+
+// busiestThread returns the stacks of the thread with the most samples, which is the main thread of these programs.
+func busiestThread(r *harness.Recording) harness.Stacks {
+	most, tid := 0, 0
+	for _, p := range r.Profile().Processes {
+		for _, thread := range p.Threads {
+			if n := thread.Samples.Len(); n > most {
+				most, tid = n, thread.TID
+			}
+		}
+	}
+	return r.Stacks("--thread", strconv.Itoa(tid))
+}
+
+func TestRuntimesAreNamedWithNoSetUp(t *testing.T) {
+	t.Parallel()
+	tools := sharedTools(t)
+	for _, c := range []struct {
+		name             string
+		command          []string
+		hot, root, print string
+	}{
+		{"Node", []string{tools + "/node", sharedSource(t, "hot.js"), "1500"}, "hot", "_start", "sum 133786869\n"},
+		{"the JVM", []string{testenv.Tool(t, "java"), "-cp", compileHot(t), "Hot", "900"}, "Hot.hot*", "start_thread", "sum -238093014\n"},
+		{"Python", []string{"--python-frames", tools + "/python3.13", "-S", sharedSource(t, "hot.py"), "600"}, "hot", "_start", "sum 16346357\n"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			inEachWay(t, bothSamplers, func(t *testing.T, w way) {
+				command := w.command(t, c.command...)
+				command.Env = append(command.Env, "OPENSSL_CONF=/dev/null") // node's own lies where only root may look
+				r := command.Recording(hotStatus)
+				stacks := busiestThread(r)
+				share := 100 * float64(stacks.With(c.hot).With(c.root).Total()) / float64(stacks.Total())
+				if t.Logf("%.1f%% under %s", share, c.hot); !(share >= 90) {
+					t.Errorf("too little is under %s in whole stacks:\n%s", c.hot, stacks)
+				}
+				if r.Stdout != c.print {
+					t.Errorf("the program prints %q, want %q", r.Stdout, c.print)
+				}
+				if n := strings.Count(r.Stderr, "Set for "); n != 1 {
+					t.Errorf("the summary tells of %d runtimes", n)
+				}
+				wantSaid(t, r, true, "Set for "+c.name)
+				wantLeft(t, leftBehind(r))
+			})
+		})
+	}
+}
+
+func TestRuntimeFlagsAreAllThatTheEnvironmentGains(t *testing.T) {
+	t.Parallel()
+	run := func(flags ...string) []string {
+		c := harness.NewRecord(t, append(flags, "env")...)
+		c.Env = []string{"PATH=/usr/bin:/bin", "NODE_OPTIONS=--no-warnings", "IONPERF=src"}
+		r := c.Recording(0)
+		wantSaid(t, r, false, "Set for")
+		return slices.Sorted(strings.Lines(r.Stdout))
+	}
+	for flag, want := range map[string]string{
+		"--no-runtime-flags": "IONPERF=src\nNODE_OPTIONS=--no-warnings\nPATH=/usr/bin:/bin\n",
+		"--": "DOTNET_PerfMapEnabled=3\nIONPERF=src\nJAVA_TOOL_OPTIONS=-XX:+PreserveFramePointer -XX:+StartAttachListener\n" +
+			"NODE_OPTIONS=--perf-basic_prof --no-warnings\nPATH=/usr/bin:/bin\n",
+	} {
+		if got := strings.Join(run(flag), ""); got != want {
+			t.Errorf("with %s the environment is\n%swant\n%s", flag, got, want)
+		}
+	}
+}
+
+func TestNodeLeavesOnlyTheFilesThatItsUserAskedFor(t *testing.T) {
+	t.Parallel()
+	// Under ptrace, skink hears of each process before it runs. The script stays until its folder has been looked at.
+	const script = `const {Worker} = require("worker_threads"), fs = require("fs"); new Worker("1", {eval: true}).on("exit", () => {
+		const wait = () => process.argv[1] && fs.readdirSync(".").some(n => n.startsWith("isolate-")) && setTimeout(wait, 10); wait() })`
+	for name, c := range map[string]struct {
+		shell string
+		left  []string
+	}{
+		"a child elsewhere": {`cd "$2"; "$0" -e "$1" wait; true`, nil},
+		"another name":      {`cd "$2"; cp "$0" tool; ./tool -e "$1" wait`, nil},
+		"--prof":            {`"$0" --prof -e 1`, []string{"log"}},
+		"its own option":    {`NODE_OPTIONS="$NODE_OPTIONS --perf-basic-prof" "$0" -e 1`, []string{"perf-PID.map", "log"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			node, _ := filepath.EvalSymlinks(testenv.Tool(t, "node"))
+			elsewhere := testenv.TempDir(t)
+			command := harness.NewRecord(t, "-r", "10", "--sampler=ptrace", "sh", "-c", `LD_LIBRARY_PATH=${0%/*}/../lib; export LD_LIBRARY_PATH; `+c.shell, node, script, elsewhere)
+			wantLeft(t, leftBehind(command.Recording(0), elsewhere), c.left...)
+		})
+	}
+}
+
+func TestFilesAreRemovedWhenTheRecordingEndsFirst(t *testing.T) {
+	t.Parallel()
+	// Node starts once the profile is saved, and ends once its log has gone.
+	const script = `const fs = require("fs"), wait = () => fs.readdirSync(".").some(n => n.startsWith("isolate-")) && setTimeout(wait, 10);
+		console.log(process.pid); wait()`
+	r := harness.Record(t, "-d", "10ms", "sh", "-c", `until [ -e profile.json.gz ]; do sleep 0.05; done; "$0" -e "$1"; true`, testenv.Tool(t, "node"), script)
+	if os.Remove("/tmp/perf-"+strings.TrimSpace(r.Stdout)+".map") == nil {
+		t.Error("the map was left")
+	}
+	wantLeft(t, leftBehind(r))
+}
+
+func TestPythonFramesAreSuggestedAndFollowForks(t *testing.T) {
+	t.Parallel()
+	command := []string{testenv.Tool(t, "python3.13"), "-c", "import os\ndef f(): pass\nos.wait() if os.fork() else f()"}
+	wantSaid(t, harness.Record(t, command...), true, "--python-frames")
+	r := harness.Record(t, append([]string{"--python-frames"}, command...)...)
+	wantSaid(t, r, false, "are not named")
+	wantLeft(t, leftBehind(r))
+}
