@@ -94,7 +94,7 @@ linters:
           files: ["**/internal/locate/**", "!$test"]
           deny: *other-packages
           allow:
-            - github.com/skink-profiler/skink/internal/atomicfile
+            - github.com/skink-profiler/skink/internal/cache
             - github.com/skink-profiler/skink/internal/locate
             - github.com/skink-profiler/skink/internal/object
         gopcln:

@@ -31,7 +31,7 @@ func OfFile(path string, options Options) (*Trace, error) {
 		return nil, err
 	}
 	program := core.Program()
-	disk := process.NewDiskLoader(process.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Check: core.Check})
+	disk := process.NewDiskLoader(process.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Finder: options.Finder, Check: core.Check})
 	dump, err := core.Dump(disk.Load)
 	if err != nil {
 		return nil, explainProgram(err, program, options)

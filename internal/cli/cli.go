@@ -37,6 +37,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func Main() int {
 	object.UseCache(cache.Default())
 	defer cache.Default().Finish(cachePatience)
+	defer downloads.close()
 	started := false
 	root := &cobra.Command{
 		Use:           "skink",

@@ -15,7 +15,6 @@ import (
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/format/gecko"
 	"github.com/skink-profiler/skink/internal/journal"
-	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/record"
@@ -29,6 +28,7 @@ type importFlags struct {
 	output outputFlags
 	disk   process.DiskOptions
 	event  string
+	places symbolFlags
 }
 
 func newImportCommand() *cobra.Command {
@@ -46,18 +46,22 @@ func newImportCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.output.register(flags)
-	flags.StringVar(&f.disk.Sysroot, "sysroot", "", "look for the recorded machine's files under `DIR`")
+	f.places.register(flags)
 	flags.StringVar(&f.disk.Exe, "exe", "", "the recorded program is now at `PATH`")
 	flags.StringVar(&f.event, "event", "", "of several events in a perf.data, take the one of this `NAME`")
 	return cmd
 }
 
 func (f *importFlags) run(path string) error {
-	for _, given := range []string{f.disk.Sysroot, f.disk.Exe} {
-		if _, err := os.Stat(given); given != "" && err != nil {
-			return err
-		}
+	if _, err := os.Stat(f.disk.Exe); f.disk.Exe != "" && err != nil {
+		return err
 	}
+	finder, err := f.places.finder()
+	if err != nil {
+		return err
+	}
+	f.disk.Sysroot, f.disk.Finder = finder.Sysroot, finder
+	downloads.yieldToProfile(0)
 	in, err := openInput(path)
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", path, err)
@@ -79,7 +83,7 @@ func (f *importFlags) run(path string) error {
 }
 
 func (f *importFlags) convert(in *input, progress func(done, total int)) (p *profile.Profile, err error) {
-	disk, finder := process.NewDiskLoader(f.disk), &locate.Finder{}
+	disk, finder := process.NewDiskLoader(f.disk), f.disk.Finder
 	if in.isGzippedPerfData() {
 		unpacked, err := in.unpack(filepath.Dir(f.output.path))
 		if err != nil {
@@ -112,7 +116,9 @@ func (f *importFlags) convert(in *input, progress func(done, total int)) (p *pro
 		return nil, err
 	}
 	fromFirefox := p.Meta.Sampler == gecko.Sampler && !p.Meta.Symbolicated
-	p = record.Symbolicate(p, disk, finder, progress)
+	options := f.disk
+	options.Finder = finder.AtHand() // naming needs no code, so it asks no server for binaries
+	p = record.Symbolicate(p, process.NewDiskLoader(options), finder, progress)
 	if fromFirefox {
 		labels := gecko.PlaceLabels(p)
 		p.Meta.Quality.Notes = append(p.Meta.Quality.Notes, fmt.Sprintf(

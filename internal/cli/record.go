@@ -48,6 +48,7 @@ func (f *recordFlags) run() error {
 	}
 	f.Announce, f.Save = f.announce, snapshots.save
 
+	downloads.mute()
 	result, err := record.Live(f.Options)
 	if err != nil {
 		return err
@@ -85,6 +86,8 @@ func (f *recordFlags) announce(status record.Status) {
 		say("Paused. To resume: kill -USR2 %d", os.Getpid())
 	case record.Resumed:
 		say("Resumed.")
+	case record.Ended:
+		downloads.yieldToProfile(f.symbolWait)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/record"
 )
 
@@ -18,14 +17,18 @@ const (
 	defaultRate = 1000
 	minRate     = 0.1
 	maxRate     = 100_000 // the kernel's timer goes no faster
+
+	defaultSymbolWait = 30 * time.Second
 )
 
 var samplers = []string{record.SamplerAuto, record.SamplerPerf, record.SamplerPtrace}
 
 type recordFlags struct {
 	record.Options
-	output outputFlags
-	rate   float64
+	output     outputFlags
+	places     symbolFlags
+	symbolWait time.Duration
+	rate       float64
 }
 
 func (f *recordFlags) register(flags *pflag.FlagSet) {
@@ -45,6 +48,9 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.Var((*seconds)(&f.Delay), "delay", "start recording only after `DURATION`")
 	flags.BoolVar(&f.Paused, "paused", false, "start paused; SIGUSR2 resumes and pauses")
 	flags.Var((*seconds)(&f.KeepLast), "keep-last", "hold only the latest `DURATION`; SIGUSR1 saves it")
+	f.places.register(flags)
+	f.symbolWait = defaultSymbolWait
+	flags.Var((*seconds)(&f.symbolWait), "symbol-wait", "after recording, wait at most `DURATION` for downloads; 0 for no limit")
 }
 
 // complete checks the flags against each other, and fills in the rest of the options.
@@ -72,7 +78,11 @@ func (f *recordFlags) complete(flags *pflag.FlagSet, args []string) error {
 	case flags.Changed("keep-last") && f.KeepLast < record.MinWindow:
 		return usagef("--keep-last must be at least %v, not %v", record.MinWindow, f.KeepLast)
 	}
-	f.Command, f.Finder = args, &locate.Finder{}
+	finder, err := f.places.finder()
+	if err != nil {
+		return err
+	}
+	f.Command, f.Finder, finder.Live = args, finder, true
 	f.Interval = time.Duration(float64(time.Second) / f.rate)
 	return nil
 }

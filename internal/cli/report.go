@@ -43,6 +43,7 @@ type reportFlags struct {
 	modules, perThread bool
 	stacks             calltree.Options
 	options            report.Options
+	places             symbolFlags
 }
 
 func newReportCommand() *cobra.Command {
@@ -61,6 +62,11 @@ func newReportCommand() *cobra.Command {
 			if err := f.check(cmd.Flags().Changed); err != nil {
 				return err
 			}
+			finder, err := f.places.finder()
+			if err != nil {
+				return err
+			}
+			f.options.Source = finder.Source
 			p, err := loadForReport(args)
 			if err != nil {
 				return err
@@ -90,6 +96,7 @@ func newReportCommand() *cobra.Command {
 	flags.BoolVar(&f.stacks.NoInlines, "no-inlines", false, "give the time of inlined functions to their callers")
 	flags.Var(stacksFlag{&f.stacks.NoNative, &f.stacks.NoLabels}, "stacks", stacksUsage)
 	flags.BoolVar(&f.perThread, "per-thread", false, "start each folded stack with its thread")
+	f.places.register(flags)
 	for name, values := range map[string][]string{"format": reportFormats, "time": reportTimes} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 	}

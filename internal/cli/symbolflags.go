@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/skink-profiler/skink/internal/cache"
 	"github.com/skink-profiler/skink/internal/locate"
 )
 
@@ -45,6 +46,10 @@ func (f *symbolFlags) finder() (finder *locate.Finder, err error) {
 		}
 		finder.SourceMap = append(finder.SourceMap, locate.Remap{From: from, To: to})
 	}
+	if finder.Servers, err = locate.NewServers(f.servers, cache.Default(), &downloads); err != nil {
+		return nil, usagef("a value of --symbol-server %v", err)
+	}
+	downloads.servers = finder.Servers
 	return finder, nil
 }
 

@@ -94,6 +94,13 @@ func checkID(file *object.File, id object.ID) error {
 	return nil
 }
 
+func checkBinary(file *object.File, id object.ID) error {
+	if file.Section(".text") == nil && len(file.Sections) > 0 {
+		return errors.New("it holds no code")
+	}
+	return checkID(file, id)
+}
+
 // cleanID returns an ID from outside in its usual letter case. Only hex digits may become part of a path or URL.
 func cleanID(id object.ID) (object.ID, error) {
 	const fewestDigits, mostDigits, mostCodeDigits = 33, 40, 128

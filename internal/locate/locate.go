@@ -3,7 +3,7 @@
 //
 // It never returns a file from another build, and keeps a record of where it
 // looked. It reads no more of a file than its headers, ID and checksum. Of
-// skink's packages it imports only object.
+// skink's packages it imports only cache and object.
 package locate
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/skink-profiler/skink/internal/object"
 )
@@ -29,6 +30,36 @@ type Finder struct {
 	// Sysroot stands for the root of the machine that the binaries ran on.
 	Sysroot   string
 	SourceMap []Remap
+	Servers   *Servers // nil to stay off the network
+	// Live says that a program is being sampled, so that unwinding must do with what is AtHand.
+	Live bool
+
+	cachedOnly bool
+}
+
+// AtHand returns a Finder that never waits for the network. It does find earlier downloads.
+func (f *Finder) AtHand() *Finder {
+	local := *f.orZero()
+	local.cachedOnly = true
+	return &local
+}
+
+// HasServers reports whether a search may wait for the network.
+func (f *Finder) HasServers() bool { return f != nil && f.Servers != nil && !f.cachedOnly }
+
+// Places lists the folders and servers that are searched, for a message.
+func (f *Finder) Places() string {
+	f = f.orZero()
+	places := slices.Clone(f.debugDirs())
+	for _, folder := range f.Folders {
+		places = append(places, folder.Path)
+	}
+	if f.Servers != nil {
+		for _, server := range slices.Concat(f.Servers.debuginfod, f.Servers.breakpad) {
+			places = append(places, server.address(""))
+		}
+	}
+	return strings.Join(unique(places), ", ")
 }
 
 func (f *Finder) orZero() *Finder {
@@ -46,6 +77,11 @@ type Attempt struct {
 
 // Refused reports whether there was a file that could not be used, or a server that failed.
 func (a Attempt) Refused() bool { return a.Err != nil && !errors.Is(a.Err, ErrAbsent) }
+
+// Remote reports whether the place is a server.
+func (a Attempt) Remote() bool {
+	return strings.HasPrefix(a.Path, "http://") || strings.HasPrefix(a.Path, "https://")
+}
 
 // Search is the outcome of looking for a file.
 type Search struct {
@@ -82,6 +118,10 @@ func (f *Finder) DebugFile(binary *object.File, id object.ID) (search Search) {
 			try(folder.places(id, w.names()))
 		}
 	}
+	if search.File == nil && f.HasServers() && f.Servers.debuginfod != nil && f.Servers.breakpad != nil {
+		go f.Breakpad(filepath.Base(binary.Path), id.Debug) // so that a slow debuginfod does not hold it up
+	}
+	f.fromDebuginfod(&search, debuginfo, id, w.check)
 	return search
 }
 
@@ -109,6 +149,7 @@ func (f *Finder) ByBuildID(buildID []byte, paths ...string) (search Search) {
 			search.try(folder.places(id, names), check)
 		}
 	}
+	f.fromDebuginfod(&search, debuginfo, id, check)
 	return search
 }
 
@@ -135,15 +176,25 @@ func (f *Finder) Module(name string, id object.ID) (search Search) {
 	check := func(file *object.File) error { return checkID(file, id) }
 	var binary Search
 	binary.try(paths, func(file *object.File) error {
-		if file.Section(".text") == nil && len(file.Sections) > 0 {
-			return errors.New("it holds no code")
-		}
-		return check(file)
+		return checkBinary(file, id)
 	})
 	if binary.File != nil {
 		return Search{File: binary.File, Attempts: []Attempt{{Path: binary.File.Path}}}
 	}
 	search.try(paths, check)
+	f.fromDebuginfod(&search, debuginfo, id, check)
+	return search
+}
+
+// Binary looks for the code of a module, to unwind through it, in the folders and on debuginfod.
+func (f *Finder) Binary(name string, buildID []byte) (search Search) {
+	f = f.orZero()
+	id := object.IDFromBuildID(buildID)
+	check := func(file *object.File) error { return checkBinary(file, id) }
+	for _, folder := range f.Folders {
+		search.try(folder.places(id, []string{name}), check)
+	}
+	f.fromDebuginfod(&search, executable, id, check)
 	return search
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/object"
@@ -44,6 +45,13 @@ func (f *Finder) Source(path, buildID string) ([]byte, error) {
 		if !errors.Is(err, ErrAbsent) {
 			failure = fmt.Errorf("%s: %w", place, err)
 		}
+	}
+	downloaded, attempts := f.sourceFromDebuginfod(path, buildID)
+	if downloaded != "" {
+		return readSource(downloaded)
+	}
+	if i := slices.IndexFunc(attempts, Attempt.Refused); i >= 0 {
+		return nil, fmt.Errorf("%s: %w", attempts[i].Path, attempts[i].Err)
 	}
 	return nil, failure
 }

@@ -83,25 +83,18 @@ func (m *Module) SymbolFile() SymbolFile {
 
 func (m *Module) localSymbolFile() SymbolFile {
 	s := &m.symbolFiles
-	s.localOnce.Do(func() { s.local = m.findSymbolFile(localOnly(m.finder)) })
+	s.localOnce.Do(func() { s.local = m.findSymbolFile(m.finder.AtHand()) })
 	return s.local
 }
 
 // FindBreakpad makes a module from a symbol file that is on this machine, or returns nil.
 func FindBreakpad(finder *locate.Finder, name, debugID string) *Module {
-	path, _ := localOnly(finder).Breakpad(name, debugID)
+	path, _ := finder.AtHand().Breakpad(name, debugID)
 	if path == "" {
 		return nil
 	}
 	m, _ := FromBreakpad(path)
 	return m
-}
-
-func localOnly(finder *locate.Finder) *locate.Finder {
-	if finder == nil {
-		return nil
-	}
-	return &locate.Finder{Folders: finder.Folders}
 }
 
 func (m *Module) findSymbolFile(finder *locate.Finder) SymbolFile {

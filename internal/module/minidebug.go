@@ -3,9 +3,11 @@ package module
 import "github.com/skink-profiler/skink/internal/object"
 
 // debugFile returns the separate debug file or, failing that, the one that a stripped binary carries within it.
-func (m *Module) debugFile() *object.File {
-	if file := m.DebugSearch().File; file != nil {
-		return file
+func (m *Module) debugFile() *object.File { return m.orMini(m.DebugSearch().File) }
+
+func (m *Module) orMini(separate *object.File) *object.File {
+	if separate != nil {
+		return separate
 	}
 	m.miniOnce.Do(func() {
 		m.safely(func() (err error) {

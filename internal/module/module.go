@@ -6,6 +6,7 @@
 package module
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
@@ -22,11 +23,17 @@ type Module struct {
 	ID   object.ID
 
 	finder      *locate.Finder
+	atHandOnce  sync.Once
+	atHand      locate.Search
 	searchOnce  sync.Once
 	search      locate.Search
 	symbolFiles symbolFiles
 	unwind      func() *unwind.Module
 	symbols     func() *symbols.Resolver
+
+	fetchOnce sync.Once
+	fetching  sync.WaitGroup
+	fetched   atomic.Bool
 
 	companions atomic.Pointer[companions]
 	miniOnce   sync.Once
@@ -42,7 +49,7 @@ func New(file *object.File, finder *locate.Finder) *Module {
 	m := &Module{File: file, finder: finder, locations: map[addr.Rel]symbols.Location{}}
 	m.trouble = object.Guard(func() { m.ID = file.ID() })
 	m.unwind = sync.OnceValue(func() *unwind.Module {
-		b := unwindBinary(file, m.debugFile)
+		b := unwindBinary(file, m.unwindingDebugFile)
 		b.Breakpad = m.breakpadRules
 		return unwind.NewModule(b)
 	})
@@ -57,19 +64,33 @@ func (m *Module) Unwind() *unwind.Module { return m.unwind() }
 // A binary that has its own debug information and symbols needs none.
 func (m *Module) DebugSearch() locate.Search {
 	m.searchOnce.Do(func() {
-		m.noteTrouble(object.Guard(func() {
-			if !m.File.HasDebugInfo() || m.File.Symbols() == nil {
-				m.search = m.finder.DebugFile(m.File, m.ID)
-			}
-		}))
+		if m.search = m.searchAtHand(); m.search.File == nil && m.finder.HasServers() {
+			m.search = m.searchWith(m.finder)
+		}
 	})
 	return m.search
 }
 
+// searchAtHand is the part of DebugSearch that never waits for the network.
+func (m *Module) searchAtHand() locate.Search {
+	m.atHandOnce.Do(func() { m.atHand = m.searchWith(m.finder.AtHand()) })
+	return m.atHand
+}
+
+func (m *Module) searchWith(finder *locate.Finder) (search locate.Search) {
+	m.noteTrouble(object.Guard(func() {
+		if !m.File.IsStandIn() && (!m.File.HasDebugInfo() || m.File.Symbols() == nil) {
+			search = finder.DebugFile(m.File, m.ID)
+		}
+	}))
+	return search
+}
+
 // Close releases the module's files. No other call may be running, or follow.
 func (m *Module) Close() {
-	if m.search.File != nil {
-		m.search.File.Close()
+	m.fetching.Wait()
+	if debug := cmp.Or(m.atHand.File, m.search.File); debug != nil {
+		debug.Close()
 	}
 	m.companions.Load().close()
 	m.symbolFiles.close()

@@ -13,7 +13,7 @@ func (m *Module) SearchRoot(open locate.Opener) {
 			return
 		}
 		if search := locate.DebugFileIn(open, m.File, m.ID); search.File != nil {
-			m.searchOnce.Do(func() { m.search = search })
+			m.atHandOnce.Do(func() { m.atHand = search })
 		}
 	}))
 }

@@ -79,6 +79,9 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 	attempts := slices.Concat(search.Attempts, sym.Attempts)
 	if i := slices.IndexFunc(attempts, locate.Attempt.Refused); i >= 0 && search.File == nil && sym.File == nil {
 		refused := attempts[i]
+		if refused.Remote() {
+			return fmt.Sprintf("could not get %s: %v", refused.Path, refused.Err)
+		}
 		return fmt.Sprintf("%s was not used (%v); replace it with this build's debug file", refused.Path, refused.Err)
 	}
 	if missing := m.missingParts(); missing != "" {
@@ -95,7 +98,15 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 	case m.File.Path == symbols.VDSO:
 		return "the kernel strips it; install the kernel's debug package"
 	}
-	return "it is stripped; install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and do not strip it"
+	remedy := "install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and do not strip it"
+	if pkg := m.finder.DebianPackage(m.File.Path); pkg != "" {
+		remedy = fmt.Sprintf("install its debug package, %s-dbgsym or %[1]s-dbg", pkg)
+	}
+	elsewhere := "pass --symbol-dir or --symbol-server, or set DEBUGINFOD_URLS"
+	if m.finder.HasServers() {
+		elsewhere = "pass --symbol-dir"
+	}
+	return fmt.Sprintf("it is stripped, and no debug file is beside it or in %s; %s; for symbols kept elsewhere, %s", m.finder.Places(), remedy, elsewhere)
 }
 
 // Trouble returns the first damage that was met in the module's files, or nil.

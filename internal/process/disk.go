@@ -30,6 +30,8 @@ type DiskOptions struct {
 	Exe     string // the program; it serves the mappings that have its build ID or, with none, its name
 	// ExeFor is the mapped path of the program, if the source knows it. Then no file but Exe will do for it.
 	ExeFor string
+	// Finder, if set, is asked for a file with a build ID that is nowhere else.
+	Finder *locate.Finder
 	// Check, if set, judges a file for a mapping that has no build ID.
 	Check func(m *event.Map, file *object.File) error
 }
@@ -117,6 +119,11 @@ func (l *DiskLoader) search(m *event.Map) (*object.File, error) {
 		}
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 			refusal = cmp.Or(refusal, err)
+		}
+	}
+	if len(m.BuildID) > 0 {
+		if file := l.options.Finder.Binary(path.Base(OriginalPath(m)), m.BuildID).File; file != nil {
+			return file, nil
 		}
 	}
 	return nil, cmp.Or(refusal, fmt.Errorf("%s was %w", OriginalPath(m), ErrNotFound))

@@ -38,7 +38,7 @@ type Options struct {
 	Finder  *locate.Finder
 	Journal *Journal // may be nil
 
-	// Announce is told when sampling has begun, and of each pause and resumption that was asked for. It must not block.
+	// Announce is told when sampling has begun and ended, and of each pause and resumption that was asked for. It must not block.
 	Announce func(Status)
 	// Save gets a copy of the recording for each Save request, on a goroutine of its own. Calls do not overlap.
 	Save func(*Recorder)
@@ -55,6 +55,7 @@ const (
 	Started Status = iota
 	Paused
 	Resumed
+	Ended
 )
 
 // Result is a live recording that has ended, and waits to be finished.

@@ -165,6 +165,7 @@ func (s *session) save() {
 // finish waits for a snapshot that is being written, and returns what is to be saved at the end.
 func (s *session) finish() *Recorder {
 	s.finishMarkers()
+	s.options.Announce(Ended)
 	s.saving <- struct{}{}
 	s.window.update(s.Recorder)
 	s.window.cut(s.Recorder)()

@@ -12,6 +12,7 @@ import (
 // prefetcher looks addresses up while the recording runs, so that little is left to do at its end.
 type prefetcher struct {
 	batch   []lookup
+	waiting map[*module.Module][]lookup // for their downloads, which must not hold the others up
 	batches chan []lookup
 	stopped atomic.Bool
 }
@@ -22,19 +23,29 @@ type lookup struct {
 }
 
 func startPrefetcher() *prefetcher {
-	p := &prefetcher{batches: make(chan []lookup, 1)}
+	p := &prefetcher{waiting: map[*module.Module][]lookup{}, batches: make(chan []lookup, 1)}
 	go p.work()
 	return p
 }
 
 func (p *prefetcher) add(m *module.Module, a addr.Rel) {
-	if m != nil {
+	switch {
+	case m == nil:
+	case m.Fetch():
 		p.batch = append(p.batch, lookup{m, a})
+	default:
+		p.waiting[m] = append(p.waiting[m], lookup{m, a})
 	}
 }
 
 // flush hands the addresses over, unless the worker is behind.
 func (p *prefetcher) flush() {
+	for m, lookups := range p.waiting {
+		if m.Fetch() {
+			p.batch = append(p.batch, lookups...)
+			delete(p.waiting, m)
+		}
+	}
 	if len(p.batch) == 0 {
 		return
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 
 const (
 	maxLinesFunctions = 5
-	maxSourceSize     = 64 << 20
 	maxSourceWidth    = 400 // generated code can be one huge line
 	tabWidth          = 4
 )
@@ -36,12 +34,16 @@ func Lines(w io.Writer, r *calltree.Result, functions []calltree.FunctionID, o O
 			title += " in " + terminal.Escape(module)
 		}
 		fmt.Fprintf(p.out, "%s: %s self, %s total\n", title, percent(f.Self, r.Total), percent(f.Total, r.Total))
+		buildID := ""
+		if lib := r.Functions[f.Function].Lib; lib >= 0 {
+			buildID = r.Profile.Libs[lib].CodeID
+		}
 		for places := r.ByLine(f.Function); len(places) > 0; {
 			n := 1
 			for n < len(places) && places[n].File == places[0].File && (places[n].Line == 0) == (places[0].Line == 0) {
 				n++
 			}
-			p.places(places[:n])
+			p.places(places[:n], buildID)
 			places = places[n:]
 		}
 	}
@@ -63,13 +65,13 @@ func hottest(r *calltree.Result, functions []calltree.FunctionID) (shown []callt
 }
 
 // places prints the lines of one file, or the addresses that have no line.
-func (p page) places(places []calltree.PlaceTimes) {
+func (p page) places(places []calltree.PlaceTimes, buildID string) {
 	t := table{numbers: 5}
 	var source []string
 	if file := places[0].File; places[0].Line == 0 {
 		fmt.Fprintln(p.out, "\nBy address, for lack of line information:")
 		t.add("Self", "", "Total", "", "Address", "")
-	} else if source = readSource(file); source == nil {
+	} else if source = p.readSource(file, buildID); source == nil {
 		fmt.Fprintf(p.out, "\n%s (source not available):\n", terminal.Escape(file))
 		t.add("Self", "", "Total", "", "Line", "")
 	} else {
@@ -93,15 +95,13 @@ func (p page) places(places []calltree.PlaceTimes) {
 	})
 }
 
-// readSource returns the lines of a text file, or nil. The path comes from a
-// profile, and reading a pipe, a device or a file in /proc could take forever.
-func readSource(path string) []string {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxSourceSize {
+// readSource returns the lines of a text file, or nil.
+func (p page) readSource(path, buildID string) []string {
+	if p.Source == nil {
 		return nil
 	}
-	data, err := os.ReadFile(path)
-	if err != nil || slices.Contains(data, 0) {
+	data, err := p.Source(path, buildID)
+	if err != nil || len(data) == 0 || slices.Contains(data, 0) {
 		return nil
 	}
 	return strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")

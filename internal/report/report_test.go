@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
 )
@@ -52,6 +53,7 @@ func linesOf(name string) renderer {
 		if err != nil {
 			return err
 		}
+		o.Source = new(locate.Finder).Source
 		return Lines(w, r, functions, o)
 	}
 }

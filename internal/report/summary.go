@@ -116,6 +116,10 @@ type unnamedLib struct {
 
 // unnamedLibs returns the hot Libs that lack a symbol table, hottest first.
 func unnamedLibs(r *calltree.Result) []unnamedLib {
+	if slices.ContainsFunc(r.Profile.Frames, func(f profile.Frame) bool { return f.Pushed }) {
+		// A label's self time is that of the module that pushed it.
+		r = calltree.New(r.Profile, calltree.Options{NoLabels: true}).Select(calltree.Selection{})
+	}
 	var libs []unnamedLib
 	for id, times := range r.ByLib() {
 		lib := &r.Profile.Libs[id]

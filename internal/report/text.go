@@ -31,6 +31,8 @@ type Options struct {
 	Limit      int     // the most rows
 	MinPercent float64 // the least total time of a row
 	Width      int     // of the terminal
+	// Source, if set, reads a source file of the module with that build ID.
+	Source func(path, buildID string) ([]byte, error)
 }
 
 func (o Options) least(r *calltree.Result) time.Duration {

@@ -64,6 +64,7 @@ func (l *lib) open(open func(profile.LibID) (*module.Module, error), debugID str
 		l.openErr = fmt.Errorf("%s is from another build: its ID is %s, not %s", m.File.Path, m.ID.Debug, debugID)
 	default:
 		l.module, l.base = m, m.File.Base
+		m.Fetch() // side by side with the other Libs
 	}
 }
 

@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,6 +27,22 @@ type Progress struct {
 	ticks       int
 }
 
+// lines holds the tasks that are going. Only the latest is drawn.
+var lines struct {
+	sync.Mutex
+	going []*Progress
+}
+
+// Say prints a line on stderr, in the place of any progress line.
+func Say(text string) {
+	lines.Lock()
+	defer lines.Unlock()
+	if len(lines.going) > 0 {
+		fmt.Fprint(os.Stderr, clearLine)
+	}
+	fmt.Fprintln(os.Stderr, Escape(text))
+}
+
 // StartProgress announces a task.
 func StartProgress(task string) *Progress {
 	p := &Progress{task: task}
@@ -33,6 +50,9 @@ func StartProgress(task string) *Progress {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.timer = time.AfterFunc(progressDelay, p.draw)
+		lines.Lock()
+		defer lines.Unlock()
+		lines.going = append(lines.going, p)
 	}
 	return p
 }
@@ -53,6 +73,9 @@ func (p *Progress) Stop() {
 	}
 	p.timer.Stop()
 	p.timer = nil
+	lines.Lock()
+	defer lines.Unlock()
+	lines.going = slices.DeleteFunc(lines.going, func(other *Progress) bool { return other == p })
 	if p.ticks > 0 {
 		fmt.Fprint(os.Stderr, clearLine)
 	}
@@ -62,6 +85,12 @@ func (p *Progress) draw() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.timer == nil {
+		return
+	}
+	p.timer.Reset(progressRefresh)
+	lines.Lock()
+	defer lines.Unlock()
+	if lines.going[len(lines.going)-1] != p {
 		return
 	}
 	const barWidth = 20
@@ -76,5 +105,4 @@ func (p *Progress) draw() {
 	}
 	fmt.Fprint(os.Stderr, clearLine, string(line))
 	p.ticks++
-	p.timer.Reset(progressRefresh)
 }

@@ -1,0 +1,25 @@
+package module
+
+import "github.com/skink-profiler/skink/internal/object"
+
+// Fetch starts to download what the module lacks, and reports whether a lookup would no longer wait for that.
+func (m *Module) Fetch() (ready bool) {
+	if !m.finder.HasServers() {
+		return true
+	}
+	m.fetchOnce.Do(func() {
+		m.fetching.Go(func() {
+			m.SymbolLevel()
+			m.fetched.Store(true)
+		})
+	})
+	return m.fetched.Load()
+}
+
+// unwindingDebugFile is debugFile for the unwinder, which must keep up with a program that is being sampled.
+func (m *Module) unwindingDebugFile() *object.File {
+	if m.finder == nil || !m.finder.Live {
+		return m.debugFile()
+	}
+	return m.orMini(m.searchAtHand().File)
+}
