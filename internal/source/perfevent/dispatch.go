@@ -22,16 +22,18 @@ type dispatcher struct {
 	sleepers sleeperReader
 	deep     deepThreads
 
-	sample    perfrecord.Sample
-	lost      map[*ringKind]int64
-	wasPaused bool
+	sample     perfrecord.Sample
+	lost       map[*ringKind]int64
+	wasPaused  bool
+	lastSwitch time.Duration
+	bellPaused bool
 	// The processes whose mappings were read from /proc since sideband records
 	// were last lost; nil while none were.
 	refreshed map[int]bool
 }
 
 func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
-	d := &dispatcher{Sampler: s, handler: h, deep: newDeepThreads(), lost: map[*ringKind]int64{}, wasPaused: s.paused}
+	d := &dispatcher{Sampler: s, handler: h, deep: newDeepThreads(), lost: map[*ringKind]int64{}, wasPaused: s.paused, lastSwitch: event.Now()}
 	d.ledger = ledger.New(h, ledger.Config{
 		Interval:        s.config.Interval,
 		KernelTicks:     s.inKernel,
@@ -89,12 +91,13 @@ func (d *dispatcher) finish() {
 }
 
 func (d *dispatcher) dispatch(r *ring) {
-	if d.twins.repeats(r) {
+	if r.kind == &d.bell || d.twins.repeats(r) {
 		return
 	}
 	var err error
 	switch r.record.Type() {
 	case perfrecord.TypeSwitch, perfrecord.TypeSwitchCPUWide:
+		d.lastSwitch = r.time
 		if out, preempted := r.record.Switch(); !d.paused {
 			d.ledger.Switch(r.time, r.task.TID, out, preempted)
 		}

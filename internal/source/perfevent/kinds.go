@@ -69,6 +69,11 @@ func (s *Sampler) chooseKinds() {
 		return
 	}
 	use(&s.switches, unix.PERF_COUNT_SW_DUMMY, origin, "context switches").Bits |= unix.PerfBitContextSwitch
+	if s.watchesWaits() {
+		bell := use(&s.bell, unix.PERF_COUNT_SW_DUMMY, 0, "")
+		bell.Bits = bell.Bits&^unix.PerfBitSampleIDAll | unix.PerfBitContextSwitch
+		s.bell.wakeAt = everyRecord
+	}
 	if s.inKernel {
 		// These rings are small and wake nobody, which caps the cost of very frequent waits.
 		attr := use(&s.leavings, unix.PERF_COUNT_SW_CONTEXT_SWITCHES, userState, "")

@@ -11,7 +11,6 @@ import (
 type merger struct {
 	rings   []*ring
 	pending ringHeap
-	quiet   bool // the last drain found nothing
 }
 
 // drain visits the records from before a time that has already passed.
@@ -35,7 +34,6 @@ func (m *merger) drain(before time.Duration, visit, overflowed func(*ring)) {
 		}
 		report(r)
 	}
-	m.quiet = len(m.pending) == 0
 	heap.Init(&m.pending)
 	for len(m.pending) > 0 {
 		r := m.pending[0]

@@ -85,6 +85,8 @@ func (r *ring) watchHead() uint64 {
 // beforeGap reports whether the record that peek found is the last before a gap.
 func (r *ring) beforeGap() bool { return r.tail+uint64(len(r.record)) == r.gap }
 
+func (r *ring) hasNews() bool { return atomic.LoadUint64(&r.control.Data_head) != r.tail }
+
 // peek finds the next record, or reports false if there is none.
 func (r *ring) peek() bool {
 	if r.tail >= r.head {

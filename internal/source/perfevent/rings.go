@@ -7,8 +7,6 @@ import (
 	"math/bits"
 	"os"
 	"time"
-
-	"github.com/skink-profiler/skink/internal/event"
 )
 
 const (
@@ -44,6 +42,7 @@ func (s *Sampler) openRings(cpus []int) error {
 			s.sideband.size = max(s.sideband.size, min(roomySidebandRing, maxSidebandRings>>bits.Len(uint(len(cpus)-1))))
 		}
 		s.switches.size = max(min(size/16, maxSwitchRing), smallest)
+		s.bell.size = os.Getpagesize()
 		s.leavings.size, s.leavings.stackCopy = min(size, leavingRing), min(s.samples.stackCopy, leavingStackCopy)
 		err := s.tryRings(cpus)
 		if !errors.Is(err, errNoRoom) {
@@ -78,17 +77,4 @@ func (s *Sampler) closeRings() {
 		r.close()
 	}
 	s.rings = nil
-}
-
-// drainPeriod is how often the rings are read. Reading on a timer spares the
-// target the interrupt with which the kernel would wake us.
-func (s *Sampler) drainPeriod() time.Duration {
-	longest := 20 * time.Millisecond
-	if s.watchesWaits() {
-		longest = event.LongWait / 2
-		if s.quiet { // then no wait has begun that is yet to be read
-			longest = event.LongWait * 4 / 5
-		}
-	}
-	return min(time.Duration(s.samples.size/s.samples.stackCopy)*s.config.Interval/4, longest)
 }

@@ -37,9 +37,9 @@ type Sampler struct {
 	inKernel bool // whether events in the kernel may be sampled
 
 	// Each kind of record has rings of its own, so that a flood of one cannot crowd out another.
-	samples, sideband, switches, leavings ringKind
-	kinds                                 []*ringKind // those in use
-	counters                              []counter
+	samples, sideband, switches, bell, leavings ringKind
+	kinds                                       []*ringKind // those in use
+	counters                                    []counter
 
 	// existing, if set, announces the tasks that were there before the recording.
 	existing func(event.Handler)
@@ -113,7 +113,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	}
 	for ctx.Err() == nil {
 		if idle := d.step(); idle {
-			timeout := unix.NsecToTimespec(int64(s.drainPeriod()))
+			timeout := unix.NsecToTimespec(int64(d.pace()))
 			_, _ = unix.Ppoll(waitFor, &timeout, nil) // whatever ends the wait, the rings are worth a look
 		}
 	}
