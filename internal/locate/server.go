@@ -136,7 +136,7 @@ func (s *server) transfer(ctx context.Context, path string, body *meter, expect 
 	if err != nil {
 		return withoutURL(err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 
 	switch code := response.StatusCode; {
 	case code == http.StatusNotFound, code == http.StatusGone:
