@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +23,6 @@ func init() { commands = append(commands, newReportCommand) }
 
 var (
 	reportFormats = []string{"top", "tree", "inverted", "folded", "json"}
-	reportTimes   = []string{"cpu", "blocked", "wall"} // by calltree.Kind
 
 	reportDefaults = map[string]report.Options{
 		"top":      {Limit: 50},
@@ -34,11 +32,9 @@ var (
 )
 
 type reportFlags struct {
-	format, time       string
-	processes, threads []string
-	from, to           time.Duration
+	selectionFlags
+	format             string
 	function, lines    string
-	during             string
 	markers            bool
 	modules, perThread bool
 	stacks             calltree.Options
@@ -81,12 +77,7 @@ func newReportCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.format, "format", "top", "`FORMAT` to print: top, tree, inverted, folded or json")
-	flags.StringVar(&f.time, "time", "cpu", "`KIND` of time: cpu, blocked or wall")
-	flags.StringArrayVar(&f.processes, "process", nil, "keep the process with this `ID` or name (repeatable)")
-	flags.StringArrayVar(&f.threads, "thread", nil, "keep the thread with this `ID` or name (repeatable)")
-	flags.DurationVar(&f.from, "from", 0, "start this `DURATION` into the recording, such as 1.5s")
-	flags.DurationVar(&f.to, "to", 0, "end this `DURATION` into the recording")
-	flags.StringVar(&f.during, "during", "", "keep the time that threads spend inside the markers called `NAME`")
+	f.registerSelection(cmd)
 	flags.StringVar(&f.function, "function", "", "keep the stacks that pass through `FUNCTION`")
 	flags.StringVar(&f.lines, "lines", "", "print the time per source line of `FUNCTION`")
 	flags.BoolVar(&f.markers, "markers", false, "print the program's markers and counters")
@@ -97,33 +88,26 @@ func newReportCommand() *cobra.Command {
 	flags.Var(stacksFlag{&f.stacks.NoNative, &f.stacks.NoLabels}, "stacks", stacksUsage)
 	flags.BoolVar(&f.perThread, "per-thread", false, "start each folded stack with its thread")
 	f.places.register(flags)
-	for name, values := range map[string][]string{"format": reportFormats, "time": reportTimes} {
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
-	}
+	completeFrom(cmd, "format", reportFormats)
 	return cmd
 }
 
 // check refuses wrong values and flags that would have no effect, and fills in defaults.
 func (f *reportFlags) check(given func(flag string) bool) error {
-	f.format, f.time = strings.ToLower(f.format), strings.ToLower(f.time)
+	if err := f.checkSelection(given); err != nil {
+		return err
+	}
+	f.format = strings.ToLower(f.format)
 	byLine := given("lines")
 	switch {
 	case !slices.Contains(reportFormats, f.format):
 		return usagef("unknown --format %q; choose from: %s", f.format, strings.Join(reportFormats, ", "))
-	case !slices.Contains(reportTimes, f.time):
-		return usagef("unknown --time %q; choose from: %s", f.time, strings.Join(reportTimes, ", "))
-	case f.from < 0 || f.to < 0:
-		return usagef("--from and --to count from the start of the recording, and cannot be negative")
-	case given("to") && f.to <= f.from:
-		return usagef("--to (%v) must be later than --from (%v)", f.to, f.from)
 	case f.options.Limit < 0:
 		return usagef("--limit must be a number of rows, or 0 for all")
 	case !(f.options.MinPercent >= 0 && f.options.MinPercent <= 100):
 		return usagef("--min-percent must be between 0 and 100")
 	case (byLine && f.lines == "") || (given("function") && f.function == ""):
 		return usagef("the name of the function is empty")
-	case given("during") && f.during == "":
-		return usagef("the name of the marker is empty")
 	case f.markers && f.format != "top" && f.format != "json":
 		return usagef("--markers prints text or --format json, not %s", f.format)
 	case f.perThread && f.format != "folded":
@@ -169,19 +153,12 @@ func loadForReport(args []string) (*profile.Profile, error) {
 }
 
 func (f *reportFlags) run(p *profile.Profile, stdout, stderr io.Writer) error {
-	threads, err := calltree.FindThreads(p, f.processes, f.threads)
+	selection, err := f.selection(p)
 	if err != nil {
 		return err
 	}
 	if f.modules {
-		return f.printModules(p, threads, stdout, stderr)
-	}
-
-	selection := calltree.Selection{Kind: calltree.Kind(slices.Index(reportTimes, f.time)), Threads: threads, From: f.from, To: f.to}
-	if f.during != "" {
-		if selection.During, err = calltree.FindDuring(p, f.during); err != nil {
-			return err
-		}
+		return f.printModules(p, selection.Threads, stdout, stderr)
 	}
 	if f.markers {
 		return f.printMarkers(p, selection, stdout, stderr)

@@ -6,6 +6,9 @@ import (
 	"fmt"
 
 	"github.com/skink-profiler/skink/internal/format/firefox"
+	"github.com/skink-profiler/skink/internal/format/folded"
+	"github.com/skink-profiler/skink/internal/format/pprof"
+	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // mistakenKinds are files that people pass in place of a profile, by their first bytes.
@@ -21,19 +24,46 @@ var mistakenKinds = []struct{ magic, what, advice string }{
 	{gzipMagic, "gzipped twice", "unpack it first"},
 }
 
-// checkKind refuses by its first bytes what cannot be a profile, before the rest is read.
-func checkKind(head []byte) error {
+// reader decodes one kind of file.
+type reader struct {
+	limit int // of its size, unpacked
+	read  func(data []byte) (*profile.Profile, error)
+}
+
+// readerFor tells a file's kind by its first bytes, so that what cannot be a profile is refused before the rest is read.
+func readerFor(head []byte, limit int) (reader, error) {
 	for _, kind := range mistakenKinds {
 		if bytes.HasPrefix(head, []byte(kind.magic)) {
-			return fmt.Errorf("it is %s; %s", kind.what, kind.advice)
+			return reader{}, fmt.Errorf("it is %s; %s", kind.what, kind.advice)
 		}
 	}
-	text := bytes.TrimLeft(bytes.TrimPrefix(head, []byte(byteOrderMark)), " \t\r\n")
+	const space = " \t\r\n"
+	text := bytes.TrimLeft(bytes.TrimPrefix(head, []byte(byteOrderMark)), space)
+	// A folded stack can start with a brace too: {closure};f 1.
+	rest, brace := bytes.CutPrefix(text, []byte("{"))
+	rest = bytes.TrimLeft(rest, space)
+	isJSON := brace && (len(rest) == 0 || rest[0] == '"')
 	switch {
 	case len(text) == 0 && len(head) < headSize:
-		return errors.New("it is empty; " + adviceDamage)
-	case len(text) > 0 && text[0] != '{' && !bytes.HasPrefix(head, []byte(slabMagic)):
-		return firefox.ErrNotProfile
+		return reader{}, errors.New("it is empty; " + adviceDamage)
+	case bytes.HasPrefix(head, []byte(slabMagic)):
+		return reader{limit, func(data []byte) (*profile.Profile, error) {
+			data, err := slabsToJSON(data, limit)
+			if err != nil {
+				return nil, err
+			}
+			return readJSON(data)
+		}}, nil
+	case pprof.Is(head):
+		return reader{min(limit, pprof.MaxSize), pprof.Read}, nil
+	case !isJSON && folded.Is(text, len(head) == headSize):
+		return reader{min(limit, folded.MaxSize), folded.Read}, nil
+	case brace || len(text) == 0:
+		return reader{limit, readJSON}, nil
 	}
-	return nil
+	return reader{}, firefox.ErrNotProfile
+}
+
+func readJSON(data []byte) (*profile.Profile, error) {
+	return firefox.Read(bytes.TrimPrefix(data, []byte(byteOrderMark)))
 }

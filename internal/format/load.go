@@ -29,7 +29,7 @@ const (
 	adviceDamage = "copy or record it again"
 )
 
-// Load reads a stored profile, gzipped or plain. The path may name a pipe.
+// Load reads a stored profile, a pprof file or folded stacks, gzipped or plain. The path may name a pipe.
 func Load(path string) (*profile.Profile, error) {
 	p, err := load(path, maxSize)
 	if err != nil {
@@ -76,19 +76,15 @@ func read(r *bufio.Reader, whole *io.SectionReader, limit int) (*profile.Profile
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if err := checkKind(head); err != nil {
-		return nil, err
-	}
-	data, err := readAll(r, size, limit)
+	kind, err := readerFor(head, limit)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(data, []byte(slabMagic)) {
-		if data, err = slabsToJSON(data, limit); err != nil {
-			return nil, err
-		}
+	data, err := readAll(r, size, kind.limit)
+	if err != nil {
+		return nil, err
 	}
-	return firefox.Read(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+	return kind.read(data)
 }
 
 // inflatedSize guesses from a gzip file's trailer, which in a cut file is noise.
@@ -103,7 +99,7 @@ func inflatedSize(f io.ReaderAt, size int64) int64 {
 
 // readAll reads up to limit bytes, with a single allocation if size is right.
 func readAll(r io.Reader, size int64, limit int) ([]byte, error) {
-	tooLarge := fmt.Errorf("it holds more than the limit of %d MiB of JSON; record for less time, or at a lower rate", limit>>20)
+	tooLarge := fmt.Errorf("it holds more than the limit of %d MiB; record for less time, or at a lower rate", limit>>20)
 	if size > int64(limit) {
 		return nil, tooLarge
 	}

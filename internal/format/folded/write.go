@@ -1,5 +1,5 @@
-// Package folded writes folded stacks, the input of most flame graph tools:
-// one line of "outer;inner N" for each stack.
+// Package folded reads and writes folded stacks, the input of most flame graph
+// tools: one line of "outer;inner N" for each stack.
 //
 // Of skink's packages it imports only calltree, profile and terminal.
 package folded

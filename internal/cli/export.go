@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/format/folded"
+	"github.com/skink-profiler/skink/internal/format/pprof"
+	"github.com/skink-profiler/skink/internal/format/svg"
+	"github.com/skink-profiler/skink/internal/report"
+)
+
+func init() { commands = append(commands, newExportCommand) }
+
+var exportFormats = []string{"pprof", "svg", "folded"}
+
+type exportFlags struct {
+	selectionFlags
+	format, output string
+}
+
+func newExportCommand() *cobra.Command {
+	var f exportFlags
+	cmd := &cobra.Command{
+		Use:   "export [FILE] --format FORMAT",
+		Short: "Write a profile as pprof, a flame graph or folded stacks",
+		Long:  "Write a profile for another tool, to stdout unless -o names a file. FILE defaults to profile.json.gz.",
+		Example: `  skink export profile.json.gz --format pprof -o cpu.pb.gz
+  skink export --format svg --time blocked --thread worker -o waits.svg`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.check(cmd, args); err != nil {
+				return err
+			}
+			if f.output == "-" {
+				if err := f.export(cmd.OutOrStdout(), args); !errors.Is(err, syscall.EPIPE) {
+					return err
+				}
+				return nil
+			}
+			out, err := atomicfile.Create(f.output)
+			if err != nil {
+				return err
+			}
+			defer out.Discard()
+			if err := f.export(out, args); err != nil {
+				return err
+			}
+			return out.Commit()
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.format, "format", "", "`FORMAT` to write: pprof, svg or folded")
+	flags.StringVarP(&f.output, "output", "o", "-", "write to `FILE`; - is stdout")
+	f.registerSelection(cmd)
+	completeFrom(cmd, "format", exportFormats)
+	return cmd
+}
+
+func (f *exportFlags) check(cmd *cobra.Command, args []string) error {
+	f.format = strings.ToLower(f.format)
+	from, _ := os.Stat(append(args, defaultProfile)[0])
+	to, _ := os.Stat(f.output)
+	switch choices := strings.Join(exportFormats, ", "); {
+	case f.format == "":
+		return usagef("--format is needed; choose from: %s", choices)
+	case !slices.Contains(exportFormats, f.format):
+		return usagef("unknown --format %q; choose from: %s", f.format, choices)
+	case f.format == "pprof" && f.output == "-" && report.TerminalWidth(cmd.OutOrStdout()) > 0:
+		return usagef("pprof is binary, and stdout is a terminal; name a file with -o")
+	case os.SameFile(from, to):
+		return usagef("-o %s would replace the profile itself; name another file", f.output)
+	}
+	return f.checkSelection(cmd.Flags().Changed)
+}
+
+func (f *exportFlags) export(w io.Writer, args []string) error {
+	p, err := loadForReport(args)
+	if err != nil {
+		return err
+	}
+	selection, err := f.selection(p)
+	if err != nil {
+		return err
+	}
+	r := calltree.New(p, calltree.Options{}).Select(selection)
+	switch {
+	case f.format == "pprof" && r.Running+r.Blocked+r.Runnable > 0: // it holds each kind of time
+		return pprof.Write(w, p, selection)
+	case r.Total == 0:
+		return fmt.Errorf("nothing to export: %s", report.WhyEmpty(r))
+	case f.format == "svg":
+		return svg.Write(w, r)
+	}
+	return folded.Write(w, r, false)
+}

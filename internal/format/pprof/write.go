@@ -1,0 +1,107 @@
+// Package pprof converts profiles to and from pprof's profile.proto.
+//
+// The encoding itself is github.com/google/pprof's. Of skink's packages it
+// imports only addr, calltree, cursor and profile.
+package pprof
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	proto "github.com/google/pprof/profile"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// The labels of a sample.
+const (
+	labelProcess, labelPID = "process", "pid"
+	labelThread, labelTID  = "thread", "tid"
+)
+
+const nanoseconds = "nanoseconds"
+
+// Write encodes the samples that s picks, gzipped. Each kind of time is a sample type, and s.Kind is the default one.
+func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
+	meta := &p.Meta
+	out := &proto.Profile{DurationNanos: int64(meta.Duration), Comments: meta.Quality.Notes}
+	if s.To != 0 {
+		out.DurationNanos = int64(min(s.To, meta.Duration))
+	}
+	out.DurationNanos = max(out.DurationNanos-int64(s.From), 0)
+	if !meta.Start.IsZero() {
+		out.TimeNanos = meta.Start.Add(s.From).UnixNano()
+	}
+	kinds, value := []calltree.Kind{calltree.CPU}, meta.Events
+	if meta.Event.Name != "" {
+		out.SampleType, out.Period = []*proto.ValueType{{Type: meta.Event.Name, Unit: "count"}}, meta.Event.PerInterval
+	} else {
+		kinds, value = append(kinds, calltree.Blocked, calltree.Wall), time.Duration.Nanoseconds
+		for _, kind := range kinds {
+			out.SampleType = append(out.SampleType, &proto.ValueType{Type: kind.String(), Unit: nanoseconds})
+		}
+		out.DefaultSampleType, out.Period = s.Kind.String(), int64(meta.Interval)
+	}
+	out.PeriodType = out.SampleType[0]
+
+	index := indexByFrame(p)
+	results := make([]*calltree.Result, len(kinds))
+	for i, kind := range kinds {
+		s.Kind = kind
+		results[i] = index.Select(s)
+	}
+	tables := newTables(p, out)
+	for _, process := range p.Processes {
+		for _, thread := range process.Threads {
+			names := map[string][]string{labelProcess: {process.Name}, labelThread: {cmp.Or(thread.Name, process.Name)}}
+			ids := map[string][]int64{labelPID: {int64(process.PID)}, labelTID: {int64(thread.TID)}}
+			samples := map[calltree.PathID]*proto.Sample{}
+			for i, r := range results {
+				for path, weight := range r.ThreadPaths(thread) {
+					sample := samples[path]
+					if sample == nil {
+						sample = &proto.Sample{Location: tables.stack(framesOf(index, path)), Value: make([]int64, len(kinds)), Label: names, NumLabel: ids}
+						samples[path], out.Sample = sample, append(out.Sample, sample)
+					}
+					sample.Value[i] += int64(weight)
+				}
+			}
+		}
+	}
+	// Rounding the running sum keeps the total of the events exact.
+	var sum time.Duration
+	for _, sample := range out.Sample {
+		before := value(sum)
+		sum += time.Duration(sample.Value[0])
+		sample.Value[0] = value(sum) - before
+	}
+	return out.Write(w)
+}
+
+// indexByFrame indexes p as if each frame were a function, named by its row, so that paths keep lines and addresses apart.
+func indexByFrame(p *profile.Profile) *calltree.Index {
+	apart := *p
+	apart.Funcs, apart.Frames = make([]profile.Func, len(p.Frames)), make([]profile.Frame, len(p.Frames))
+	for i := range p.Frames {
+		apart.Funcs[i] = profile.Func{Name: strconv.Itoa(i), Lib: profile.None}
+		apart.Frames[i] = profile.Frame{Func: profile.FuncID(i), Symbol: profile.None}
+	}
+	return calltree.New(&apart, calltree.Options{})
+}
+
+// framesOf returns a path of indexByFrame's, outermost first. That of no stack is empty.
+func framesOf(index *calltree.Index, path calltree.PathID) (frames []profile.FrameID) {
+	for path != profile.None {
+		var function calltree.FunctionID
+		function, path = index.Path(path)
+		if row, err := strconv.Atoi(index.Functions[function].Name); err == nil {
+			frames = append(frames, profile.FrameID(row))
+		}
+	}
+	slices.Reverse(frames)
+	return frames
+}
