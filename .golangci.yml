@@ -321,6 +321,9 @@ linters:
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/server
             - github.com/skink-profiler/skink/internal/symbols
+            - github.com/skink-profiler/skink/internal/calltree
+            - github.com/skink-profiler/skink/internal/format/firefox
+            - github.com/skink-profiler/skink/internal/profile
         report:
           list-mode: lax
           files: ["**/internal/report/**", "!$test"]

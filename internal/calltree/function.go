@@ -1,6 +1,10 @@
 package calltree
 
-import "github.com/skink-profiler/skink/internal/profile"
+import (
+	"cmp"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
 
 // FunctionID is a row of Index.Functions.
 type FunctionID int32
@@ -9,10 +13,12 @@ type FunctionID int32
 // one name and Lib, unless they are known to be different real functions.
 type Function struct {
 	Name     string
-	Lib      profile.LibID // None for a label
-	File     string        // of its first Func that has one
-	Inlined  bool          // every frame of it is inlined
-	Namesake bool          // another Function has the same Name and Lib
+	Lib      profile.LibID    // None for a label
+	File     string           // of its first Func that has one
+	Inlined  bool             // every frame of it is inlined
+	Namesake bool             // another Function has the same Name and Lib
+	Label    bool             // it names no code
+	Category profile.Category // of its first frame that has one of its own
 }
 
 // mergeFuncs groups p's Funcs into Functions.
@@ -39,7 +45,7 @@ func mergeFuncs(p *profile.Profile) ([]Function, []FunctionID) {
 		name
 		leader profile.FuncID // None if the name says it all
 	}
-	functions := []Function{{Name: NoStack, Lib: none}}
+	functions := []Function{{Name: NoStack, Lib: none, Label: true}}
 	functionOf := make([]FunctionID, len(p.Funcs))
 	known := make(map[identity]FunctionID, len(p.Funcs))
 	for id, f := range p.Funcs {
@@ -52,7 +58,7 @@ func mergeFuncs(p *profile.Profile) ([]Function, []FunctionID) {
 		if !ok {
 			function = FunctionID(len(functions))
 			known[key] = function
-			functions = append(functions, Function{Name: f.Name, Lib: f.Lib, Inlined: true, Namesake: namesake})
+			functions = append(functions, Function{Name: f.Name, Lib: f.Lib, Inlined: true, Namesake: namesake, Label: f.Lib == none && !f.JS})
 		}
 		if functions[function].File == "" {
 			functions[function].File = f.File
@@ -60,9 +66,9 @@ func mergeFuncs(p *profile.Profile) ([]Function, []FunctionID) {
 		functionOf[id] = function
 	}
 	for _, frame := range p.Frames {
-		if frame.InlineDepth == 0 {
-			functions[functionOf[frame.Func]].Inlined = false
-		}
+		f := &functions[functionOf[frame.Func]]
+		f.Inlined = f.Inlined && frame.InlineDepth > 0
+		f.Category = cmp.Or(f.Category, frame.Category)
 	}
 	return functions, functionOf
 }

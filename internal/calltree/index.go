@@ -43,8 +43,12 @@ type Index struct {
 	Functions []Function
 
 	functionOf []FunctionID // by profile.FuncID
-	pathOf     []PathID     // by profile.StackID
+	pathOf     []PathID     // by profile.StackID; none if a transform dropped the stack
 	options    Options
+
+	// What transforms did.
+	dropsStacks, dropsNoStack bool
+	merged                    []FunctionID
 
 	// By PathID. A path's caller comes before it.
 	paths     forest
@@ -53,6 +57,11 @@ type Index struct {
 	outermost []bool // no caller is the same function
 
 	lazyInversion func() *inversion // made on first use
+}
+
+type call struct {
+	caller PathID
+	callee FunctionID
 }
 
 // New indexes p, in time linear in its tables.
@@ -69,10 +78,6 @@ func New(p *profile.Profile, options Options) *Index {
 		x.Functions[noStackFunction].Name = profile.NoLabel
 	}
 
-	type call struct {
-		caller PathID
-		callee FunctionID
-	}
 	known := make(map[call]PathID, len(p.Stacks)/2)
 	callers := []int32{none}
 	for id, stack := range p.Stacks {
@@ -100,10 +105,15 @@ func New(p *profile.Profile, options Options) *Index {
 		x.inlined[path] = x.inlined[path] && frame.InlineDepth > 0
 		x.pathOf[id] = path
 	}
+	x.link(callers)
+	return x
+}
+
+// link completes an Index whose paths have their functions.
+func (x *Index) link(callers []int32) {
 	x.paths = newForest(callers)
 	x.outermost = firstOfKind(x.paths, x.function, len(x.Functions))
 	x.lazyInversion = sync.OnceValue(x.invert)
-	return x
 }
 
 // hides reports whether the options drop the innermost frame of stack.
@@ -120,8 +130,11 @@ func (x *Index) Path(id PathID) (innermost FunctionID, caller PathID) {
 }
 
 func (x *Index) stackPath(stack profile.StackID) PathID {
-	if stack == none {
-		return noStackPath
+	switch {
+	case stack != none:
+		return x.pathOf[stack]
+	case x.dropsNoStack:
+		return none
 	}
-	return x.pathOf[stack]
+	return noStackPath
 }

@@ -45,6 +45,25 @@ func (t *invertedTree) Roots() []Node {
 
 func (t *invertedTree) Children(n Node) []Node { return t.split(n.ends) }
 
+func (t *invertedTree) ChildrenOf(id int64) ([]Node, bool) {
+	shared := int32(id & (1<<depthBits - 1))
+	if id < 0 || id>>depthBits >= int64(len(t.ends)) || shared == 0 || t.depth[t.ends[id>>depthBits]] < shared-1 {
+		return nil, false
+	}
+	start := int(id >> depthBits)
+	length := sort.Search(len(t.ends)-start, func(i int) bool {
+		a, b := t.ends[start], t.ends[start+i]
+		for range shared {
+			if b == none || t.function[a] != t.function[b] {
+				return true
+			}
+			a, b = t.paths.parent[a], t.paths.parent[b]
+		}
+		return false
+	})
+	return t.split(span{start, start + length, shared}), true
+}
+
 // split divides s by the function that comes after the shared ones.
 func (t *invertedTree) split(s span) []Node {
 	next := func(i int) FunctionID { return t.function[t.caller(t.ends[i], s.shared)] }
@@ -62,6 +81,7 @@ func (t *invertedTree) split(s span) []Node {
 			Function: function,
 			Times:    Times{Total: t.before[end] - t.before[start]},
 			Inlined:  t.Functions[function].Inlined,
+			Leaf:     t.depth[t.ends[end-1]] == s.shared,
 			ends:     span{start, end, s.shared + 1},
 		})
 		start = end
@@ -156,3 +176,6 @@ func countingSort(to, from, key, counts []int32) {
 		counts[key[row]]++
 	}
 }
+
+// PrepareInversion does now the work that the first InvertedTree would do for all.
+func (x *Index) PrepareInversion() { x.lazyInversion() }

@@ -46,7 +46,7 @@ type Result struct {
 	// What the selected threads did in the selected range and stacks, whatever the Kind.
 	Running, Blocked, Runnable time.Duration
 
-	keep        []bool          // by PathID; nil keeps all
+	keep        []bool          // by profile.StackID+1; nil keeps all
 	stackSelf   []time.Duration // by profile.StackID
 	self, total []time.Duration // by PathID
 }
@@ -56,7 +56,7 @@ func (x *Index) Select(s Selection) *Result {
 	r := &Result{
 		Index:     x,
 		Selection: s,
-		keep:      x.pathsThrough(s.Through),
+		keep:      x.stacksThrough(s.Through),
 		stackSelf: make([]time.Duration, len(x.pathOf)),
 		self:      make([]time.Duration, len(x.function)),
 	}
@@ -70,7 +70,9 @@ func (x *Index) Select(s Selection) *Result {
 		}
 	}
 	for stack, weight := range r.stackSelf {
-		r.self[x.pathOf[stack]] += weight
+		if weight != 0 {
+			r.self[x.pathOf[stack]] += weight
+		}
 	}
 	r.total = x.paths.totals(r.self)
 	return r
@@ -120,7 +122,7 @@ func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
 			} else if s.overlap(spans, end-1, end) <= 0 { // a count has no length to cut
 				continue
 			}
-			if weight <= 0 || (r.keep != nil && !r.keep[r.stackPath(samples.Stack[i])]) {
+			if weight <= 0 || (r.keep != nil && !r.keep[samples.Stack[i]+1]) {
 				continue
 			}
 			if !yield(i, weight) {
@@ -165,6 +167,18 @@ func (r *Result) Paths() iter.Seq2[PathID, time.Duration] {
 			}
 		}
 	}
+}
+
+func (x *Index) stacksThrough(functions []FunctionID) []bool {
+	if functions == nil && !x.dropsStacks {
+		return nil
+	}
+	through, keep := x.pathsThrough(functions), make([]bool, len(x.pathOf)+1)
+	for i := range keep {
+		path := x.stackPath(profile.StackID(i - 1))
+		keep[i] = path != none && (through == nil || through[path])
+	}
+	return keep
 }
 
 func (x *Index) pathsThrough(functions []FunctionID) []bool {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -72,64 +71,35 @@ func (r *Result) Incomplete() time.Duration {
 	return sum
 }
 
-// Place is a source line, or an address where the line is unknown.
-type Place struct {
-	File    string
-	Line    uint32
-	Address addr.Rel // set only if Line is 0
-}
-
-// PlaceTimes is a Place's share of a Result.
-type PlaceTimes struct {
-	Place
-	Times
-}
-
-// ByLine returns the places of one function that have any time: lines in the
-// order of their files, then addresses.
-func (r *Result) ByLine(function FunctionID) []PlaceTimes {
-	p := r.Profile
-	places := []PlaceTimes{{}} // the first stands for all other functions
-	known := map[Place]int32{}
-	placeOf := make([]int32, len(p.Stacks))
-	callers := make([]int32, len(p.Stacks))
-	self := slices.Clone(r.stackSelf)
-	for id, stack := range slices.Backward(p.Stacks) {
-		callers[id] = int32(stack.Caller)
-		if r.hides(stack) {
-			self[stack.Caller] += self[id]
-			self[id] = 0
+// Neighbours returns the functions that call one function and those that it calls,
+// heaviest first. Their Total is the time in stacks that hold that call.
+func (r *Result) Neighbours(function FunctionID) (callers, callees []FunctionTimes) {
+	callerOf, calleeOf := make([]FunctionID, len(r.function)), make([]FunctionID, len(r.function)) // plus one
+	for path, parent := range r.paths.parent {
+		if parent == none || r.total[path] == 0 {
 			continue
 		}
-		frame := &p.Frames[stack.Frame]
-		if r.functionOf[frame.Func] != function {
-			continue
+		if r.function[path] == function {
+			callerOf[path] = r.function[parent] + 1
 		}
-		place := Place{Address: frame.Address}
-		if frame.Line != 0 {
-			place = Place{File: p.Funcs[frame.Func].File, Line: frame.Line}
-		}
-		if known[place] == 0 {
-			known[place] = int32(len(places))
-			places = append(places, PlaceTimes{Place: place})
-		}
-		placeOf[id] = known[place]
-	}
-
-	stacks := newForest(callers)
-	total := stacks.totals(self)
-	for id, first := range firstOfKind(stacks, placeOf, len(places)) {
-		places[placeOf[id]].Self += self[id]
-		if first {
-			places[placeOf[id]].Total += total[id]
+		if r.function[parent] == function {
+			calleeOf[path] = r.function[path] + 1
 		}
 	}
-	places = slices.DeleteFunc(places[1:], func(p PlaceTimes) bool { return p.Total == 0 })
-	slices.SortFunc(places, func(a, b PlaceTimes) int {
-		if (a.Line == 0) != (b.Line == 0) {
-			return cmp.Compare(b.Line, a.Line)
+	sum := func(neighbourOf []FunctionID) (all []FunctionTimes) {
+		totals := map[FunctionID]time.Duration{}
+		for path, first := range firstOfKind(r.paths, neighbourOf, len(r.Functions)+1) {
+			if first && neighbourOf[path] != 0 {
+				totals[neighbourOf[path]-1] += r.total[path]
+			}
 		}
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Address, b.Address))
-	})
-	return places
+		for neighbour, total := range totals {
+			all = append(all, FunctionTimes{neighbour, Times{Total: total}})
+		}
+		slices.SortFunc(all, func(a, b FunctionTimes) int {
+			return cmp.Or(cmp.Compare(b.Total, a.Total), r.compareNames(a.Function, b.Function))
+		})
+		return all
+	}
+	return sum(callerOf), sum(calleeOf)
 }

@@ -71,11 +71,9 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends skink at once
-	s, err := server.Listen(f.address, f.port, f.hosts...)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("port %d is in use; choose another with -P, or a free one with -P 0", f.port)
-	} else if err != nil {
-		return fmt.Errorf("%w; check --address and -P", err)
+	s, err := listen(f.address, f.port, f.hosts...)
+	if err != nil {
+		return err
 	}
 	// Under a further name, it is probably behind a proxy.
 	local := s.IsLoopback() && len(f.hosts) == 0
@@ -90,6 +88,19 @@ func (f *serveFlags) serve(cmd *cobra.Command) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "skink: no --symbol-dir is given, so your own binaries will not be found")
 	}
 	return s.Serve(ctx, server.AllowOrigins(origins, api))
+}
+
+func listen(address string, port uint16, names ...string) (*server.Server, error) {
+	s, err := server.Listen(address, port, names...)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		err = fmt.Errorf("port %d is in use; choose another with -P, or a free one with -P 0", port)
+	case err != nil && address == server.Loopback:
+		err = fmt.Errorf("%w; check -P", err)
+	case err != nil:
+		err = fmt.Errorf("%w; check --address and -P", err)
+	}
+	return s, err
 }
 
 // refuseSource returns why no source is served, or nil if it is.

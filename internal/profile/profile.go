@@ -58,6 +58,8 @@ type Meta struct {
 	Quality      Quality
 	// MarkerSchemas say how to show the payloads of imported markers, in the Firefox Profiler's JSON.
 	MarkerSchemas []string
+	// Sources holds the text of embedded source files, by Func.File. It is replaced, never changed.
+	Sources map[string]string
 }
 
 // Event is what the samples count, if not time. Their weights are then on the

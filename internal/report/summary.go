@@ -123,8 +123,7 @@ func unnamedLibs(r *calltree.Result) []unnamedLib {
 	var libs []unnamedLib
 	for id, times := range r.ByLib() {
 		lib := &r.Profile.Libs[id]
-		lacks := lib.Symbols == profile.SymbolsNone || lib.Symbols == profile.SymbolsExports && lib.SymbolHint != ""
-		if lacks && times.Self > 0 && times.Self >= r.Total/100*hotLibPercent {
+		if lib.LacksSymbols() && times.Self > 0 && times.Self >= r.Total/100*hotLibPercent {
 			libs = append(libs, unnamedLib{lib, times.Self})
 		}
 	}

@@ -172,7 +172,7 @@ func (r *reader) extension() {
 	if m.Event = profile.Event(x.Event); m.Event.Name != "" && m.Event.PerInterval <= 0 {
 		stored.fail("has an event whose perInterval is not positive")
 	}
-	r.waiting, r.labels = x.Waiting, x.Labels
+	r.waiting, r.labels, m.Sources = x.Waiting, x.Labels, x.Sources
 	for _, p := range x.Processes {
 		process := &profile.Process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: time.Duration(p.Start), End: time.Duration(p.End)}
 		for _, m := range p.Mappings {

@@ -106,15 +106,16 @@ type libExtension struct {
 
 // extension is the top-level skink member.
 type extension struct {
-	Version   int          `json:"version"`
-	Duration  milliseconds `json:"duration"`
-	Command   []string     `json:"command,omitempty"`
-	Sampler   string       `json:"sampler,omitempty"`
-	Event     event        `json:"event,omitzero"`
-	Quality   quality      `json:"quality"`
-	Processes []process    `json:"processes,omitempty"`
-	Waiting   waiting      `json:"waiting,omitzero"`
-	Labels    []label      `json:"labels,omitempty"`
+	Version   int               `json:"version"`
+	Duration  milliseconds      `json:"duration"`
+	Command   []string          `json:"command,omitempty"`
+	Sampler   string            `json:"sampler,omitempty"`
+	Event     event             `json:"event,omitzero"`
+	Quality   quality           `json:"quality"`
+	Processes []process         `json:"processes,omitempty"`
+	Waiting   waiting           `json:"waiting,omitzero"`
+	Labels    []label           `json:"labels,omitempty"`
+	Sources   map[string]string `json:"sources,omitempty"`
 }
 
 type event struct {

@@ -126,6 +126,7 @@ func (w *writer) extension() extension {
 		Quality:  quality(m.Quality),
 		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
 		Labels:   storedLabels(w.p),
+		Sources:  m.Sources,
 	}
 	for _, p := range w.p.Processes {
 		stored := process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: milliseconds(p.Start), End: milliseconds(p.End)}

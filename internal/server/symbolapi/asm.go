@@ -13,6 +13,7 @@ import (
 	"github.com/skink-profiler/skink/internal/disasm"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/symbols"
 )
 
 const (
@@ -66,6 +67,31 @@ func (h *Handler) assembly(ctx context.Context, body []byte) (reply, error) {
 		return err
 	})
 	return l.write, err
+}
+
+// Instruction is a row of disassembly.
+type Instruction struct {
+	Address addr.Rel
+	Size    int
+	Text    string
+	Frames  []symbols.Frame // where it came from
+}
+
+// Instructions disassembles a stretch of a module's code.
+func (h *Handler) Instructions(ctx context.Context, debugName, debugID string, start addr.Rel, size uint32) (all []Instruction, err error) {
+	err = h.modules.use(ctx, moduleKey{debugName, debugID}, func(m *module.Module) error {
+		l, err := disassemble(m, start, uint64(size))
+		all = make([]Instruction, len(l.rows))
+		for i, row := range l.rows {
+			at := l.start + addr.Rel(row.Offset)
+			all[i] = Instruction{Address: at, Size: row.Size, Text: row.Text}
+			for _, f := range m.Resolve(at.File(m.File.Base)).Frames { // whose strings lie in the mapped file
+				all[i].Frames = append(all[i].Frames, symbols.Frame{Function: strings.Clone(f.Function), Line: f.Line})
+			}
+		}
+		return err
+	})
+	return all, err
 }
 
 func disassemble(m *module.Module, from addr.Rel, size uint64) (listing, error) {

@@ -26,24 +26,32 @@ func (h *Handler) source(ctx context.Context, body []byte) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	var text []byte
-	err = h.modules.use(ctx, moduleKey{request.DebugName, request.DebugID}, func(m *module.Module) (err error) {
-		// This is what keeps the route from reading any file that it is asked for.
-		frames := m.Resolve(addr.Rel(offset).File(m.File.Base)).Frames
-		if !slices.ContainsFunc(frames, func(f symbols.Frame) bool { return f.File == request.File }) {
-			return fmt.Errorf("the debug information of %s does not name %q at %#x", request.DebugName, request.File, offset)
-		}
-		text, err = h.files.Source(m, request.File)
-		return err
-	})
+	text, err := h.Source(ctx, request.DebugName, request.DebugID, addr.Rel(offset), request.File)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, fmt.Errorf("%s holds zero bytes, so it is binary or UTF-16; save it as UTF-8", request.File)
-	}
-	text = bytes.TrimPrefix(text, byteOrderMark)
 	return func(w *jsonWriter) {
-		w.value(map[string]any{"file": request.File, "source": string(text), "symbolsLastModified": nil, "sourceLastModified": nil})
+		w.value(map[string]any{"file": request.File, "source": text, "symbolsLastModified": nil, "sourceLastModified": nil})
 	}, nil
+}
+
+// Source returns the text of a file, provided that a module's debug information names it at an address.
+func (h *Handler) Source(ctx context.Context, debugName, debugID string, at addr.Rel, file string) (string, error) {
+	var text []byte
+	err := h.modules.use(ctx, moduleKey{debugName, debugID}, func(m *module.Module) (err error) {
+		// This is what keeps the route from reading any file that it is asked for.
+		frames := m.Resolve(at.File(m.File.Base)).Frames
+		if !slices.ContainsFunc(frames, func(f symbols.Frame) bool { return f.File == file }) {
+			return fmt.Errorf("the debug information of %s does not name %q at %#x", debugName, file, uint32(at))
+		}
+		text, err = h.files.Source(m, file)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	if bytes.IndexByte(text, 0) >= 0 {
+		return "", fmt.Errorf("%s holds zero bytes, so it is binary or UTF-16; save it as UTF-8", file)
+	}
+	return string(bytes.TrimPrefix(text, byteOrderMark)), nil
 }

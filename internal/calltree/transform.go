@@ -1,0 +1,149 @@
+package calltree
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// Operation is a way to rewrite stacks.
+type Operation uint8
+
+// The operations.
+const (
+	FocusFunction     Operation = iota // keep the stacks with Function, from its outermost call on
+	FocusSubtree                       // keep the stacks that start with Path, from its last function on
+	Merge                              // take Function out, so that its callers get its self time and its callees
+	Drop                               // keep the stacks without Function
+	CollapseRecursion                  // take out what lies between the outermost and innermost calls of Function
+	CollapseLib                        // make each run of Lib's functions one function, named after it
+)
+
+// Transform is an Operation and what it applies to, which need not be in any stack.
+type Transform struct {
+	Operation Operation
+	Function  FunctionID
+	Path      []FunctionID
+	Lib       profile.LibID
+}
+
+// Transformed returns an index of the stacks that transforms leave, applied in order. x must come from New.
+// Functions keep their IDs, and are followed by one for each Lib. A stack that loses all its frames is NoStack.
+func (x *Index) Transformed(transforms []Transform) *Index {
+	y := *x
+	y.Functions = slices.Clip(x.Functions)
+	for id, lib := range x.Profile.Libs {
+		y.Functions = append(y.Functions, Function{Name: "[" + lib.Name + "]", Lib: profile.LibID(id)})
+	}
+	x = &y
+	for _, t := range transforms {
+		x = x.apply(t)
+	}
+	return x
+}
+
+// dropped is where a transform takes the paths that it does not keep. None is the empty path.
+const dropped PathID = -2
+
+func (x *Index) apply(t Transform) *Index {
+	y := *x
+	y.function, y.inlined = []FunctionID{noStackFunction}, []bool{false}
+	callers := []int32{none}
+	// Only operations that take frames out of the middle can make two paths one.
+	known := map[call]PathID{{none, noStackFunction}: noStackPath}
+	remember := t.Operation != Drop && t.Operation != FocusSubtree
+	extend := func(caller PathID, function FunctionID, inlined bool) PathID {
+		path, ok := known[call{caller, function}]
+		if !ok {
+			path = PathID(len(callers))
+			callers, y.function, y.inlined = append(callers, int32(caller)), append(y.function, function), append(y.inlined, true)
+			if remember {
+				known[call{caller, function}] = path
+			}
+		}
+		y.inlined[path] = y.inlined[path] && inlined
+		return path
+	}
+
+	subtree := x.findPath(t.Path)
+	to := make([]PathID, len(x.function))
+	outermostCall := make([]PathID, len(x.function)) // the new path of t.Function, or none above it
+	for path, parent := range x.paths.parent {
+		function, caller, outer := x.function[path], PathID(none), PathID(none)
+		if parent != none {
+			caller, outer = to[parent], outermostCall[parent]
+		}
+		focusing, isTarget := t.Operation == FocusFunction || t.Operation == FocusSubtree, function == t.Function
+		if t.Operation == FocusSubtree {
+			isTarget = int32(path) == subtree
+		}
+		switch {
+		case focusing && caller < 0 && isTarget:
+			to[path] = extend(none, function, x.inlined[path])
+		case focusing && caller < 0, caller == dropped, t.Operation == Drop && isTarget:
+			to[path] = dropped
+		case t.Operation == Merge && isTarget:
+			to[path] = caller
+		case t.Operation == CollapseRecursion && isTarget && outer != none:
+			to[path] = outer
+		case t.Operation == CollapseLib && t.Lib != none && x.Functions[function].Lib == t.Lib:
+			whole := FunctionID(len(x.Functions)-len(x.Profile.Libs)) + FunctionID(t.Lib)
+			if to[path] = caller; caller == none || y.function[caller] != whole {
+				to[path] = extend(caller, whole, false)
+			}
+		default:
+			to[path] = extend(caller, function, x.inlined[path])
+		}
+		if outermostCall[path] = outer; isTarget && outer == none {
+			outermostCall[path] = to[path]
+		}
+	}
+
+	y.pathOf = make([]PathID, len(x.pathOf))
+	for stack, path := range x.pathOf {
+		if y.pathOf[stack] = none; path != none && to[path] != dropped {
+			y.pathOf[stack] = max(to[path], noStackPath)
+		}
+	}
+	y.dropsNoStack = x.dropsNoStack || to[noStackPath] == dropped
+	y.dropsStacks = x.dropsStacks || slices.Contains(to, dropped)
+	if t.Operation == Merge {
+		y.merged = append(slices.Clip(x.merged), t.Function)
+	}
+	y.link(callers)
+	return &y
+}
+
+// findPath returns the path with these functions, or none.
+func (x *Index) findPath(functions []FunctionID) int32 {
+	found, first := int32(none), x.paths.firstRoot
+	for _, function := range functions {
+		for found = first; found != none && x.function[found] != function; {
+			found = x.paths.nextSibling[found]
+		}
+		if found == none {
+			break
+		}
+		first = x.paths.firstChild[found]
+	}
+	return found
+}
+
+// Search returns the functions whose name, module or file contains text, in any letter case.
+// The list is never nil, so as a Selection's Through an empty one keeps nothing.
+func (x *Index) Search(text string) []FunctionID {
+	text = strings.ToLower(text)
+	matches := func(s string) bool { return strings.Contains(strings.ToLower(s), text) }
+	inLib := make([]bool, len(x.Profile.Libs))
+	for id, lib := range x.Profile.Libs {
+		inLib[id] = matches(lib.Name)
+	}
+	found := []FunctionID{}
+	for id, f := range x.Functions {
+		if f.Lib != none && inLib[f.Lib] || matches(f.Name) || matches(f.File) {
+			found = append(found, FunctionID(id))
+		}
+	}
+	return found
+}

@@ -1,0 +1,77 @@
+package viewer
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+type function struct {
+	ID       calltree.FunctionID `json:"fn"`
+	Name     string              `json:"name"`
+	Lib      profile.LibID       `json:"lib"`
+	Module   string              `json:"module"`
+	File     string              `json:"file"`
+	Category profile.Category    `json:"category"`
+	Label    bool                `json:"label"`
+}
+
+type times struct {
+	Self  float64 `json:"self"`
+	Total float64 `json:"total"`
+}
+
+type timedFunction struct {
+	function
+	times
+}
+
+func (s *subject) function(id calltree.FunctionID) function {
+	f := &s.plain.Functions[id]
+	described := function{id, f.Name, f.Lib, "", f.File, cmp.Or(f.Category, profile.CategoryOther), f.Label}
+	if f.Lib != profile.None {
+		described.Module = s.profile.Libs[f.Lib].Name
+	}
+	return described
+}
+
+func (s *subject) times(t calltree.Times) times { return times{s.weight(t.Self), s.weight(t.Total)} }
+
+func (s *subject) timedFunction(f calltree.FunctionTimes) timedFunction {
+	return timedFunction{s.function(f.Function), s.times(f.Times)}
+}
+
+func (r *result) sortByTotal() []calltree.FunctionTimes {
+	all := slices.Clone(r.bySelf())
+	slices.SortStableFunc(all, func(a, b calltree.FunctionTimes) int { return cmp.Compare(b.Total, a.Total) })
+	return all
+}
+
+func (v *Viewer) functions(q *query) any {
+	r := v.result(v.selection(q))
+	all := r.bySelf()
+	if q.choice("sort", "self", "total") == 1 {
+		all = r.byTotal()
+	}
+	return object{"total": v.weight(r.Total), "count": len(all), "functions": list(page(q, all), v.timedFunction)}
+}
+
+func (v *Viewer) neighbours(q *query) any {
+	own := calltree.FunctionTimes{Function: v.functionID(q, "fn", q.values.Get("fn"))}
+	r := v.result(v.selection(q))
+	if i := slices.IndexFunc(r.bySelf(), func(f calltree.FunctionTimes) bool { return f.Function == own.Function }); i >= 0 {
+		own = r.bySelf()[i]
+	}
+	callers, callees := r.Neighbours(own.Function)
+	return object{
+		"function": v.timedFunction(own),
+		"callers":  list(callers[:min(len(callers), maxLimit)], v.timedFunction),
+		"callees":  list(callees[:min(len(callees), maxLimit)], v.timedFunction),
+	}
+}
+
+func (v *Viewer) names(q *query) any {
+	return object{"functions": list(v.functionIDs(q, "fn", q.values.Get("fn"), ","), v.function)}
+}

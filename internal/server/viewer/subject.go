@@ -1,0 +1,126 @@
+package viewer
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// subject is a profile with what was last worked out about it.
+type subject struct {
+	profile  *profile.Profile
+	plain    *calltree.Index   // with nothing hidden; its functions are those of every index
+	threads  []*profile.Thread // by ID
+	counters []*profile.Counter
+	end      time.Duration
+
+	stackCategories func() []profile.Category
+	sortedMarkers   func() []threadMarker
+	functionsByName func() map[string][]calltree.FunctionID
+
+	indexes     recent[calltree.Options, *calltree.Index]
+	transformed recent[string, *calltree.Index]
+	results     recent[string, *result]
+}
+
+func newSubject(p *profile.Profile) *subject {
+	s := &subject{profile: p, end: p.Meta.Duration}
+	for _, process := range p.Processes {
+		s.threads = append(s.threads, process.Threads...)
+		for i := range process.Counters {
+			s.counters = append(s.counters, &process.Counters[i])
+		}
+	}
+	for _, thread := range s.threads {
+		if n := thread.Samples.Len(); n > 0 {
+			s.end = max(s.end, thread.Samples.Time[n-1])
+		}
+	}
+	s.plain = s.index(selection{})
+	s.stackCategories = sync.OnceValue(s.categorizeStacks)
+	s.sortedMarkers = sync.OnceValue(s.sortMarkers)
+	s.functionsByName = sync.OnceValue(s.groupFunctions)
+	return s
+}
+
+// selection is what most queries are about.
+type selection struct {
+	calltree.Selection
+	options    calltree.Options
+	transforms []calltree.Transform
+	search     string
+}
+
+func (sel *selection) indexKey() string { return fmt.Sprint(sel.options, sel.transforms) }
+
+// result is a selection's sums, and what is made of them on first use.
+type result struct {
+	*calltree.Result
+	inverted        func() calltree.Tree
+	bySelf, byTotal func() []calltree.FunctionTimes
+}
+
+func (s *subject) index(sel selection) *calltree.Index {
+	return s.transformed.get(sel.indexKey(), func() *calltree.Index {
+		return s.indexes.get(sel.options, func() *calltree.Index { return calltree.New(s.profile, sel.options) }).Transformed(sel.transforms)
+	})
+}
+
+func (s *subject) result(sel selection) *result {
+	key := fmt.Appendf(nil, "%s %d %d %d %q ", sel.indexKey(), sel.Kind, sel.From, sel.To, sel.search)
+	for _, thread := range s.threads {
+		if key = append(key, '-'); sel.Threads == nil || sel.Threads[thread] {
+			key[len(key)-1] = '+'
+		}
+	}
+	return s.results.get(string(key), func() *result {
+		index := s.index(sel)
+		if sel.search != "" {
+			sel.Through = index.Search(sel.search)
+		}
+		r := &result{Result: index.Select(sel.Selection)}
+		r.inverted, r.bySelf = sync.OnceValue(r.InvertedTree), sync.OnceValue(r.ByFunction)
+		r.byTotal = sync.OnceValue(r.sortByTotal)
+		return r
+	})
+}
+
+// weight is an amount of time, or of events, as the page wants it.
+func (s *subject) weight(d time.Duration) float64 {
+	if s.profile.Meta.Event.Name != "" {
+		return float64(s.profile.Meta.Events(d))
+	}
+	return milliseconds(d)
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// recentValues is few, since each may be as large as the profile's table of stacks.
+const recentValues = 6
+
+// recent keeps the values that were asked for last. Requests that want the same one share the work.
+type recent[Key comparable, Value any] struct {
+	mu      sync.Mutex
+	entries []recentEntry[Key, Value] // the latest first
+}
+
+type recentEntry[Key comparable, Value any] struct {
+	key   Key
+	value func() Value
+}
+
+func (c *recent[Key, Value]) get(key Key, compute func() Value) Value {
+	c.mu.Lock()
+	entry := recentEntry[Key, Value]{key, sync.OnceValue(compute)}
+	if i := slices.IndexFunc(c.entries, func(e recentEntry[Key, Value]) bool { return e.key == key }); i >= 0 {
+		entry = c.entries[i]
+		c.entries = slices.Delete(c.entries, i, i+1)
+	}
+	c.entries = slices.Insert(c.entries[:min(len(c.entries), recentValues-1)], 0, entry)
+	c.mu.Unlock()
+	return entry.value()
+}

@@ -1,0 +1,167 @@
+package viewer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+const maxTimelineCells = 4 << 20 // rows × buckets
+
+// categorizeStacks returns the category of each stack, by StackID+1.
+func (s *subject) categorizeStacks() []profile.Category {
+	categories := make([]profile.Category, len(s.profile.Stacks)+1)
+	categories[0] = profile.CategoryOther
+	for id, stack := range s.profile.Stacks {
+		categories[id+1] = cmp.Or(s.profile.Frames[stack.Frame].Category, categories[stack.Caller+1])
+	}
+	return categories
+}
+
+func (v *Viewer) timeline(q *query) any {
+	grid, sets := q.grid(v.end), split(q.values.Get("rows"), ";")
+	if most := maxTimelineCells / grid.Columns; len(sets) > most {
+		q.fail("rows", q.values.Get("rows"), fmt.Sprintf("at most %d rows of that many buckets", most))
+		return nil
+	}
+	return object{"rows": list(sets, func(set string) object { return v.timelineRow(v.threadSet(q, "rows", set), grid) })}
+}
+
+func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) object {
+	categories := s.stackCategories()
+	cpu := map[profile.Category][]float64{}
+	blocked, runnable := make([]float64, grid.Columns), make([]float64, grid.Columns)
+	for _, thread := range threads {
+		samples := &thread.Samples
+		first, _ := slices.BinarySearch(samples.Time, grid.From)
+		for i := first; i < samples.Len(); i++ {
+			if samples.Time[i]-samples.Weight[i] >= grid.To {
+				continue // a later sample may reach further back
+			}
+			load := blocked
+			switch samples.State[i] {
+			case profile.Runnable:
+				load = runnable
+			case profile.Running:
+				category := categories[samples.Stack[i]+1]
+				if load = cpu[category]; load == nil {
+					load = make([]float64, grid.Columns)
+					cpu[category] = load
+				}
+			}
+			for column, part := range grid.Spread(s.profile, samples, i) {
+				load[column] += part
+			}
+		}
+	}
+	return object{
+		"cpu": list(slices.Sorted(maps.Keys(cpu)), func(c profile.Category) object {
+			return object{"category": c, "load": rounded(cpu[c])}
+		}),
+		"blocked": rounded(blocked), "runnable": rounded(runnable), "markers": drawnMarkers(threads, grid),
+	}
+}
+
+// rounded keeps replies short.
+func rounded(loads []float64) []float64 {
+	return list(loads, func(load float64) float64 { return math.Round(load*1e5) / 1e5 })
+}
+
+// drawnMarkers keeps, of the markers that start in each column, the longest and the shortest.
+func drawnMarkers(threads []*profile.Thread, grid calltree.Grid) []object {
+	kept := make([]*profile.Marker, 2*grid.Columns)
+	for _, thread := range threads {
+		for i := range thread.Markers {
+			m := &thread.Markers[i]
+			if m.End < grid.From || m.Start > grid.To {
+				continue
+			}
+			pair := kept[2*grid.Column(m.Start):]
+			if pair[0] == nil || m.End > pair[0].End {
+				pair[0], m = m, pair[0]
+			}
+			if m != nil && (pair[1] == nil || m.End-m.Start < pair[1].End-pair[1].Start) {
+				pair[1] = m
+			}
+		}
+	}
+	return list(slices.DeleteFunc(kept, func(m *profile.Marker) bool { return m == nil }), describeMarker)
+}
+
+func describeMarker(m *profile.Marker) object {
+	return object{"name": m.Name, "category": cmp.Or(m.Category, profile.CategoryOther), "start": milliseconds(m.Start), "end": milliseconds(m.End)}
+}
+
+// counter counts in each bucket the value that holds at its start, and those that are set in it.
+func (v *Viewer) counter(q *query) any {
+	id, grid := q.parseInt("id", q.values.Get("id"), 0, len(v.counters)-1), q.grid(v.end)
+	if q.err != nil {
+		return nil
+	}
+	c := v.counters[id]
+	lows, highs := make([]*float64, grid.Columns), make([]*float64, grid.Columns)
+	for column := range grid.Columns {
+		start, end := grid.Edge(column), grid.Edge(column+1)
+		if column == grid.Columns-1 {
+			end++
+		}
+		held := sort.Search(len(c.Time), func(i int) bool { return c.Time[i] > start }) - 1
+		for i := max(held, 0); i < len(c.Time) && (i == held || c.Time[i] < end); i++ {
+			value := &c.Value[i]
+			if math.IsNaN(*value) || math.IsInf(*value, 0) {
+				continue
+			}
+			if lows[column] == nil || *value < *lows[column] {
+				lows[column] = value
+			}
+			if highs[column] == nil || *value > *highs[column] {
+				highs[column] = value
+			}
+		}
+	}
+	return object{"min": lows, "max": highs}
+}
+
+type threadMarker struct {
+	*profile.Marker
+	thread int
+}
+
+func (s *subject) sortMarkers() (all []threadMarker) {
+	for id, thread := range s.threads {
+		for i := range thread.Markers {
+			all = append(all, threadMarker{&thread.Markers[i], id})
+		}
+	}
+	slices.SortFunc(all, func(a, b threadMarker) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End)) })
+	return all
+}
+
+func (v *Viewer) markers(q *query) any {
+	sel := v.selection(q)
+	text := strings.ToLower(sel.search)
+	matches := func(s string) bool { return text == "" || strings.Contains(strings.ToLower(s), text) }
+	offset, limit := q.window()
+	count, shown := 0, []object{}
+	for _, m := range v.sortedMarkers() {
+		if sel.To != 0 && m.Start > sel.To {
+			break
+		}
+		if sel.From != 0 && m.End < sel.From || sel.Threads != nil && !sel.Threads[v.threads[m.thread]] || !matches(m.Name) && !matches(m.Text) {
+			continue
+		}
+		if count++; count > offset && len(shown) < limit {
+			row := describeMarker(m.Marker)
+			row["text"], row["thread"], row["instant"] = m.Text, m.thread, m.Instant
+			shown = append(shown, row)
+		}
+	}
+	return object{"count": count, "markers": shown}
+}

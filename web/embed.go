@@ -1,0 +1,9 @@
+// Package web holds the viewer's page. It imports none of skink's packages.
+package web
+
+import "embed"
+
+// Files are served as they are written: there is no build step.
+//
+//go:embed *
+var Files embed.FS
