@@ -79,7 +79,11 @@ func (f *importFlags) run(path string) error {
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %w", path, err)
 	}
-	return saveAndSumUp(p, out)
+	if err := saveAndSumUp(p, out); err != nil {
+		return err
+	}
+	f.output.view(p, finder)
+	return nil
 }
 
 func (f *importFlags) convert(in *input, progress func(done, total int)) (p *profile.Profile, err error) {

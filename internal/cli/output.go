@@ -3,12 +3,16 @@ package cli
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/skink-profiler/skink/internal/atomicfile"
 	"github.com/skink-profiler/skink/internal/format"
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/record"
 	"github.com/skink-profiler/skink/internal/report"
@@ -25,16 +29,43 @@ type outputFlags struct {
 
 func (f *outputFlags) register(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.path, "output", "o", defaultProfile, "write the profile to `FILE`")
-	flags.BoolVarP(&f.saveOnly, "save-only", "s", false, "only save the profile")
-	flags.BoolVarP(&f.noOpen, "no-open", "n", false, "do not open a browser")
+	flags.BoolVarP(&f.saveOnly, "save-only", "s", false, "only save the profile, and start no viewer")
+	flags.BoolVarP(&f.noOpen, "no-open", "n", false, "start the viewer, but open no browser")
 }
 
-// finishAndSave names a recording's frames, writes the profile and sums it up.
-func finishAndSave(recorder *record.Recorder, out *atomicfile.File) error {
+// wantsViewer reports whether someone is there to look, and to press Ctrl-C.
+func (f *outputFlags) wantsViewer() bool {
+	return !f.saveOnly && term.IsTerminal(int(os.Stdout.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+}
+
+// view shows a profile that has been saved, so a failure does not change the exit status.
+func (f *outputFlags) view(p *profile.Profile, finder *locate.Finder) {
+	if !f.wantsViewer() || isEmpty(p) {
+		return
+	}
+	signal.Reset(syscall.SIGHUP, syscall.SIGQUIT) // which a recording catches
+	if err := (&viewFlags{noOpen: f.noOpen}).show(p, finder); err != nil {
+		fmt.Fprintln(os.Stderr, "skink: cannot start the viewer:", terminal.Escape(err.Error()))
+	}
+}
+
+// watchForDismissal returns a channel that is not empty once skink has been told to
+// end, by more than Ctrl-C. A recording is saved all the same, but no viewer should follow.
+func (f *outputFlags) watchForDismissal() <-chan os.Signal {
+	dismissed := make(chan os.Signal, 1)
+	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		if f.wantsViewer() && !signal.Ignored(sig) {
+			signal.Notify(dismissed, sig)
+		}
+	}
+	return dismissed
+}
+
+// finish names a recording's frames.
+func finish(recorder *record.Recorder) *profile.Profile {
 	progress := terminal.StartProgress(naming)
-	p := recorder.Finish(namingProgress(progress))
-	progress.Stop()
-	return saveAndSumUp(p, out)
+	defer progress.Stop()
+	return recorder.Finish(namingProgress(progress))
 }
 
 const naming = "Naming functions"

@@ -5,10 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/record"
 	"github.com/skink-profiler/skink/internal/terminal"
 )
@@ -42,19 +44,23 @@ func (f *recordFlags) run() error {
 		return err
 	}
 	defer out.Discard()
-	snapshots := snapshots{beside: defaultProfile}
+	snapshots := snapshots{beside: defaultProfile, complete: f.embedSources}
 	if info, err := os.Stat(out.Path); err != nil || info.Mode().IsRegular() && !strings.HasPrefix(out.Path, "/dev/std") {
 		f.Journal, snapshots.beside = record.NewJournal(out.Path+journalSuffix), out.Path
 	}
 	f.Announce, f.Save = f.announce, snapshots.save
 
 	downloads.mute()
+	dismissed := f.output.watchForDismissal()
 	result, err := record.Live(f.Options)
 	if err != nil {
 		return err
 	}
-	defer result.Close()
-	if err := finishAndSave(result.Recorder, out); err != nil {
+	release := sync.OnceFunc(result.Close)
+	defer release()
+	p := finish(result.Recorder)
+	f.embedSources(p)
+	if err := saveAndSumUp(p, out); err != nil {
 		return err
 	}
 	f.Journal.Remove()
@@ -62,6 +68,9 @@ func (f *recordFlags) run() error {
 	status, signal := result.Wait()
 	if signal != nil {
 		fmt.Fprintf(os.Stderr, "The command was ended by a signal: %v.\n", signal)
+	}
+	if release(); len(dismissed) == 0 {
+		f.output.view(p, f.Finder)
 	}
 	if status != 0 {
 		return exitStatus(status)
@@ -93,8 +102,9 @@ func (f *recordFlags) announce(status record.Status) {
 
 // snapshots writes profile.1.json.gz, profile.2.json.gz and so on, and replaces none that is there.
 type snapshots struct {
-	beside string
-	last   int
+	beside   string
+	last     int
+	complete func(*profile.Profile)
 }
 
 func (s *snapshots) nextPath() string {
@@ -114,6 +124,7 @@ func (s *snapshots) nextPath() string {
 // save reports its own failure, since the recording goes on.
 func (s *snapshots) save(frozen *record.Recorder) {
 	p, path := frozen.Finish(nil), ""
+	s.complete(p)
 	out, err := atomicfile.Create(s.nextPath())
 	if err == nil {
 		path, err = save(p, out)

@@ -25,10 +25,11 @@ var samplers = []string{record.SamplerAuto, record.SamplerPerf, record.SamplerPt
 
 type recordFlags struct {
 	record.Options
-	output     outputFlags
-	places     symbolFlags
-	symbolWait time.Duration
-	rate       float64
+	output      outputFlags
+	places      symbolFlags
+	symbolWait  time.Duration
+	rate        float64
+	embedSource bool
 }
 
 func (f *recordFlags) register(flags *pflag.FlagSet) {
@@ -48,6 +49,7 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.Var((*seconds)(&f.Delay), "delay", "start recording only after `DURATION`")
 	flags.BoolVar(&f.Paused, "paused", false, "start paused; SIGUSR2 resumes and pauses")
 	flags.Var((*seconds)(&f.KeepLast), "keep-last", "hold only the latest `DURATION`; SIGUSR1 saves it")
+	flags.BoolVar(&f.embedSource, "embed-source", false, "put the source files that took most time into the profile")
 	f.places.register(flags)
 	f.symbolWait = defaultSymbolWait
 	flags.Var((*seconds)(&f.symbolWait), "symbol-wait", "after recording, wait at most `DURATION` for downloads; 0 for no limit")

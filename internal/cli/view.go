@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server"
 	"github.com/skink-profiler/skink/internal/server/viewer"
@@ -43,11 +44,15 @@ func newViewCommand() *cobra.Command {
 		Args:                  cobra.MaximumNArgs(1),
 		DisableFlagsInUseLine: true,
 		RunE: func(_ *cobra.Command, args []string) error {
+			finder, err := f.places.finder()
+			if err != nil {
+				return err
+			}
 			p, err := loadForReport(args)
 			if err != nil {
 				return err
 			}
-			return f.show(p)
+			return f.show(p, finder)
 		},
 	}
 	flags := cmd.Flags()
@@ -59,11 +64,8 @@ func newViewCommand() *cobra.Command {
 }
 
 // show serves a profile until skink is interrupted.
-func (f *viewFlags) show(p *profile.Profile) (err error) {
-	options := viewer.Options{Profile: p, Page: web.Files}
-	if options.Finder, err = f.places.finder(); err != nil {
-		return err
-	}
+func (f *viewFlags) show(p *profile.Profile, finder *locate.Finder) (err error) {
+	options := viewer.Options{Profile: p, Page: web.Files, Finder: finder}
 	if f.baseline != "" {
 		if options.Baseline, err = loadForReport([]string{f.baseline}); err != nil {
 			return err
