@@ -14,6 +14,8 @@ setup:
 
 lint: setup
 	"$(TOOLS)/bin/golangci-lint" run ./...
+	"$(TOOLS)/bin/node" "$(TOOLS)/npm/node_modules/typescript/bin/tsc" --allowJs --checkJs --strict --noEmit \
+		--noUnusedLocals --skipLibCheck --target es2023 --module es2022 --lib es2023,dom,dom.iterable web/*.js
 
 cross:
 	@set -e; for target in $(TARGETS); do \

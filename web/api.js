@@ -1,0 +1,57 @@
+// Queries to the server: their failures, and the dropping of stale answers.
+/** @import {Answers} from './types.js' */
+import { part } from './dom.js';
+
+/**
+ * @template {keyof Answers} K
+ * @param {K} name
+ * @param {Record<string, string|number>} parameters those that are "" are left out
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Answers[K]>}
+ */
+export async function ask(name, parameters, signal) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, v]) => v !== '').map(([k, v]) => [k, String(v)]));
+  const response = await fetch(`api/${name}?${query}`, { signal }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  signal?.throwIfAborted();
+  // A server that was started again has another secret, and knows nothing of this page.
+  if (!answer) throw new Error('The server has gone away. Run "skink view" again, and open the address that it prints.');
+  if (!response?.ok) throw new Error(answer.error);
+  return answer;
+}
+
+let pending = 0;
+
+/** Marks the page busy until the work ends, and shows its failure. @param {Promise<unknown>} work */
+export async function attend(work) {
+  pending++;
+  document.body.toggleAttribute('data-busy', true);
+  try {
+    await work;
+  } catch (error) {
+    if (!(error instanceof Error) || error.name === 'AbortError') return;
+    part('#error span').textContent = error.message;
+    part('#error').hidden = false;
+  } finally {
+    document.body.toggleAttribute('data-busy', --pending > 0);
+  }
+}
+
+/** A Slot runs the work for its latest inputs only. */
+export class Slot {
+  #key = '';
+  #controller = new AbortController();
+
+  /** Does nothing if the inputs are those of the last run. @param {unknown} inputs @param {(signal: AbortSignal) => Promise<unknown>} work */
+  run(inputs, work) {
+    const key = JSON.stringify(inputs);
+    if (key === this.#key) return;
+    this.#key = key;
+    this.#controller.abort();
+    const { signal } = (this.#controller = new AbortController());
+    attend(work(signal).catch((error) => {
+      if (!signal.aborted) this.#key = '';
+      throw error;
+    }));
+  }
+}

@@ -1,0 +1,65 @@
+// The stack chart: one thread's stack over time.
+/** @import {View} from './types.js' */
+/** @import {Box} from './graph.js' */
+import { ask } from './api.js';
+import { choose } from './chosen.js';
+import { wash } from './colors.js';
+import { duration, number, ticks } from './format.js';
+import { Graph } from './graph.js';
+import { parseThreads, threadName, threads } from './profile.js';
+import { selectedRange, selectRange } from './range.js';
+import { selection, state } from './state.js';
+
+/** @typedef {Box & {start: number, end: number, category: number}} Call */
+
+/** @param {Call} call */
+const facts = ({ start, end }) => `${duration(end - start)}, from ${number(start)} ms`;
+
+/** @param {Call|undefined} call */
+const chooseCall = (call) => choose(call && { func: call.func, facts: facts(call) });
+
+/** The selected range, less the time in which no chosen thread lived. */
+function livedRange() {
+  let [start, end] = [Infinity, 0];
+  const ids = parseThreads(state.threads);
+  for (const thread of threads.values()) {
+    if (ids.has(thread.id)) [start, end] = [Math.min(start, thread.start), Math.max(end, thread.end)];
+  }
+  const [from, to] = selectedRange();
+  return start < to && end > from ? [Math.max(from, start), Math.min(to, end)] : [from, to];
+}
+
+/** @implements {View} */
+export class ChartView {
+  #range = [0, 0];
+  /** @type {Graph<Call>} */
+  #graph = new Graph({
+    label: 'Stack chart',
+    color: (call) => wash(call.category, call.func),
+    facts,
+    moved: chooseCall,
+    activate: (call) => selectRange(call.start, call.end),
+    head: (width) => ticks(this.#range[0], this.#range[1], width),
+  });
+  element = this.#graph.element;
+
+  focus() { this.element.focus(); }
+
+  /** @param {AbortSignal} signal */
+  async load(signal) {
+    const [from, to] = livedRange();
+    const answer = await ask('chart', { ...selection(), ...(to > from && { from, to }), buckets: Math.max(100, this.element.clientWidth) }, signal);
+    this.#range = [from, to];
+    const calls = answer.boxes.map((box) => ({
+      ...box,
+      func: answer.functions[box.fn],
+      left: Math.max(0, (box.start - from) / (to - from)),
+      right: Math.min(1, (box.end - from) / (to - from)),
+    }));
+    const cursor = calls.find((call) => call.depth === 0);
+    this.#graph.show(calls, cursor);
+    chooseCall(cursor);
+    if (!calls.length) return '';
+    return threadName(answer.thread) + (parseThreads(state.threads).size > 1 ? ', the busiest of the chosen threads' : '');
+  }
+}

@@ -1,0 +1,69 @@
+// The pane with a function's source or assembly, and the time in each line.
+/** @import {CodeLine} from './types.js' */
+import { ask } from './api.js';
+import { cell, figureCell } from './cells.js';
+import { part } from './dom.js';
+import { percent, withUnit } from './format.js';
+import { go, selection, state } from './state.js';
+import { Table } from './table.js';
+
+const kinds = ['source', 'assembly'];
+
+export class CodePane {
+  /** @type {CodeLine[]} */
+  #lines = [];
+  #most = 0;
+  #table = new Table({
+    label: 'Code',
+    columns: [['number', withUnit('Total')], ['number', withUnit('Self')], ['line', 'Line'], ['text', '']],
+    fill: (index, row) => {
+      const { total, self, line, address, text } = this.#lines[index];
+      row.append(figureCell(total), figureCell(self), cell('line', line > 0 ? String(line) : ''));
+      if (address !== undefined) row.append(cell('address', typeof address === 'number' ? `0x${address.toString(16)}` : address));
+      row.appendChild(cell('text', text)).title = text;
+      row.classList.toggle('hot', total > 0);
+      row.style.setProperty('--share', percent(total, this.#most));
+    },
+  });
+
+  constructor() {
+    part('#code').append(this.#table.element);
+    for (const code of kinds) part(`#${code}`).onclick = () => go({ code });
+    part('#code-close').onclick = () => go({ code: '', fn: '' });
+  }
+
+  /** Moves to the next line that has time, or with -1 to the one before. @param {number} step */
+  nextHot(step) {
+    const { length } = this.#lines;
+    for (let i = 1; i <= length; i++) {
+      const index = (this.#table.cursor + step * i + length) % length;
+      if (this.#lines[index]?.total) return this.#table.show(index, 6);
+    }
+  }
+
+  /** @param {AbortSignal} signal */
+  async load(signal) {
+    const { code, fn } = state;
+    if (!code) {
+      part('#code').hidden = true;
+      return;
+    }
+    const [answer, names] = await Promise.all([
+      ask(code === 'assembly' ? code : 'source', { ...selection(), fn }, signal),
+      ask('names', { fn }, signal),
+    ]);
+    part('#code').hidden = false;
+    for (const kind of kinds) part(`#${kind}`).ariaPressed = String(kind === code);
+    const { name, module } = names.functions[0];
+    const place = 'file' in answer ? answer.file : module;
+    part('#code-title').textContent = place ? `${name} · ${place.split(/[/\\]/).at(-1)}` : name;
+    part('#code-title').title = place;
+    part('#code-problem').textContent = answer.problem;
+    part('#code-problem').hidden = !answer.problem;
+    this.#lines = 'lines' in answer ? answer.lines : answer.instructions;
+    this.#most = this.#lines.reduce((most, line) => Math.max(most, line.total), 0);
+    this.#table.reset(this.#lines.length);
+    this.#table.element.scrollTop = 0;
+    this.#table.show(this.#lines.findIndex((line) => line.total === this.#most), 8);
+  }
+}

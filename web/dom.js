@@ -1,0 +1,43 @@
+// Makes and finds elements. Strings become text nodes, never markup.
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Record<string, string>} attributes
+ * @param {...(Node|string)} children
+ */
+export function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+/** Finds a part of index.html. @param {string} selector */
+export const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @param {string} selector */
+export const field = (selector) => /** @type {HTMLInputElement} */ (part(selector));
+
+/** The event's target, or its nearest ancestor, that matches. @param {Event} event @param {string} selector */
+export const within = (event, selector) =>
+  event.target instanceof Element ? /** @type {HTMLElement|null} */ (event.target.closest(selector)) : null;
+
+/** @param {number} value @param {number} low @param {number} high */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+/** Puts a floating element by a point, inside the window. @param {HTMLElement} element @param {number} x @param {number} y */
+export function float(element, x, y) {
+  const { offsetWidth: width, offsetHeight: height } = element;
+  element.style.left = `${clamp(x, 0, innerWidth - width - 4)}px`;
+  element.style.top = `${Math.max(0, y + height < innerHeight ? y : y - height - 20)}px`;
+}
+
+/** Clears a canvas to a size in CSS pixels, sharp on any screen. @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+export function surface(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}

@@ -1,0 +1,46 @@
+// Numbers as people read them.
+import { profile } from './profile.js';
+
+const tenths = new Intl.NumberFormat('en', { minimumFractionDigits: 1, maximumFractionDigits: 1 });
+const plain = new Intl.NumberFormat('en', { maximumFractionDigits: 3 });
+
+/** @param {number} value */
+export const number = (value) => plain.format(value);
+
+/** @param {number} n @param {string} one */
+export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms >= 1000) return `${(ms / 1000).toFixed(2)} s`;
+  return ms >= 1 || ms === 0 ? `${tenths.format(ms)} ms` : `${number(Number((ms * 1000).toPrecision(3)))} µs`;
+}
+
+/** A weight in a column: always the same unit, so that rows compare at a glance. @param {number} value */
+export function figure(value) {
+  if (value === 0) return '';
+  if (profile.unit !== 'ms') return number(value);
+  return value < 0.05 ? '<0.1' : tenths.format(value);
+}
+
+/** A weight with its unit. @param {number} value */
+export const weight = (value) => (profile.unit === 'ms' ? duration(value) : `${number(value)} ${profile.unit}`);
+
+/** A column's title. @param {string} title */
+export const withUnit = (title) => (profile.unit === 'ms' ? `${title} ms` : title);
+
+/** @param {number} value @param {number} whole */
+export const percent = (value, whole) => `${(whole ? (100 * value) / whole : 0).toFixed(1)}%`;
+
+/** Round times across a range, about 110 pixels apart. @param {number} from @param {number} to @param {number} width */
+export function ticks(from, to, width) {
+  if (!(to > from && width > 0)) return [];
+  const rough = ((to - from) * 110) / width;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((m) => m * power >= rough) ?? 10);
+  const first = Math.ceil(from / step);
+  return Array.from({ length: Math.ceil(to / step) - first }, (_, i) => {
+    const at = (first + i) * step;
+    return { x: ((at - from) / (to - from)) * width, text: step >= 100 ? `${number(at / 1000)} s` : `${number(at)} ms` };
+  });
+}

@@ -1,0 +1,161 @@
+// Rows of boxes on a canvas: the drawing, pointer and keys that the flame graph and the stack chart share.
+/** @import {Func} from './types.js' */
+import { whereIs } from './chosen.js';
+import { themed } from './colors.js';
+import { clamp, el, surface } from './dom.js';
+import { state } from './state.js';
+import { showTip } from './tooltip.js';
+
+const rowHeight = 20;
+const headHeight = 24;
+
+/** `left` and `right` are shares of the width. @typedef {{func: Func, depth: number, left: number, right: number}} Box */
+
+/**
+ * @template {Box} B
+ * @typedef {object} Options
+ * @property {string} label
+ * @property {(box: B) => string} color
+ * @property {(box: B) => string} facts
+ * @property {(box: B) => void} moved
+ * @property {(box: B) => void} activate Enter or a double click
+ * @property {(width: number) => {x: number, text: string, color?: string}[]} head what to write above the boxes
+ */
+
+/** @template {Box} B */
+export class Graph {
+  /** @type {B[][]} */
+  #rows = [];
+  /** @type {B|undefined} */
+  #cursor;
+  /** @type {B|undefined} */
+  #hovered;
+  #canvas = el('canvas');
+  #extent = el('div', {}, this.#canvas);
+  #options;
+
+  /** @param {Options<B>} options */
+  constructor(options) {
+    this.#options = options;
+    const element = (this.element = el('div', { class: 'graph', role: 'application', tabindex: '0', 'aria-label': options.label }, this.#extent));
+    element.addEventListener('scroll', () => this.#draw());
+    new ResizeObserver(() => this.#draw()).observe(element);
+    element.addEventListener('keydown', (event) => this.#key(event));
+    this.#canvas.onmousedown = (event) => this.move(this.#at(event));
+    this.#canvas.ondblclick = (event) => {
+      const box = this.#at(event);
+      if (box) options.activate(box);
+    };
+    this.#canvas.onmouseleave = () => this.#hover(undefined);
+    this.#canvas.onmousemove = (event) => {
+      const box = this.#at(event);
+      showTip(event, box ? [box.func.name, options.facts(box), whereIs(box.func)] : []);
+      this.#hover(box);
+    };
+  }
+
+  /** @param {B[]} boxes @param {B} [cursor] */
+  show(boxes, cursor) {
+    this.#rows = [];
+    for (const box of boxes) (this.#rows[box.depth] ??= []).push(box);
+    this.#rows.forEach((row) => row.sort((a, b) => a.left - b.left));
+    this.#extent.style.height = `${headHeight + this.#rows.length * rowHeight}px`;
+    this.#cursor = this.#hovered = undefined;
+    this.element.scrollTop = 0;
+    this.#reveal(cursor);
+  }
+
+  /** Moves the cursor as the user would. @param {B|undefined} box */
+  move(box) {
+    if (!box) return;
+    this.#reveal(box);
+    this.#options.moved(box);
+  }
+
+  /** @param {B|undefined} box */
+  #reveal(box) {
+    this.#cursor = box;
+    const y = (box?.depth ?? 0) * rowHeight;
+    this.element.scrollTop = clamp(this.element.scrollTop, y + rowHeight + headHeight - this.element.clientHeight, y);
+    this.#draw();
+  }
+
+  /** @param {B|undefined} box */
+  #hover(box) {
+    if (box === this.#hovered) return;
+    this.#hovered = box;
+    this.#draw();
+  }
+
+  /** @param {MouseEvent} event */
+  #at({ offsetX, offsetY }) {
+    if (offsetY < headHeight) return undefined;
+    const x = offsetX / this.element.clientWidth;
+    return this.#rows[Math.floor((offsetY - headHeight + this.element.scrollTop) / rowHeight)]?.find((box) => box.left <= x && x < box.right);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    const box = this.#cursor;
+    if (!box || event.altKey || event.metaKey) return;
+    const row = this.#rows[box.depth];
+    /** @param {B} other */
+    const overlap = (other) => Math.min(box.right, other.right) - Math.max(box.left, other.left);
+    /** @param {number} depth */
+    const widest = (depth) => this.#rows[depth]?.filter((other) => overlap(other) > 1e-9).sort((a, b) => overlap(b) - overlap(a))[0];
+    switch (event.key) {
+      case 'ArrowLeft': this.move(row[row.indexOf(box) - 1]); break;
+      case 'ArrowRight': this.move(row[row.indexOf(box) + 1]); break;
+      case 'ArrowUp': case 'k': this.move(widest(box.depth - 1)); break;
+      case 'ArrowDown': case 'j': this.move(widest(box.depth + 1)); break;
+      case 'Enter': this.#options.activate(box); break;
+      default: return;
+    }
+    event.preventDefault();
+  }
+
+  #draw() {
+    const { clientWidth: width, clientHeight: height, scrollTop } = this.element;
+    this.#canvas.style.height = `${height}px`;
+    const context = surface(this.#canvas, width, height);
+    context.font = '12px system-ui, sans-serif';
+    context.textBaseline = 'middle';
+    const [text, accent] = [themed('text'), themed('accent')];
+    const query = state.q.toLowerCase();
+    const first = Math.floor(scrollTop / rowHeight);
+    for (const box of this.#rows.slice(first, first + Math.ceil(height / rowHeight)).flat()) {
+      const [x, y, w] = [box.left * width, headHeight + box.depth * rowHeight - scrollTop, (box.right - box.left) * width];
+      const { name, module, file, fn } = box.func;
+      context.globalAlpha = !query || [name, module, file].some((s) => s.toLowerCase().includes(query)) ? 1 : 0.45;
+      context.fillStyle = this.#options.color(box);
+      context.fillRect(x, y, w > 2 ? w - 1 : w, rowHeight - 1);
+      context.globalAlpha = 1;
+      if (w > 24) {
+        context.fillStyle = text;
+        context.fillText(fit(context, name, w - 8), x + 4, y + rowHeight / 2);
+      }
+      if (box === this.#cursor || fn === this.#hovered?.func.fn) {
+        context.strokeStyle = box === this.#cursor ? accent : text;
+        context.lineWidth = box === this.#cursor ? 2 : 1;
+        context.strokeRect(x + 1, y + 1, Math.max(1, w - 3), rowHeight - 3);
+      }
+    }
+    context.clearRect(0, 0, width, headHeight);
+    for (const mark of this.#options.head(width)) {
+      context.fillStyle = mark.color ?? themed('line');
+      context.fillRect(mark.x, 7, mark.color ? 10 : 1, mark.color ? 10 : headHeight - 7);
+      context.fillStyle = themed('dim');
+      context.fillText(mark.text, mark.x + (mark.color ? 15 : 5), headHeight / 2 + 1);
+    }
+  }
+}
+
+/** Cuts text to a width. @param {CanvasRenderingContext2D} context @param {string} text @param {number} width */
+function fit(context, text, width) {
+  let shown = text;
+  for (let length = text.length, measured; length > 0 && (measured = context.measureText(shown).width) > width;) {
+    length = Math.min(length - 1, Math.floor((length * width) / measured));
+    shown = length ? `${text.slice(0, length)}…` : '';
+  }
+  return shown;
+}

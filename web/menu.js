@@ -1,0 +1,48 @@
+// The context menu of the chosen function.
+import { actions, subject } from './actions.js';
+import { chosen } from './chosen.js';
+import { el, float, part, within } from './dom.js';
+
+const menu = part('#menu');
+
+/** Opens the menu at a point, or else by the cursor. @param {{x: number, y: number}} [at] */
+export function openMenu(at) {
+  if (!chosen) return;
+  const row = document.querySelector('#view :focus .cursor')?.getBoundingClientRect();
+  const { x, y } = at ?? (row ? { x: row.left + 320, y: row.bottom } : part('#actions').getBoundingClientRect());
+  menu.replaceChildren(...actions.map((action) => {
+    const item = el('button', { role: 'menuitem' }, action.title, el('kbd', {}, action.key));
+    const choice = subject(action);
+    item.disabled = !choice;
+    item.onclick = () => {
+      closeMenu();
+      if (choice) action.run(choice);
+    };
+    return item;
+  }));
+  part('#menu button').autofocus = true;
+  menu.showPopover();
+  float(menu, x, y);
+}
+
+/** Reports whether it was open. */
+export function closeMenu() {
+  const open = menu.matches(':popover-open');
+  if (open) menu.hidePopover();
+  return open;
+}
+
+menu.addEventListener('keydown', (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  const items = [...menu.querySelectorAll('button')].filter((item) => !item.disabled);
+  items.at((items.findIndex((item) => item === document.activeElement) + step) % items.length)?.focus();
+  event.preventDefault();
+});
+addEventListener('pointerdown', (event) => within(event, '#menu') || closeMenu());
+part('#actions').onclick = () => openMenu();
+part('#view').addEventListener('contextmenu', (event) => {
+  if (!chosen || event.shiftKey) return;
+  event.preventDefault();
+  openMenu(event.button === 2 ? event : undefined);
+});

@@ -1,0 +1,45 @@
+// What is known of the whole profile, and sets of its threads.
+/** @import {Process, Profile, Thread} from './types.js' */
+import { ask } from './api.js';
+
+/** @type {Profile} */
+export let profile;
+/** @type {Map<number, Thread & {process: Process}>} */
+export const threads = new Map();
+
+export async function loadProfile() {
+  profile = await ask('profile', {});
+  for (const process of profile.processes) {
+    for (const thread of process.threads) threads.set(thread.id, { ...thread, process });
+  }
+}
+
+/** Reads "0-5,9"; "" is every thread. @param {string} text */
+export function parseThreads(text) {
+  if (!text) return new Set(threads.keys());
+  /** @type {Set<number>} */
+  const ids = new Set();
+  for (const run of text.split(',')) {
+    const [first, last = first] = run.split('-').map(Number);
+    for (let id = Math.max(0, first); id <= Math.min(last, threads.size - 1); id++) ids.add(id);
+  }
+  return ids;
+}
+
+/** @param {Iterable<number>} ids */
+export function formatThreads(ids) {
+  /** @type {number[][]} */
+  const runs = [];
+  for (const id of [...ids].sort((a, b) => a - b)) {
+    const run = runs.at(-1);
+    if (run?.[1] === id - 1) run[1] = id;
+    else runs.push([id, id]);
+  }
+  return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(',');
+}
+
+/** @param {number} id */
+export function threadName(id) {
+  const thread = threads.get(id);
+  return thread ? `${thread.name || thread.process.name} (${thread.tid})` : '';
+}

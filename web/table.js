@@ -1,0 +1,139 @@
+// An accessible table of any length, of which only the rows in sight exist.
+import { clamp, el, within } from './dom.js';
+
+// Browsers cap an element's height; past this, a pixel of scrolling covers more than a pixel of rows.
+const maxHeight = 8e6;
+const overscan = 4;
+let tables = 0;
+
+/**
+ * @typedef {object} Options
+ * @property {string} label
+ * @property {string} [role]
+ * @property {number} [rowHeight]
+ * @property {[string, string|Node][]} [columns] the class and title of each
+ * @property {(index: number, row: HTMLElement) => void} fill
+ * @property {(index: number) => void} [moved] the user moved the cursor
+ * @property {(index: number) => void} [activate] Enter or a double click
+ * @property {(first: number, end: number) => void} [drawn]
+ * @property {boolean} [multiple] rows say themselves whether they are selected
+ */
+
+export class Table {
+  count = 0;
+  cursor = -1;
+  /** The rows that exist, by index. @type {Map<number, HTMLElement>} */
+  rows = new Map();
+  #id = `table${tables++}`;
+  #body = el('div', { class: 'rows', role: 'rowgroup' });
+  #options;
+  #rowHeight;
+
+  /** @param {Options} options */
+  constructor(options) {
+    this.#options = options;
+    this.#rowHeight = options.rowHeight ?? 22;
+    const element = (this.element = el('div', { class: 'table', role: options.role ?? 'grid', tabindex: '0', 'aria-label': options.label }));
+    if (options.multiple) element.ariaMultiSelectable = 'true';
+    if (options.columns) {
+      const titles = options.columns.map(([kind, title]) => el('div', { class: kind, role: 'columnheader' }, title));
+      element.append(el('div', { class: 'head', role: 'row', 'aria-rowindex': '1' }, ...titles));
+    }
+    element.append(this.#body);
+    element.addEventListener('scroll', () => this.#draw());
+    new ResizeObserver(() => this.#draw()).observe(element);
+    element.addEventListener('keydown', (event) => this.#key(event));
+    element.addEventListener('mousedown', (event) => {
+      if (this.indexOf(event) >= 0) this.move(this.indexOf(event));
+    });
+    element.addEventListener('dblclick', (event) => {
+      if (this.indexOf(event) >= 0 && !within(event, '.twisty')) options.activate?.(this.cursor);
+    });
+  }
+
+  /** The row that an event happened in, or -1. @param {Event} event */
+  indexOf(event) {
+    return Number(within(event, '.row')?.dataset.index ?? -1);
+  }
+
+  /** Fills the rows anew. */
+  reset(count = this.count) {
+    this.count = count;
+    this.cursor = Math.min(this.cursor, count - 1);
+    this.element.ariaRowCount = String(count + (this.#options.columns ? 1 : 0));
+    this.#body.style.height = `${Math.min(maxHeight, count * this.#rowHeight)}px`;
+    this.#body.replaceChildren();
+    this.rows.clear();
+    this.#draw();
+  }
+
+  /** Moves the cursor as the user would. @param {number} index */
+  move(index) {
+    if (this.count === 0) return;
+    this.show(clamp(index, 0, this.count - 1));
+    this.#options.moved?.(this.cursor);
+  }
+
+  /** Puts the cursor on a row and brings it into sight, with `margin` rows below it. @param {number} index */
+  show(index, margin = 0) {
+    this.cursor = index;
+    const { height, stretch } = this.#geometry();
+    const y = index * this.#rowHeight;
+    const top = this.element.scrollTop * stretch;
+    const lowest = Math.min(y, y + (1 + margin) * this.#rowHeight - height);
+    if (top > y) this.element.scrollTop = Math.floor(y / stretch);
+    else if (top < lowest) this.element.scrollTop = Math.ceil(lowest / stretch);
+    this.#draw();
+  }
+
+  #geometry() {
+    const height = this.element.clientHeight - this.#body.offsetTop;
+    const full = this.count * this.#rowHeight;
+    return { height, stretch: full > maxHeight ? (full - height) / (maxHeight - height) : 1 };
+  }
+
+  #draw() {
+    const { height, stretch } = this.#geometry();
+    const scrolled = this.element.scrollTop;
+    const top = scrolled * stretch;
+    const first = Math.max(0, Math.floor(top / this.#rowHeight) - overscan);
+    const end = Math.min(this.count, Math.ceil((top + height) / this.#rowHeight) + overscan);
+    for (const [index, row] of this.rows) {
+      if (index >= first && index < end) continue;
+      row.remove();
+      this.rows.delete(index);
+    }
+    // Backwards, so that each new row goes before its successor and the DOM stays in reading order.
+    for (let index = end - 1; index >= first; index--) {
+      const row = this.rows.get(index) ?? this.#add(index);
+      row.style.top = `${index * this.#rowHeight - top + scrolled}px`;
+      row.classList.toggle('cursor', index === this.cursor);
+      if (!this.#options.multiple) row.ariaSelected = String(index === this.cursor);
+    }
+    this.element.setAttribute('aria-activedescendant', this.rows.get(this.cursor)?.id ?? '');
+    this.#options.drawn?.(first, end);
+  }
+
+  /** @param {number} index */
+  #add(index) {
+    const row = el('div', { class: 'row', role: 'row', id: `${this.#id}-${index}`, 'data-index': String(index) });
+    row.ariaRowIndex = String(index + (this.#options.columns ? 2 : 1));
+    row.style.height = `${this.#rowHeight}px`;
+    this.#options.fill(index, row);
+    this.#body.insertBefore(row, this.rows.get(index + 1) ?? null);
+    this.rows.set(index, row);
+    return row;
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    if (event.target !== this.element || event.altKey) return;
+    const page = Math.max(1, Math.floor(this.#geometry().height / this.#rowHeight) - 1);
+    /** @type {Record<string, number>} */
+    const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+    if (event.key in steps) this.move(this.cursor + steps[event.key]);
+    else if (event.key === 'Enter' && this.cursor >= 0) this.#options.activate?.(this.cursor);
+    else return;
+    event.preventDefault();
+  }
+}
