@@ -201,6 +201,13 @@ linters:
           allow:
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/cursor
+        runtimes:
+          list-mode: lax
+          files: ["**/internal/jit/runtimes/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/event
+            - github.com/skink-profiler/skink/internal/procfs
         markers:
           list-mode: lax
           files: ["**/internal/markers/**", "!$test"]

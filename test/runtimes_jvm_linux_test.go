@@ -109,7 +109,7 @@ func TestAJVMThatAScriptStartsIsNamedAndClearedUp(t *testing.T) {
 	c := harness.NewRecord(t, "sh", "-c", `"$0" -cp "$1" Hot wait; true`, testenv.Tool(t, "java"), compileHot(t)).Unprivileged()
 	skink := startServer(t, c)
 	pid, _ := strconv.Atoi(strings.TrimPrefix(skink.lines.Text(), "ready "))
-	// The second map from here on was begun after hot had been compiled, and the third shows that it was read.
+	// Of several maps, a later one was begun after hot had been compiled, and the next shows that it was read.
 	for seen := map[int64]bool{}; len(seen) < 4; {
 		stepQuietly(t, skink)
 		if info, err := os.Stat("/tmp/perf-" + strconv.Itoa(pid) + ".map"); err == nil && info.Size() > 0 {

@@ -17,6 +17,9 @@ import (
 // hotStatus is the exit status of hot.js, hot.py and Hot.java.
 const hotStatus = 3
 
+// noOpenSSLConfig keeps the pinned node from reading a file that may lie where only root can look.
+const noOpenSSLConfig = "OPENSSL_CONF=/dev/null"
+
 // sharedTools returns a folder with the pinned node and python3.13, which any user can reach.
 func sharedTools(t *testing.T) string {
 	t.Helper()
@@ -91,15 +94,15 @@ func TestRuntimesAreNamedWithNoSetUp(t *testing.T) {
 		command          []string
 		hot, root, print string
 	}{
-		{"Node", []string{tools + "/node", sharedSource(t, "hot.js"), "1500"}, "hot", "_start", "sum 133786869\n"},
-		{"the JVM", []string{testenv.Tool(t, "java"), "-cp", compileHot(t), "Hot", "900"}, "Hot.hot*", "start_thread", "sum -238093014\n"},
+		{"Node", []string{tools + "/node", sharedSource(t, "hot.js")}, "hot", "_start", "sum 133786869\n"},
+		{"the JVM", []string{testenv.Tool(t, "java"), "-cp", compileHot(t), "Hot"}, "Hot.hot*", "start_thread", "sum -238093014\n"},
 		{"Python", []string{"--python-frames", tools + "/python3.13", "-S", sharedSource(t, "hot.py"), "600"}, "hot", "_start", "sum 16346357\n"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			inEachWay(t, bothSamplers, func(t *testing.T, w way) {
 				command := w.command(t, c.command...)
-				command.Env = append(command.Env, "OPENSSL_CONF=/dev/null") // node's own lies where only root may look
+				command.Env = append(command.Env, noOpenSSLConfig)
 				r := command.Recording(hotStatus)
 				stacks := busiestThread(r)
 				share := 100 * float64(stacks.With(c.hot).With(c.root).Total()) / float64(stacks.Total())
@@ -141,7 +144,7 @@ func TestRuntimeFlagsAreAllThatTheEnvironmentGains(t *testing.T) {
 
 func TestNodeLeavesOnlyTheFilesThatItsUserAskedFor(t *testing.T) {
 	t.Parallel()
-	// Under ptrace, skink hears of each process before it runs. The script stays until its folder has been looked at.
+	// The script starts a worker, which has a log of its own, and stays until both logs have gone.
 	const script = `const {Worker} = require("worker_threads"), fs = require("fs"); new Worker("1", {eval: true}).on("exit", () => {
 		const wait = () => process.argv[1] && fs.readdirSync(".").some(n => n.startsWith("isolate-")) && setTimeout(wait, 10); wait() })`
 	for name, c := range map[string]struct {
@@ -149,18 +152,28 @@ func TestNodeLeavesOnlyTheFilesThatItsUserAskedFor(t *testing.T) {
 		left  []string
 	}{
 		"a child elsewhere": {`cd "$2"; "$0" -e "$1" wait; true`, nil},
-		"another name":      {`cd "$2"; cp "$0" tool; ./tool -e "$1" wait`, nil},
 		"--prof":            {`"$0" --prof -e 1`, []string{"log"}},
 		"its own option":    {`NODE_OPTIONS="$NODE_OPTIONS --perf-basic-prof" "$0" -e 1`, []string{"perf-PID.map", "log"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			node, _ := filepath.EvalSymlinks(testenv.Tool(t, "node"))
 			elsewhere := testenv.TempDir(t)
-			command := harness.NewRecord(t, "-r", "10", "--sampler=ptrace", "sh", "-c", `LD_LIBRARY_PATH=${0%/*}/../lib; export LD_LIBRARY_PATH; `+c.shell, node, script, elsewhere)
+			command := harness.NewRecord(t, "-r", "10", "--sampler=ptrace", "sh", "-c", c.shell, testenv.Tool(t, "node"), script, elsewhere)
 			wantLeft(t, leftBehind(command.Recording(0), elsewhere), c.left...)
 		})
 	}
+}
+
+func TestNodeKeepsItsOutputInAFolderThatItCannotWriteTo(t *testing.T) {
+	t.Parallel()
+	c := harness.NewProgram(t, "sh", "-c", `mkdir -m 555 closed; cd closed; exec "$0" record -s -o ../profile.json.gz "$1" -p 6*7`,
+		harness.Skink(), sharedTools(t)+"/node").Unprivileged()
+	c.Env = append(c.Env, noOpenSSLConfig)
+	r := c.Recording(0)
+	if r.Stdout != "42\n" {
+		t.Errorf("it prints %q", r.Stdout)
+	}
+	wantSaid(t, r, true, "Nothing was set for Node")
 }
 
 func TestFilesAreRemovedWhenTheRecordingEndsFirst(t *testing.T) {

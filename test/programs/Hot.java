@@ -1,6 +1,6 @@
-// Calls hot as many times as its argument says, or until its input ends, prints a sum, and exits with status 3.
+// Runs hot until it has used 20 times the CPU time that starting took or, given an argument, once
+// for each byte of input. Then it prints a sum, and exits with status 3.
 public class Hot {
-    static volatile boolean ended;
     static volatile int sink;
 
     static int hot(int n) {
@@ -9,13 +9,24 @@ public class Hot {
         return x;
     }
 
+    static long used() throws Exception {
+        try (var stat = new java.io.FileInputStream("/proc/thread-self/schedstat")) {
+            return Long.parseLong(new String(stat.readAllBytes()).split(" ")[0]);
+        }
+    }
+
+    static void work(int calls) {
+        for (int i = 0; i < calls; i++) sink = hot(1000000);
+    }
+
     public static void main(String[] args) throws Exception {
-        boolean waits = args[0].equals("wait");
-        for (int i = waits ? 30 : Integer.parseInt(args[0]); i > 0; i--) sink = hot(1000000);
-        if (waits) {
+        if (args.length == 0) {
+            for (long limit = 20 * used(); used() < limit; ) work(30);
+        } else {
+            work(10);
             System.out.println("ready " + ProcessHandle.current().pid());
             while (System.in.read() >= 0) {
-                for (int i = 0; i < 60; i++) sink = hot(1000000);
+                work(30);
                 System.out.println("done");
             }
         }

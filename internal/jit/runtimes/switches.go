@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Choice says which runtimes to switch on.
@@ -23,14 +25,19 @@ type Switches struct {
 	Args, Env []string
 
 	set       []*runtime
-	arguments string // what was added to Args
+	withheld  map[*runtime]string // why not, as a note
+	arguments string              // what was added to Args
 }
 
 // Switch returns what to run in place of the program at path, with args and env.
 func Switch(choice Choice, path string, args, env []string) Switches {
-	s, own := Switches{Args: args, Env: env}, invocation{env: env}
+	s, own := Switches{Args: args, Env: env, withheld: map[*runtime]string{}}, invocation{env: env}
 	for _, r := range all {
 		if chosen := r == python && choice.Python || r != python && choice.Usual; !chosen || own.configures(r) {
+			continue
+		}
+		if why := obstacle(r); why != "" {
+			s.withheld[r] = fmt.Sprintf("Nothing was set for %s, since %s.", r.name, why)
 			continue
 		}
 		s.set = append(s.set, r)
@@ -41,12 +48,27 @@ func Switch(choice Choice, path string, args, env []string) Switches {
 			s.Env = environment(s.Env).with(add.variable, add.value)
 		}
 	}
-	if choice.Usual && javaVersion(path) >= firstJavaWithMap {
+	if slices.Contains(s.set, jvm) && javaVersion(path) >= firstJavaWithMap {
 		added := dumpAtExit(invocation{args, env}.optionsFor(jvm))
 		s.Args, s.arguments = slices.Concat(args[:1], added, args[1:]), strings.Join(added, " ")
 	}
 	return s
 }
+
+// obstacle says why r's settings would harm it here, if they would. Node aborts
+// if it cannot write its map, and prints its log on stdout if it cannot write that.
+func obstacle(r *runtime) string {
+	switch {
+	case !writable("/tmp"):
+		return "it could not write its names to /tmp; make that writable"
+	case r == node && !writable("."):
+		return "it would print V8's log on stdout in a folder that it cannot write to; start it in another, " +
+			"or as node --perf-basic-prof --logfile=/dev/null --no-logfile-per-isolate"
+	}
+	return ""
+}
+
+func writable(folder string) bool { return unix.Access(folder, unix.W_OK|unix.X_OK) == nil }
 
 // configures reports whether the user's settings leave no room, or no need, for skink's.
 func (in invocation) configures(r *runtime) bool {

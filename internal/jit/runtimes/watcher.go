@@ -117,9 +117,15 @@ func readList(pid int, name string) []string {
 }
 
 func (w *watcher) introduce() {
-	switch {
+	switch why := w.keeper.switches.withheld[w.runtime]; {
 	case w.switched:
 		w.keeper.note(w.keeper.switches.describe(w.invocation, w.runtime))
+		if w.runtime == node && !writable(procfs.Path(w.pid, "cwd")) && procfs.RunsOn(w.pid) {
+			w.keeper.note("A Node ran in a folder that it cannot write to, and so may have printed V8's log on stdout; " +
+				"start it in another, or use --no-runtime-flags.")
+		}
+	case why != "" && !w.ownFiles:
+		w.keeper.note(why)
 	case w.runtime == python && !w.ownFiles && !w.configures(python) && !slices.Contains(w.keeper.switches.set, python):
 		w.keeper.note("Python's own functions are not named. With CPython 3.12 or later, start it under " +
 			"skink record --python-frames, which slows calls and limits the depth of recursion.")
