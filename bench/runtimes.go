@@ -14,9 +14,9 @@ func init() {
 	sections = append(sections, section{87, "runtimes", "What the runtimes' flags cost", runtimeCost})
 }
 
-// runtimeCost records each program with and without its flags, at a rate so low that sampling costs nothing.
+// runtimeCost records each program with and without its flags, paused, so that sampling costs nothing.
 func runtimeCost(b *bench) {
-	rounds, classes := b.scaled(7, 1), testenv.TempDir(b)
+	rounds, classes := b.scaled(5, 1), testenv.TempDir(b)
 	testenv.Output(b, "javac", "-d", classes, harness.Source("Calls.java"))
 	node, java, python := testenv.Tool(b, "node"), testenv.Tool(b, "java"), testenv.Tool(b, "python3.13")
 	t := table{{"CPU time", "Without flags", "With them", "Slow-down"}}
@@ -25,14 +25,14 @@ func runtimeCost(b *bench) {
 		command []string
 	}{
 		{"Node, start-up", []string{node, harness.Source("calls.js"), "1"}},
-		{"Node, calls", []string{node, harness.Source("calls.js"), "39"}},
+		{"Node, calls", []string{node, harness.Source("calls.js"), "37"}},
 		{"JVM, start-up", []string{java, "-cp", classes, "Calls", "1"}},
-		{"JVM, calls", []string{java, "-cp", classes, "Calls", "42"}},
+		{"JVM, calls", []string{java, "-cp", classes, "Calls", "41"}},
 		{"CPython, start-up", []string{python, harness.Source("calls.py"), "1"}},
-		{"CPython, calls", []string{python, harness.Source("calls.py"), "33"}},
+		{"CPython, calls", []string{python, harness.Source("calls.py"), "31"}},
 	} {
 		results := interleave(b, rounds, []string{"--no-runtime-flags", "--python-frames"}, func(flag string, s scratch) figures {
-			s.run(nil, slices.Concat([]string{b.skink, "record", "-s", "-r", "1", "--no-waits", flag, "--"}, s.measured("target", program.command...))...)
+			s.run(nil, slices.Concat([]string{b.skink, "record", "-s", "--paused", flag, "--"}, s.measured("target", program.command...))...)
 			return figures{"cpu": s.usage("target").cpu.Seconds() * 1000}
 		})
 		without, with := results[0]["cpu"].median(), results[1]["cpu"].median()

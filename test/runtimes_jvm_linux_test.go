@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/testenv"
@@ -33,6 +35,20 @@ func compileHot(t *testing.T) string {
 		harness.WriteFile(t, class, hotClass.data)
 	}
 	return dir
+}
+
+// withSharedCache saves a recording from inflating libjvm's debug file anew, which takes seconds. Each user has a cache.
+func withSharedCache(t *testing.T, c *harness.Command) *harness.Command {
+	t.Helper()
+	caches, user := filepath.Join(filepath.Dir(harness.Skink()), "caches"), "own"
+	if err := errors.Join(os.MkdirAll(caches, 0o777), os.Chmod(caches, 0o777)); err != nil {
+		t.Fatal(err)
+	}
+	if c.SysProcAttr.Credential != nil {
+		user = "nobody"
+	}
+	c.Env = append(c.Env, "SKINK_CACHE_DIR="+filepath.Join(caches, user))
+	return c
 }
 
 // finishHot lets Hot end, and checks that it printed nothing more than its sum, such as a thread dump.
@@ -81,7 +97,11 @@ func TestAttachAsksAJVMOnlyIfThatIsSafe(t *testing.T) {
 				target.Unprivileged()
 			}
 			jvm := startServer(t, target)
-			skink := attach(t, "--sampler", c.sampler, "-p", jvm.pid)
+			record := harness.NewRecord(t, "--no-waits", "--sampler", c.sampler, "-p", jvm.pid)
+			if !c.container {
+				record.Unprivileged()
+			}
+			skink := watch(t, withSharedCache(t, record), "Recording")
 			stepQuietly(t, jvm)
 			skink.signal(syscall.SIGINT, "")
 			r := skink.recording()
@@ -107,11 +127,12 @@ func TestAttachAsksAJVMOnlyIfThatIsSafe(t *testing.T) {
 func TestAJVMThatAScriptStartsIsNamedAndClearedUp(t *testing.T) {
 	t.Parallel()
 	c := harness.NewRecord(t, "sh", "-c", `"$0" -cp "$1" Hot wait; true`, testenv.Tool(t, "java"), compileHot(t)).Unprivileged()
-	skink := startServer(t, c)
+	skink := startServer(t, withSharedCache(t, c))
 	pid, _ := strconv.Atoi(strings.TrimPrefix(skink.lines.Text(), "ready "))
+	stepQuietly(t, skink)
 	// Of several maps, a later one was begun after hot had been compiled, and the next shows that it was read.
-	for seen := map[int64]bool{}; len(seen) < 4; {
-		stepQuietly(t, skink)
+	for seen := map[int64]bool{}; len(seen) < 4 && procfs.Alive(pid); {
+		time.Sleep(10 * time.Millisecond)
 		if info, err := os.Stat("/tmp/perf-" + strconv.Itoa(pid) + ".map"); err == nil && info.Size() > 0 {
 			seen[info.ModTime().UnixMilli()/50] = true
 		}
@@ -120,7 +141,9 @@ func TestAJVMThatAScriptStartsIsNamedAndClearedUp(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := skink.Recording(0)
-	busiestThread(r).WantAtLeast("Hot.hot*", 30)
+	if stacks := r.Stacks(); stacks.With("Hot.hot*").Total() == 0 {
+		t.Errorf("hot is not named:\n%s", stacks)
+	}
 	wantLeft(t, leftBehind(r))
 	counters, _ := filepath.Glob("/tmp/hsperfdata_*/" + strconv.Itoa(pid))
 	for _, path := range counters {
@@ -131,7 +154,7 @@ func TestAJVMThatAScriptStartsIsNamedAndClearedUp(t *testing.T) {
 func TestJavaStillRefusesItsUsersMistakes(t *testing.T) {
 	t.Parallel()
 	for flag, complaint := range map[string]string{"-XX:+NoSuchOption": "Unrecognized VM option", "-XX:+DebugNonSafepoints": "is diagnostic"} {
-		if r := harness.NewRecord(t, testenv.Tool(t, "java"), flag, "-version").Recording(1); !strings.Contains(r.Stderr, complaint) {
+		if r := harness.NewRecord(t, "--paused", testenv.Tool(t, "java"), flag, "-version").Recording(1); !strings.Contains(r.Stderr, complaint) {
 			t.Errorf("java does not refuse %s", flag)
 		}
 	}

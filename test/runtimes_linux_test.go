@@ -96,17 +96,20 @@ func TestRuntimesAreNamedWithNoSetUp(t *testing.T) {
 	}{
 		{"Node", []string{tools + "/node", sharedSource(t, "hot.js")}, "hot", "_start", "sum 133786869\n"},
 		{"the JVM", []string{testenv.Tool(t, "java"), "-cp", compileHot(t), "Hot"}, "Hot.hot*", "start_thread", "sum -238093014\n"},
-		{"Python", []string{"--python-frames", tools + "/python3.13", "-S", sharedSource(t, "hot.py"), "600"}, "hot", "_start", "sum 16346357\n"},
+		{"Python", []string{"--python-frames", tools + "/python3.13", "-S", sharedSource(t, "hot.py"), "700"}, "hot", "_start", "sum 16346357\n"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			inEachWay(t, bothSamplers, func(t *testing.T, w way) {
-				command := w.command(t, c.command...)
+				command := withSharedCache(t, w.command(t, c.command...))
 				command.Env = append(command.Env, noOpenSSLConfig)
 				r := command.Recording(hotStatus)
-				stacks := busiestThread(r)
-				share := 100 * float64(stacks.With(c.hot).With(c.root).Total()) / float64(stacks.Total())
-				if t.Logf("%.1f%% under %s", share, c.hot); !(share >= 90) {
+				// The time that has no stack grows with the machine's load.
+				all := busiestThread(r)
+				stacks, hot := all.Without("[kernel]").Without("[unsampled]"), all.With(c.hot).With(c.root)
+				share := 100 * float64(hot.Without("[kernel]").Without("[unsampled]").Total()) / float64(stacks.Total())
+				t.Logf("under %s: %.1f%% of the sampled time, %.1f%% of all", c.hot, share, 100*float64(hot.Total())/float64(all.Total()))
+				if !(share >= 90) {
 					t.Errorf("too little is under %s in whole stacks:\n%s", c.hot, stacks)
 				}
 				if r.Stdout != c.print {

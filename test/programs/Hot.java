@@ -1,4 +1,4 @@
-// Runs hot until it has used 20 times the CPU time that starting took or, given an argument, once
+// Runs hot until it has used 25 times the CPU time that starting took or, given an argument, once
 // for each byte of input. Then it prints a sum, and exits with status 3.
 public class Hot {
     static volatile int sink;
@@ -21,7 +21,7 @@ public class Hot {
 
     public static void main(String[] args) throws Exception {
         if (args.length == 0) {
-            for (long limit = 20 * used(); used() < limit; ) work(30);
+            for (long limit = 25 * used(); used() < limit; ) work(30);
         } else {
             work(10);
             System.out.println("ready " + ProcessHandle.current().pid());
