@@ -6,6 +6,7 @@
 package jit
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -42,6 +43,10 @@ type Code struct {
 
 func (c *Code) holds(a addr.Runtime) bool { return c.Start <= a && a < c.End }
 
+func (c *Code) before(other *Code) bool {
+	return cmp.Or(cmp.Compare(c.appeared.From, other.appeared.From), cmp.Compare(c.order, other.order)) < 0
+}
+
 // log holds announcements, each of which replaces the code that it overlaps.
 type log struct {
 	// Each code is in at most two cells, of the smallest level that is wide enough.
@@ -68,10 +73,16 @@ func (l *log) add(c *Code) {
 	}
 	c.order, l.count, l.levels = l.count, l.count+1, l.levels|1<<level
 	first, last := cellOf(level, c.Start), cellOf(level, c.End-1)
-	l.cells[first] = append(l.cells[first], c)
+	l.insert(first, c)
 	if last != first {
-		l.cells[last] = append(l.cells[last], c)
+		l.insert(last, c)
 	}
+}
+
+// insert appends, unless a process has several files.
+func (l *log) insert(at cell, c *Code) {
+	list := l.cells[at]
+	l.cells[at] = slices.Insert(list, sort.Search(len(list), func(i int) bool { return c.before(list[i]) }), c)
 }
 
 // find returns the code that was at a throughout when. known is set if any code may have been.
@@ -98,13 +109,13 @@ func (l *log) find(a addr.Runtime, when Span) (code *Code, known bool) {
 				l.found = append(l.found, c)
 				continue
 			}
-			if settled == nil || c.order > settled.order {
+			if settled == nil || settled.before(c) {
 				settled = c
 			}
 			break
 		}
 		for _, c := range list[later:min(later+maxLooks, len(list))] {
-			if c.holds(a) && (first == nil || c.order < first.order) {
+			if c.holds(a) && (first == nil || c.before(first)) {
 				first = c
 			}
 		}
@@ -112,7 +123,7 @@ func (l *log) find(a addr.Runtime, when Span) (code *Code, known bool) {
 	code = settled
 	for _, c := range l.found {
 		switch {
-		case settled != nil && c.order < settled.order:
+		case settled != nil && c.before(settled):
 		case code == nil:
 			code = c
 		case c.Name != code.Name:

@@ -27,7 +27,8 @@ const (
 )
 
 var (
-	dumpName = regexp.MustCompile(`^jit-\d+\.dump$`)
+	dumpName    = regexp.MustCompile(`^jit-\d+\.dump$`)
+	kernelPages = []string{"[vsyscall]", "[vectors]", "[sigpage]", "[uprobes]"}
 	// Node runs V8's built-in functions long before it maps any code of its own.
 	nodeName = regexp.MustCompile(`^(node|nodejs|libnode\.so.*)$`)
 )
@@ -54,6 +55,7 @@ type jitProcess struct {
 	table  *jit.Table
 	side   *process.Side
 	files  []*jitFile // the perf map first
+	dumps  []string
 	polled time.Duration
 	closed bool
 
@@ -75,7 +77,7 @@ type place struct {
 }
 
 func (r *Recorder) startGenerated(loader process.Loader) {
-	r.jit = generated{numbers: map[placeKey]*place{}, places: map[addr.Rel]*place{}, code: r.codes.add(code{generated: true})}
+	r.jit = generated{numbers: map[placeKey]*place{}, places: map[addr.Rel]*place{}}
 	r.jit.sider, _ = loader.(process.Sider)
 	r.jit.clock = func(monotonic time.Duration) (time.Duration, bool) { return monotonic, true }
 }
@@ -83,8 +85,8 @@ func (r *Recorder) startGenerated(loader process.Loader) {
 // startJIT begins to follow a process's generated code.
 func (r *Recorder) startJIT(p *liveProcess, tid int, table *jit.Table) {
 	side := r.jit.sider.Side(p.PID, tid)
-	if start := r.profile.Meta.Start; p.born && !start.IsZero() {
-		side.Born = start.Add(p.Start)
+	if p.born && side.Now != nil { // a past recording's start is not known well enough
+		side.Born = r.profile.Meta.Start.Add(p.Start)
 	}
 	p.jit = &jitProcess{Process: p.Process, table: table, side: side, polled: jit.Always.From, modules: map[*jit.Detail]*unwind.Module{}}
 	p.jit.files = []*jitFile{{path: fmt.Sprintf("/tmp/perf-%d.map", side.PID), newParser: table.MapParser, rewritten: p.isJVM}}
@@ -109,7 +111,7 @@ func (r *Recorder) mapJIT(p *liveProcess, m *event.Map, anonymous bool) bool {
 			p.jit.files[0].rewritten = true
 		}
 	}
-	generates := isDump || anonymous && m.Path != "[vsyscall]" || nodeName.MatchString(name)
+	generates := isDump || anonymous && !slices.Contains(kernelPages, m.Path) || nodeName.MatchString(name)
 	if r.jit.sider == nil || !generates {
 		return isDump
 	}
@@ -117,9 +119,9 @@ func (r *Recorder) mapJIT(p *liveProcess, m *event.Map, anonymous bool) bool {
 		r.startJIT(p, m.TID, &jit.Table{})
 	}
 	j, file := p.jit, process.OriginalPath(m)
-	if isDump && !slices.ContainsFunc(j.files, func(f *jitFile) bool { return f.path == file }) && (!j.closed || j.side.Now == nil) {
+	if isDump && !slices.Contains(j.dumps, file) && (!j.closed || j.side.Now == nil) {
 		j.files = append(j.files, &jitFile{path: file, newParser: func() jit.Parser { return j.table.DumpParser(r.jit.clock) }})
-		j.closed = false
+		j.dumps, j.closed = append(j.dumps, file), false
 		r.pollJIT(j, false)
 	}
 	return isDump
@@ -163,7 +165,9 @@ func (r *Recorder) encodeGenerated(f *unwind.Frame) (frame event.Frame, ok bool)
 	}
 	p := g.numbers[key]
 	if p == nil {
-		g.last++
+		if g.last++; g.last == 1 {
+			g.code = r.codes.add(code{generated: true})
+		}
 		p = &place{key, g.last, when}
 		g.numbers[key], g.places[p.number] = p, p
 	}

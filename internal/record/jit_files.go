@@ -32,7 +32,6 @@ type jitFile struct {
 	// A JVM writes its whole map anew each time.
 	rewritten bool
 	unread    bool
-	changedAt time.Duration
 }
 
 // pollJIT reads what the process has announced since the last time. The last time takes whatever there is.
@@ -84,7 +83,7 @@ func (f *jitFile) open(j *jitProcess) error {
 		f.tail.Skip(file, info.Size())
 		return nil
 	}
-	f.fresh, f.unread, f.changedAt = true, true, j.now().To
+	f.fresh, f.unread = true, true
 	return nil
 }
 
@@ -98,7 +97,7 @@ func (f *jitFile) read(j *jitProcess, last bool) error {
 	now := jit.Span{From: j.polled, To: j.now().To}
 	changed := info.Size() != f.info.Size() || !info.ModTime().Equal(f.info.ModTime())
 	if f.info = info; changed {
-		f.fresh, f.unread, f.changedAt = true, true, now.To
+		f.fresh, f.unread = true, true
 	}
 	switch {
 	case !f.fresh && last:
@@ -107,13 +106,13 @@ func (f *jitFile) read(j *jitProcess, last bool) error {
 		return nil
 	case !f.rewritten:
 		return f.tail.Read(f.file, info.Size(), now)
-	case !f.unread || !last && now.From < f.changedAt+jitRetry:
+	case !f.unread || !last && time.Since(info.ModTime()) < jitRetry:
 		return nil
 	}
 	f.unread = false
 	text, err := io.ReadAll(io.NewSectionReader(f.file, 0, maxSnapshot))
 	if err == nil {
-		err = j.table.AddSnapshot(f.changedAt, text)
+		err = j.table.AddSnapshot(now.To-max(time.Since(info.ModTime()), 0), text)
 	}
 	if errors.Is(err, jit.ErrHalfLine) && !last {
 		return nil // it is still being written
