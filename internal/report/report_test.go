@@ -132,6 +132,19 @@ func flawed(t *testing.T) *profile.Profile {
 	return p
 }
 
+func TestSummaryTellsOfMissingDebugInformation(t *testing.T) {
+	for _, status := range []profile.SymbolStatus{profile.SymbolsTable, profile.SymbolsDebugInfo} {
+		for _, hint := range []string{"", "z.dwo is missing"} {
+			p := flawed(t)
+			p.Libs[1].Symbols, p.Libs[1].SymbolHint = status, hint
+			got := render(t, p, summary, Options{})
+			if strings.Contains(got, "Incomplete symbols for libz.so (25.0% of CPU time): "+hint) != (hint != "") {
+				t.Errorf("%s, hint %q:\n%s", status, hint, got)
+			}
+		}
+	}
+}
+
 func TestSummary(t *testing.T) {
 	check(t, render(t, flawed(t), summary, Options{}), `
 Recorded 209 ms: 3 samples from 1 thread in 1 process, with the perf sampler at 1000 Hz.

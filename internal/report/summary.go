@@ -80,10 +80,7 @@ func (p page) quality() {
 
 	libs := unnamedLibs(p.Result)
 	for _, lib := range libs[:min(len(libs), maxUnnamedLibs)] {
-		lack := "No symbols"
-		if lib.Symbols == profile.SymbolsExports {
-			lack = "Only exported symbols"
-		}
+		lack := cmp.Or(lacks[lib.Symbols], "Incomplete symbols")
 		fmt.Fprintf(p.out, "%s for %s (%s of %s)", lack, terminal.Escape(lib.Name), percent(lib.self, p.Total), p.ofTimeOrEvents("CPU time", "the events"))
 		if lib.SymbolHint != "" {
 			fmt.Fprint(p.out, ": ", terminal.Escape(lib.SymbolHint))
@@ -109,12 +106,17 @@ func tally(counts map[string]int64) string {
 	return strings.Join(list, ", ")
 }
 
+var lacks = map[profile.SymbolStatus]string{
+	profile.SymbolsNone:    "No symbols",
+	profile.SymbolsExports: "Only exported symbols",
+}
+
 type unnamedLib struct {
 	*profile.Lib
 	self time.Duration
 }
 
-// unnamedLibs returns the hot Libs that lack a symbol table, hottest first.
+// unnamedLibs returns the hot Libs that tell less than they could, hottest first.
 func unnamedLibs(r *calltree.Result) []unnamedLib {
 	if slices.ContainsFunc(r.Profile.Frames, func(f profile.Frame) bool { return f.Pushed }) {
 		// A label's self time is that of the module that pushed it.
@@ -123,7 +125,7 @@ func unnamedLibs(r *calltree.Result) []unnamedLib {
 	var libs []unnamedLib
 	for id, times := range r.ByLib() {
 		lib := &r.Profile.Libs[id]
-		if lib.LacksSymbols() && times.Self > 0 && times.Self >= r.Total/100*hotLibPercent {
+		if (lib.LacksSymbols() || lib.SymbolHint != "") && times.Self > 0 && times.Self >= r.Total/100*hotLibPercent {
 			libs = append(libs, unnamedLib{lib, times.Self})
 		}
 	}
