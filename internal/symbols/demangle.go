@@ -1,6 +1,7 @@
 package symbols
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -31,7 +32,12 @@ func Demangle(name string) (text string) {
 			text = name
 		}
 	}()
-	text, err := demangle.ToString(name, demangle.MaxLength(maxDemangledLog2))
+	limit := demangle.MaxLength(maxDemangledLog2)
+	escaped := escapeRustUnderscores(name)
+	text, err := demangle.ToString(escaped, limit)
+	if escaped != name && strings.Contains(text, rustUnderscore) { // it was C++ after all
+		text, err = demangle.ToString(name, limit)
+	}
 	switch {
 	case err != nil || text == "":
 		return name
@@ -39,4 +45,29 @@ func Demangle(name string) (text string) {
 		return strings.ToValidUTF8(text, "") + "…"
 	}
 	return text
+}
+
+const rustUnderscore = "$u5f$"
+
+// escapeRustUnderscores rewrites a legacy Rust name, _ZN…17h…E, so that no identifier starts with an
+// underscore of its own: the demangler would drop it. One before a "$" is only padding.
+func escapeRustUnderscores(name string) string {
+	rest, ok := strings.CutPrefix(name, "_ZN")
+	if !ok || !strings.Contains(rest, "17h") {
+		return name
+	}
+	escaped := []byte("_ZN")
+	for !strings.HasPrefix(rest, "E") {
+		text := strings.TrimLeft(rest, "0123456789")
+		n, err := strconv.Atoi(rest[:len(rest)-len(text)])
+		if err != nil || n > len(text) {
+			return name
+		}
+		id := text[:n]
+		if strings.HasPrefix(id, "_") && !strings.HasPrefix(id, "_$") {
+			id = rustUnderscore + id[1:]
+		}
+		escaped, rest = append(strconv.AppendInt(escaped, int64(len(id)), 10), id...), text[n:]
+	}
+	return string(escaped) + rest
 }

@@ -25,6 +25,20 @@ func TestReadable(t *testing.T) {
 	}
 }
 
+func TestRustNamesKeepTheirUnderscores(t *testing.T) {
+	for _, tc := range [][2]string{
+		{"_ZN3std28__rust_begin_short_backtrace17h0123456789abcdefE", "std::__rust_begin_short_backtrace"},
+		{"_ZN4_app1_3_go17h0123456789abcdefE.cold", "_app::_::_go"},
+		{"_ZN10_$LT$T$GT$4_new17h0123456789abcdefE", "<T>::_new"},
+		{"_RNvCs1234_3app4___go", "app::__go"},
+		{"_ZN3_ns17handle_everythingEv", "_ns::handle_everything()"},
+	} {
+		if got := Demangle(tc[0]); got != tc[1] {
+			t.Errorf("%s is %q, want %q", tc[0], got, tc[1])
+		}
+	}
+}
+
 func TestRealName(t *testing.T) {
 	for _, tc := range [][3]string{
 		{"parse", "parse.constprop.0", "parse"},
