@@ -201,3 +201,31 @@ func TestParseQuota(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseQuota(f *testing.F) {
+	for _, seed := range []string{"2.5 GiB", "off", "NaN", "-1k", "1e300t"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, setting string) {
+		if n, err := parseQuota(setting); n < 0 || err != nil && n != 0 {
+			t.Errorf("%d, %v", n, err)
+		}
+	})
+}
+
+func FuzzEntryOnDisk(f *testing.F) {
+	c := New(f.TempDir(), 1<<20)
+	f.Add([]byte("content"), false)
+	f.Add([]byte("contend"), false)
+	f.Add([]byte{}, true)
+	f.Fuzz(func(t *testing.T, data []byte, inSeal bool) {
+		path := put(t, c, "key", "content")
+		if inSeal {
+			path += sealSuffix
+		}
+		must(t, os.WriteFile(path, data, 0o600))
+		if got, ok := get(c, "key"); ok && got != "content" {
+			t.Errorf("got %q", got)
+		}
+	})
+}

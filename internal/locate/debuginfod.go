@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/skink-profiler/skink/internal/object"
 )
@@ -74,13 +75,29 @@ func (s *Servers) debuginfodHeader() http.Header {
 	if err != nil {
 		s.watcher.Warn(fmt.Sprintf("DEBUGINFOD_HEADERS_FILE is ignored: %s: %v", name, err))
 	}
-	header := http.Header{}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
-		if key, value, ok := strings.Cut(line, ":"); ok {
-			header.Add(strings.TrimSpace(key), strings.TrimSpace(value))
-		}
+	header, badLine := parseHeader(string(text))
+	if badLine > 0 {
+		s.watcher.Warn(fmt.Sprintf("line %d of DEBUGINFOD_HEADERS_FILE is ignored; write it as Name: value, in UTF-8", badLine))
 	}
 	return header
+}
+
+// parseHeader leaves out the lines for which net/http would refuse every request, and returns the number of the first, or 0.
+func parseHeader(text string) (header http.Header, badLine int) {
+	header = http.Header{}
+	outsideToken := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/;<=>?@[\]{}`, r) }
+	isControl := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
+	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+		name, value, ok := strings.Cut(line, ":")
+		switch name, value = strings.TrimSpace(name), strings.TrimSpace(value); {
+		case !ok && name == "", strings.HasPrefix(name, "#"):
+		case !ok, name == "", strings.ContainsFunc(name, outsideToken), strings.ContainsFunc(value, isControl):
+			badLine = cmp.Or(badLine, i+1)
+		default:
+			header.Add(name, value)
+		}
+	}
+	return header, badLine
 }
 
 // debuginfodCache is the folder that skink shares with gdb and debuginfod's other clients, or "".

@@ -130,3 +130,42 @@ func TestPlacesStayWhereExpected(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestFindsUnderTheSysroot(t *testing.T) {
+	b := newBuild(t, "1", "0xabcdef0123")
+	for _, place := range []string{
+		"usr/lib/debug/.build-id/ab/cdef0123.debug", "usr/lib/debug/DIR/app.dbg", "DIR/app.dbg", "DIR/.debug/app.dbg", "DIR/app.debug",
+	} {
+		root := t.TempDir()
+		dir := root + "-bin" // starts like the sysroot, and is not in it
+		want := filepath.Join(root, strings.Replace(place, "DIR", dir, 1))
+		put(t, want, b.debug)
+		for _, path := range []string{filepath.Join(dir, "app"), filepath.Join(root, dir, "app")} {
+			file, err := object.Parse(path, b.binary)
+			if err != nil {
+				t.Fatal(err)
+			}
+			s := (&Finder{Sysroot: root}).DebugFile(file, file.ID())
+			if s.File == nil || s.File.Path != want {
+				t.Fatalf("%s for %s: %v", place, path, s.Attempts)
+			}
+			s.File.Close()
+		}
+	}
+}
+
+func TestSourcesAndSplitFilesUnderTheSysroot(t *testing.T) {
+	outer := t.TempDir()
+	finder := Finder{Sysroot: filepath.Join(outer, "root")}
+	inside := filepath.Join(finder.Sysroot, "no such", "file")
+	put(t, inside, []byte("inside"))
+	put(t, filepath.Join(outer, "no such", "file"), []byte("outside"))
+	for _, name := range []string{"/no such/file", "/../no such/file"} {
+		if text, err := finder.Source(name, ""); string(text) != "inside" {
+			t.Errorf("source %s: %q, %v", name, text, err)
+		}
+		if got := finder.Candidates(name); !slices.Equal(got, []string{inside}) {
+			t.Errorf("candidates for %s: %q", name, got)
+		}
+	}
+}

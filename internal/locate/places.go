@@ -26,6 +26,14 @@ func (f *Finder) inSysroot(path string) []string {
 	return []string{under(f.Sysroot, path)}
 }
 
+// withoutSysroot returns what the other machine calls a folder.
+func (f *Finder) withoutSysroot(dir string) string {
+	if inside, err := filepath.Rel(f.Sysroot, dir); f.Sysroot != "" && err == nil && filepath.IsLocal(inside) {
+		return inside
+	}
+	return dir
+}
+
 // under returns path as if root were the root, so that no ".." leads out of it.
 func under(root, path string) string {
 	return filepath.Join(root, filepath.Join("/", path[len(filepath.VolumeName(path)):]))
@@ -48,7 +56,7 @@ func (f *Finder) places(w wanted) (paths []string) {
 				name := filepath.Base(w.link.Name)
 				paths = append(paths, filepath.Join(dir, name), filepath.Join(dir, ".debug", name))
 				for _, root := range roots {
-					paths = append(paths, filepath.Join(under(root, strings.TrimPrefix(dir, f.Sysroot)), name))
+					paths = append(paths, filepath.Join(under(root, f.withoutSysroot(dir)), name))
 				}
 			}
 			if w.id.Code != "" {
