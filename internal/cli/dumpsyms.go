@@ -93,7 +93,11 @@ func dumpSymbols(m *module.Module, out, messages io.Writer) error {
 	if err := damage(m); err != nil {
 		return err
 	}
-	if hint := m.SymbolHint(m.SymbolLevel() < symbols.SymbolTable); hint != "" {
+	lacksNames := m.SymbolLevel() < symbols.SymbolTable
+	if hint := m.SymbolHint(lacksNames); hint != "" {
+		if lacksNames {
+			hint += " (dump-syms reads no .sym file, and asks no --symbol-server)"
+		}
 		fmt.Fprintln(messages, "skink:", terminal.Escape(m.File.Path+": "+hint))
 	}
 	if s := m.File.Section(".text"); s == nil && m.File.HasDebugInfo() {
