@@ -331,12 +331,20 @@ linters:
             - github.com/skink-profiler/skink/internal/calltree
             - github.com/skink-profiler/skink/internal/format/firefox
             - github.com/skink-profiler/skink/internal/profile
+        diff:
+          list-mode: lax
+          files: ["**/internal/diff/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/calltree
+            - github.com/skink-profiler/skink/internal/profile
         report:
           list-mode: lax
           files: ["**/internal/report/**", "!$test"]
           deny: *other-packages
           allow:
             - github.com/skink-profiler/skink/internal/calltree
+            - github.com/skink-profiler/skink/internal/diff
             - github.com/skink-profiler/skink/internal/profile
             - github.com/skink-profiler/skink/internal/terminal
 

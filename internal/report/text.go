@@ -1,7 +1,7 @@
 // Package report prints what calltree finds: as text for people, and as JSON for programs.
 //
 // It owns layout and wording, and reads no file but the sources that Lines quotes.
-// Of skink's packages it imports only calltree, profile and terminal.
+// Of skink's packages it imports only calltree, diff, profile and terminal.
 package report
 
 import (
