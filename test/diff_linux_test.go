@@ -14,12 +14,12 @@ import (
 // spoils one now and then, and diff would be right to report that, so those are made again.
 func recordStages(t *testing.T, program string, parse int) string {
 	for range 4 {
-		r := harness.Record(t, "-r", "2000", program, "200", strconv.Itoa(parse), "200", "200")
+		r := harness.Record(t, "-r", "4000", program, "200", strconv.Itoa(parse), "200", "200")
 		stacks, faithful := r.Stacks(), true
 		for name, ms := range map[string]int{"scan": 200, "parse": parse, "check": 200, "emit": 200} {
-			faithful = faithful && math.Abs(float64(stacks.With(name).Total())/float64(2*ms)-1) < 0.015
+			faithful = faithful && math.Abs(float64(stacks.With(name).Total())/float64(4*ms)-1) < 0.015
 		}
-		if faithful && stacks.Total() < 2*(600+parse)+8 {
+		if faithful && stacks.With("[unsampled]").Total() <= 8 {
 			return r.Path
 		}
 	}

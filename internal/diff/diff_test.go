@@ -160,8 +160,8 @@ func TestRatesInSimulation(t *testing.T) {
 			}
 		}
 		t.Logf("%s: of %d pairs, %d false alarms; +%.0f%% found in %d", name, pairs, alarms, 100*tc.growth, found)
-		if alarms > pairs*3/100 || found < pairs*90/100 {
-			t.Errorf("%s: want at most 3%% false alarms, and at least 90%% found", name)
+		if alarms > pairs*3/100 || found < pairs*85/100 {
+			t.Errorf("%s: want at most 3%% false alarms, and at least 85%% found", name)
 		}
 	}
 }

@@ -29,8 +29,12 @@ func Diff(w io.Writer, c *diff.Comparison, all bool, o Options) error {
 	}
 	fmt.Fprintf(p.out, "Margins cover sampling error and %.1f%% of noise between runs, at 99%% for all functions together.\n", 100*c.Noise)
 	for i, r := range []*calltree.Result{c.Before, c.After} {
+		which := []string{"first", "second"}[i]
+		if r.Runnable > r.Running/4 {
+			fmt.Fprintf(p.out, "Warning: in the %s recording, threads waited %s for a CPU. A busy machine's speed varies within a run; see --noise.\n", which, duration(r.Runnable))
+		}
 		if lost := tally(r.Profile.Meta.Quality.Lost); lost != "" {
-			fmt.Fprintf(p.out, "Warning: lost in the %s recording: %s.\n", []string{"first", "second"}[i], lost)
+			fmt.Fprintf(p.out, "Warning: lost in the %s recording: %s.\n", which, lost)
 		}
 	}
 	if !slices.ContainsFunc(c.Functions, (*diff.Function).Significant) {

@@ -111,7 +111,7 @@ func Read(data []byte) (*profile.Profile, error) {
 	return p, nil
 }
 
-// category knows the mark that stack collapsers put on kernel functions.
+// category knows the mark that folding scripts put on kernel functions.
 func category(name string) profile.Category {
 	if strings.HasSuffix(name, "_[k]") {
 		return profile.CategoryKernel
