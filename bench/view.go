@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
@@ -76,17 +77,28 @@ func viewColumn(b *bench, samples int) []string {
 	}
 	for _, query := range viewQueries {
 		var taken series
+		before := cpuMilliseconds(b, server.Process.Pid)
 		for round := 1; round <= viewRounds; round++ {
 			start := time.Now()
 			askViewer(b, url+fmt.Sprintf(query[1], round))
 			taken = append(taken, time.Since(start).Seconds()*1000)
 		}
-		cells = append(cells, fmt.Sprintf("%.0f ms (at most %.0f)", taken.median(), slices.Max(taken)))
+		cells = append(cells, fmt.Sprintf("%.0f ms (at most %.0f; CPU %d)", taken.median(), slices.Max(taken),
+			(cpuMilliseconds(b, server.Process.Pid)-before)/viewRounds))
 	}
 	cells = append(cells, fmt.Sprintf("%.0f MB", residentMB(b, server.Process.Pid)))
 	b.check(server.Process.Signal(os.Interrupt))
 	server.Exits(0)
 	return cells
+}
+
+func cpuMilliseconds(b *bench, pid int) int {
+	const millisecondsPerTick = 10
+	_, stat, _ := strings.Cut(string(harness.ReadFile(b, fmt.Sprintf("/proc/%d/stat", pid))), ") ")
+	var user, system int
+	_, err := fmt.Sscan(strings.Join(strings.Fields(stat)[11:13], " "), &user, &system)
+	b.check(err)
+	return (user + system) * millisecondsPerTick
 }
 
 func askViewer(b *bench, url string) []byte {

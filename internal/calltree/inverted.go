@@ -12,7 +12,8 @@ import (
 // With the paths sorted from the inside out, as in a suffix array, each node
 // is a range of them, and binary searches find its children.
 func (r *Result) InvertedTree() Tree {
-	t := &invertedTree{Index: r.Index, inversion: r.lazyInversion(), before: []time.Duration{0}}
+	t := &invertedTree{Index: r.Index, inversion: r.lazyInversion(), before: make([]time.Duration, 1, r.endingPaths+1)}
+	t.ends = make([]int32, 0, r.endingPaths)
 	for _, path := range t.insideOut {
 		if self := r.self[path]; self > 0 {
 			t.before = append(t.before, t.before[len(t.ends)]+self)
@@ -73,10 +74,13 @@ func (t *invertedTree) split(s span) []Node {
 	}
 	var nodes []Node
 	for start < s.end {
-		function, end := next(start), s.end
-		if next(end-1) != function {
-			end = start + sort.Search(end-start, func(i int) bool { return next(start+i) != function })
+		// Most children are narrow, and a search that starts near by stays in the processor's cache.
+		function, reach := next(start), 1
+		for start+reach < s.end && next(start+reach) == function {
+			reach *= 2
 		}
+		from := start + reach/2 + 1
+		end := from + sort.Search(min(start+reach, s.end)-from, func(i int) bool { return next(from+i) != function })
 		nodes = append(nodes, Node{
 			Function: function,
 			Times:    Times{Total: t.before[end] - t.before[start]},

@@ -49,16 +49,18 @@ type Result struct {
 	keep        []bool          // by profile.StackID+1; nil keeps all
 	stackSelf   []time.Duration // by profile.StackID
 	self, total []time.Duration // by PathID
+	endingPaths int             // at least the number of those with self time
 }
 
 // Select sums the samples that s picks.
 func (x *Index) Select(s Selection) *Result {
 	r := &Result{
-		Index:     x,
-		Selection: s,
-		keep:      x.stacksThrough(s.Through),
-		stackSelf: make([]time.Duration, len(x.pathOf)),
-		self:      make([]time.Duration, len(x.function)),
+		Index:       x,
+		Selection:   s,
+		endingPaths: 1, // that of no stack
+		keep:        x.stacksThrough(s.Through),
+		stackSelf:   make([]time.Duration, len(x.pathOf)),
+		self:        make([]time.Duration, len(x.function)),
 	}
 	for _, process := range x.Profile.Processes {
 		before := r.Threads
@@ -72,6 +74,7 @@ func (x *Index) Select(s Selection) *Result {
 	for stack, weight := range r.stackSelf {
 		if weight != 0 {
 			r.self[x.pathOf[stack]] += weight
+			r.endingPaths++
 		}
 	}
 	r.total = x.paths.totals(r.self)
@@ -117,9 +120,11 @@ func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
 		spans := s.spans(thread)
 		for i, end := range samples.Time {
 			weight := samples.Weight[i]
-			if isTime {
+			switch {
+			case isTime && s.During == nil && end-weight >= s.From && (s.To == 0 || end <= s.To): // most are whole
+			case isTime:
 				weight = s.overlap(spans, end-weight, end)
-			} else if s.overlap(spans, end-1, end) <= 0 { // a count has no length to cut
+			case s.overlap(spans, end-1, end) <= 0: // a count has no length to cut
 				continue
 			}
 			if weight <= 0 || (r.keep != nil && !r.keep[samples.Stack[i]+1]) {

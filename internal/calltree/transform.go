@@ -48,13 +48,17 @@ const dropped PathID = -2
 
 func (x *Index) apply(t Transform) *Index {
 	y := *x
-	y.function, y.inlined = []FunctionID{noStackFunction}, []bool{false}
-	callers := []int32{none}
-	// Only operations that take frames out of the middle can make two paths one.
+	most := len(x.function) + 1
+	y.function, y.inlined = append(make([]FunctionID, 0, most), noStackFunction), make([]bool, 1, most)
+	callers := append(make([]int32, 0, most), none)
+	// Two paths can become one only at a root or below a call that changes, which spares most a look-up.
+	meets, remember := x.meetingPaths(t), false
 	known := map[call]PathID{{none, noStackFunction}: noStackPath}
-	remember := t.Operation != Drop && t.Operation != FocusSubtree
 	extend := func(caller PathID, function FunctionID, inlined bool) PathID {
-		path, ok := known[call{caller, function}]
+		path, ok := PathID(none), false
+		if remember {
+			path, ok = known[call{caller, function}]
+		}
 		if !ok {
 			path = PathID(len(callers))
 			callers, y.function, y.inlined = append(callers, int32(caller)), append(y.function, function), append(y.inlined, true)
@@ -74,6 +78,7 @@ func (x *Index) apply(t Transform) *Index {
 		if parent != none {
 			caller, outer = to[parent], outermostCall[parent]
 		}
+		remember = parent == none || meets[parent]
 		focusing, isTarget := t.Operation == FocusFunction || t.Operation == FocusSubtree, function == t.Function
 		if t.Operation == FocusSubtree {
 			isTarget = int32(path) == subtree
@@ -113,6 +118,29 @@ func (x *Index) apply(t Transform) *Index {
 	}
 	y.link(callers)
 	return &y
+}
+
+// meetingPaths marks the paths whose callees t may join with others: the callers of what it changes, and all below them.
+func (x *Index) meetingPaths(t Transform) []bool {
+	meets, atRoot := make([]bool, len(x.function)), false
+	if t.Operation == Drop || t.Operation == FocusSubtree {
+		return meets
+	}
+	for path, function := range x.function {
+		changes := function == t.Function
+		if t.Operation == CollapseLib {
+			changes = x.Functions[function].Lib == t.Lib
+		}
+		if parent := x.paths.parent[path]; changes && parent != none {
+			meets[parent] = true
+		} else if changes {
+			atRoot = true
+		}
+	}
+	for path, parent := range x.paths.parent {
+		meets[path] = meets[path] || atRoot || parent != none && meets[parent]
+	}
+	return meets
 }
 
 // findPath returns the path with these functions, or none.
