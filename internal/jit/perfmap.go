@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,8 +99,26 @@ func cutHex(text []byte) (n uint64, rest []byte, ok bool) {
 	return n, bytes.TrimLeft(text[end:], " \t"), err == nil
 }
 
+var snapshotSeed = maphash.MakeSeed()
+
 // AddSnapshot takes a perf map that lists all the code that existed at one time. An error says what it skipped.
 func (t *Table) AddSnapshot(at time.Duration, perfMap []byte) error {
+	var s snapshot
+	if n := len(t.snapshots); n > 0 {
+		s = t.snapshots[n-1]
+	}
+	// One map may come by two ways, and a JVM that has settled repeats itself.
+	if sum := maphash.Bytes(snapshotSeed, perfMap); len(s.codes) == 0 || sum != s.sum {
+		s.codes, s.skipped = parseSnapshot(perfMap, &s)
+		s.sum = sum
+	}
+	if s.at = at; len(s.codes) > 0 {
+		t.snapshots = slices.Insert(t.snapshots, t.snapshotsBefore(at), s)
+	}
+	return s.skipped
+}
+
+func parseSnapshot(perfMap []byte, last *snapshot) (codes []*Code, err error) {
 	whole := bytes.LastIndexByte(perfMap, '\n') + 1
 	all, err := parseLines(perfMap[:whole])
 	if len(bytes.TrimSpace(perfMap[whole:])) > 0 {
@@ -107,11 +126,6 @@ func (t *Table) AddSnapshot(at time.Duration, perfMap []byte) error {
 	}
 	slices.SortFunc(all, func(a, b *Code) int { return cmp.Compare(a.Start, b.Start) })
 	all = slices.CompactFunc(all, func(a, b *Code) bool { return *a == *b })
-	var last snapshot
-	if n := len(t.snapshots); n > 0 {
-		last = t.snapshots[n-1]
-	}
-	s := snapshot{at: at}
 	var reach addr.Runtime
 	for i, c := range all {
 		overlaps := c.Start < reach || i+1 < len(all) && all[i+1].Start < c.End
@@ -122,10 +136,7 @@ func (t *Table) AddSnapshot(at time.Duration, perfMap []byte) error {
 		if old := last.find(c.Start); old != nil && *old == *c {
 			c = old // most code stays, and is stored once
 		}
-		s.codes = append(s.codes, c)
+		codes = append(codes, c)
 	}
-	if len(s.codes) > 0 {
-		t.snapshots = slices.Insert(t.snapshots, t.snapshotsBefore(at), s)
-	}
-	return err
+	return codes, err
 }

@@ -144,6 +144,9 @@ func (l *log) find(a addr.Runtime, when Span) (code *Code, known bool) {
 type snapshot struct {
 	at    time.Duration
 	codes []*Code
+
+	sum     uint64 // of its text
+	skipped error
 }
 
 func (s *snapshot) find(a addr.Runtime) *Code {

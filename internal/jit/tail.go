@@ -45,11 +45,16 @@ func (t *Tail) Read(file io.ReaderAt, size int64, now Span) (err error) {
 			if n == 0 {
 				break
 			}
+			// No runtime writes a hole, and anyone can make one that would take hours to read.
+			hole := had == 0 && bytes.Count(data[:n], []byte{0}) == chunk
 			used, problem := t.parser.Parse(data[:had+n], Span{t.quiet, now.To})
 			if t.pending = data[:had+n]; used > 0 {
 				t.pending = bytes.Clone(t.pending[used:])
 			}
 			t.offset, err = t.offset+int64(n), cmp.Or(problem, err)
+			if hole {
+				t.offset = size
+			}
 		}
 		t.Skip(file, t.offset)
 	}

@@ -16,7 +16,7 @@ const (
 	jitRetry = 20 * time.Millisecond
 	// fileTimeSlack allows for the coarse clock that dates files.
 	fileTimeSlack = 100 * time.Millisecond
-	maxSnapshot   = 1 << 30
+	maxSnapshot   = 256 << 20
 )
 
 // jitFile is a perf map or a jitdump.

@@ -45,6 +45,7 @@ type process struct {
 	pid, parent int
 	watchers    []*watcher
 	exited      chan struct{}
+	exitedBy    time.Time // valid once exited is closed
 }
 
 // Keep starts a Keeper. It comes before the command starts.
@@ -107,6 +108,7 @@ func (k *Keeper) Map(pid int, path string) {
 func (k *Keeper) Exit(pid int) {
 	if p := k.processes[pid]; p != nil {
 		delete(k.processes, pid)
+		p.exitedBy = time.Now()
 		close(p.exited)
 	}
 }

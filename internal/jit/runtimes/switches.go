@@ -120,7 +120,7 @@ const firstJavaWithMap = 16
 var (
 	releaseVersion = regexp.MustCompile(`(?m)^JAVA_VERSION="(\d+)`)
 	// optionFiles are the ways to give a JVM options that do not show.
-	optionFiles = regexp.MustCompile(`(^| )(@|-XX:Flags=|-XX:VMOptionsFile=)`)
+	optionFiles = regexp.MustCompile(`(^|[\s"'])(@|-XX:Flags=|-XX:VMOptionsFile=)`)
 )
 
 // javaVersion returns the major version of a Java launcher, and 0 for any other program.

@@ -74,7 +74,7 @@ func (w *watcher) run() {
 	if caused && !w.ownFiles {
 		w.removeFiles()
 	}
-	if w.runtime == jvm && w.switched && !procfs.Alive(w.pid) { // only a JVM that was killed leaves it
+	if w.runtime == jvm && w.switched && !procfs.Alive(w.pid) && !w.passedOn(w.fileName(attachSocket)) { // only a JVM that was killed leaves it
 		w.tmp.removeNew(w.fileName(attachSocket), unix.S_IFSOCK, w.uid, k.began)
 	}
 }
@@ -152,9 +152,19 @@ func (w *watcher) awaitReading() {
 	<-k.closing
 }
 
+// passedOn reports whether a file was written after the process ended, and so by another with the same PID.
+func (w *watcher) passedOn(name string) bool {
+	var stat unix.Stat_t
+	return isClosed(w.exited) && unix.Fstatat(w.tmp.fd(), name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil &&
+		time.Unix(stat.Mtim.Unix()).After(w.exitedBy)
+}
+
 func (w *watcher) removeFiles() {
 	for _, pattern := range w.runtime.files {
 		name := w.fileName(pattern)
+		if w.passedOn(name) {
+			continue
+		}
 		// What Python forked may have become a program that writes a map of its own accord.
 		if w.runtime == python {
 			const firstLine = 64
