@@ -30,7 +30,7 @@ export const actions = [
   { key: 'c', title: 'Collapse its library', run: ({ func }) => transform(`l${func.lib}`), applies: ({ func }) => func.lib >= 0 },
   { key: 's', title: 'Show source', run: () => toggleCode('source') },
   { key: 'a', title: 'Show assembly', run: () => toggleCode('assembly') },
-  { key: 'b', title: 'Show callers and callees', run: ({ func }) => go({ view: 'functions', path: String(func.fn), code: '', fn: '' }) },
+  { key: 'b', title: 'Show callers and callees', run: ({ func }) => go({ view: 'functions', root: '', path: String(func.fn), code: '', fn: '' }) },
   { key: 'y', title: 'Copy its name', run: ({ func }) => navigator.clipboard.writeText(func.name), applies: () => !!navigator.clipboard },
 ];
 

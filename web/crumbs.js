@@ -12,7 +12,11 @@ const verbs = { f: 'Focus', s: 'Subtree', m: 'Merge', d: 'Drop', r: 'Collapse re
 /** @param {string} text @param {() => void} [remove] */
 function crumb(text, remove) {
   const item = el('li', {}, el('span', { title: text }, text));
-  if (remove) item.appendChild(el('button', { 'aria-label': `Remove ${text}` }, '×')).onclick = remove;
+  if (!remove) return item;
+  item.appendChild(el('button', { 'aria-label': `Remove ${text}` }, '×')).onclick = () => {
+    remove();
+    part('#view [tabindex]').focus(); // the button is about to go
+  };
   return item;
 }
 

@@ -17,7 +17,7 @@ export function showHeader() {
   part('#firefox').hidden = !/^https?:/.test(profile.firefoxURL);
   part('#firefox').setAttribute('href', profile.firefoxURL);
   part('#quality').hidden = !problems.length;
-  part('#quality summary').replaceChildren(el('b', {}, 'Data quality: '), problems.map(({ title }) => title).join(' · '));
+  part('#quality summary').replaceChildren(el('b', {}, `Data quality, ${count(problems.length, 'note')}: `), problems.map(({ title }) => title).join(' · '));
   part('#quality dl').replaceChildren(...problems.flatMap(({ title, detail, advice }) => [
     el('dt', {}, title), el('dd', { class: 'dim' }, detail), el('dd', {}, advice),
   ]));

@@ -40,7 +40,7 @@ export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threa
       if (value) bar(i, floor - stacked[i], height);
     });
   }
-  for (const [waits, color] of /** @type {const} */ ([[blocked, '#7d9cc9'], [runnable, '#e5484d']])) {
+  for (const [waits, color] of /** @type {const} */ ([[blocked, '#7d9cc9'], [runnable, '#c9709b']])) {
     context.fillStyle = color;
     waits.forEach((value, i) => {
       context.globalAlpha = Math.min(1, value / (threads.length > 1 ? peak * 2 : 1));

@@ -4,6 +4,8 @@ import { chosen } from './chosen.js';
 import { el, float, part, within } from './dom.js';
 
 const menu = part('#menu');
+/** Where the focus was before the menu took it. @type {Element|null} */
+let opener = null;
 
 /** Opens the menu at a point, or else by the cursor. @param {{x: number, y: number}} [at] */
 export function openMenu(at) {
@@ -20,16 +22,18 @@ export function openMenu(at) {
     };
     return item;
   }));
-  part('#menu button').autofocus = true;
+  opener = document.activeElement;
   menu.showPopover();
   float(menu, x, y);
+  part('#menu button').focus();
 }
 
 /** Reports whether it was open. */
 export function closeMenu() {
-  const open = menu.matches(':popover-open');
-  if (open) menu.hidePopover();
-  return open;
+  if (!menu.matches(':popover-open')) return false;
+  menu.hidePopover();
+  if (opener instanceof HTMLElement) opener.focus();
+  return true;
 }
 
 menu.addEventListener('keydown', (event) => {

@@ -39,6 +39,12 @@ function openPath(root, levels) {
   return row;
 }
 
+/** Ends the hottest path at a function that takes more time itself than any of its callees. @param {Answers['path']['levels']} levels */
+function whileHot(levels) {
+  const last = levels.findIndex((level, i) => i > 0 && level.nodes[0].total < levels[i - 1].nodes[0].self);
+  return last < 0 ? levels : [...levels.slice(0, last), { ...levels[last], chosen: -1 }];
+}
+
 /** The rows in sight, in order. Stacks may be too deep to recurse over. @param {Row} root */
 function flatten(root) {
   const rows = [];
@@ -107,7 +113,8 @@ export class TreeView {
     this.#total = answer.total;
     this.#root = newRow();
     // An inverted tree is read for its roots, which a long path would push out of sight.
-    const end = openPath(this.#root, this.#inverted && !found ? answer.levels.slice(0, 1) : answer.levels);
+    const unasked = this.#inverted ? answer.levels.slice(0, 1) : whileHot(answer.levels);
+    const end = openPath(this.#root, found ? answer.levels : unasked);
     this.element.scrollTop = 0;
     this.#show(end, 6);
     return this.#rows.length ? weight(answer.total) : '';
