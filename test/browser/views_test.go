@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"slices"
 	"time"
 
 	"github.com/chromedp/chromedp"
@@ -35,8 +34,11 @@ const known = `
 func (p *page) openKnown() {
 	const ms = time.Millisecond
 	data := profiletest.Parse(p.t, known)
-	// A name in brackets is one of skink's own labels, which are never hidden.
-	data.Funcs[slices.IndexFunc(data.Funcs, func(f profile.Func) bool { return f.Name == "[render]" })].Name = "render"
+	for i, frame := range data.Frames {
+		if label := &data.Funcs[frame.Func]; label.Name == "[render]" {
+			label.Name, data.Frames[i].Pushed = "render", true // the program's own, which can be hidden
+		}
+	}
 	app := data.Processes[0]
 	app.Threads[0].Markers = []profile.Marker{
 		{Name: "load", Text: "a.txt", Category: profile.CategoryOther, End: 45 * ms},
