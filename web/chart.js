@@ -60,6 +60,7 @@ export class ChartView {
     this.#graph.show(calls, cursor);
     chooseCall(cursor);
     if (!calls.length) return '';
-    return threadName(answer.thread) + (parseThreads(state.threads).size > 1 ? ', the busiest of the chosen threads' : '');
+    const whose = threadName(answer.thread) + (parseThreads(state.threads).size > 1 ? ', the busiest of the chosen threads' : '');
+    return state.time === 'wall' ? whose : `${whose} · wall time fills the gaps`;
   }
 }

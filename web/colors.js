@@ -21,7 +21,7 @@ export function ink(category) {
 /** A colour to write on. Libraries differ a little in hue, and functions in lightness. @param {number} category @param {{fn: number, lib: number}} func */
 export function wash(category, { fn, lib }) {
   const [hue, saturation] = tone(category);
-  const shifted = hue + (lib < 0 ? 0 : [0, 10, -7, 17, 5][lib % 5]);
+  const shifted = hue + (lib < 0 ? 0 : [0, 8, -8, 4, -4][lib % 5]);
   const shade = (fn * 5) % 8;
   return dark.matches ? `hsl(${shifted} ${saturation * 0.62}% ${25 + shade}%)` : `hsl(${shifted} ${saturation}% ${71 + shade}%)`;
 }

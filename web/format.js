@@ -42,5 +42,5 @@ export function ticks(from, to, width) {
   return Array.from({ length: Math.ceil(to / step) - first }, (_, i) => {
     const at = (first + i) * step;
     return { x: ((at - from) / (to - from)) * width, text: step >= 100 ? `${number(at / 1000)} s` : `${number(at)} ms` };
-  });
+  }).filter(({ x, text }) => x + 8 * text.length < width);
 }

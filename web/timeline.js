@@ -119,7 +119,7 @@ export class Timeline {
       const [from, to] = zoomedRange();
       if (!(to > from)) return;
       // A bucket shorter than a few samples would show the sampling, not the program.
-      const buckets = Math.ceil(clamp((to - from) / (2 * profile.interval || 1), 50, Math.max(50, part('#ruler').clientWidth / 2)));
+      const buckets = Math.ceil(clamp((to - from) / (2 * profile.interval || 1), 50, Math.max(50, part('#ruler').clientWidth / 3)));
       const busy = lanes.filter(({ track }) => track.threads.length);
       if (busy.length) {
         const { rows } = await ask('timeline', { rows: busy.map(({ track }) => formatThreads(idsOf(track))).join(';'), from, to, buckets });

@@ -162,6 +162,7 @@ func (p *page) await(script, want string) {
 		if ctx.Err() == nil {
 			last = fmt.Sprintf("%s\n(error: %v)", got, err)
 		}
+		time.Sleep(5 * time.Millisecond) // leaves the page some CPU between looks
 	}
 	p.t.Fatalf("%s\nis:\n%s\nwant:\n%s", script, last, want)
 }

@@ -79,7 +79,8 @@ func trees(p *page) {
 	p.shows(rows+":first-child", "100.0%|200.0|20.0|main|app")
 	p.press("til")
 	p.shows(rows, "100.0%|100.0|20.0|main|app", " 45.0%|45.0|45.0|parse|app", " 35.0%|35.0||draw|app")
-	p.press("il/PEEK" + kb.Enter)
+	// Unlike a keyboard, chromedp types the slash even though the page took the key.
+	p.press("il/" + kb.Backspace + "PEEK" + kb.Enter)
 	p.shows(rows, "100.0%|30.0||main|app", " 100.0%|30.0||parse|app", "  100.0%|30.0|30.0|peekinlined|app")
 	p.shows("mark", "peek")
 	p.back()
