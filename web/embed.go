@@ -5,5 +5,5 @@ import "embed"
 
 // Files are served as they are written: there is no build step.
 //
-//go:embed *
+//go:embed *.html *.css *.js *.svg
 var Files embed.FS
