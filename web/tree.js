@@ -39,9 +39,9 @@ function openPath(root, levels) {
   return row;
 }
 
-/** Ends the hottest path at a function that takes more time itself than any of its callees. @param {Answers['path']['levels']} levels */
-function whileHot(levels) {
-  const last = levels.findIndex((level, i) => i > 0 && level.nodes[0].total < levels[i - 1].nodes[0].self);
+/** Ends the hottest path where no callee outweighs its caller's own time, or has 5% of the whole. @param {Answers['path']} answer */
+function whileHot({ levels, total }) {
+  const last = levels.findIndex((level, i) => i > 0 && level.nodes[0].total < Math.max(levels[i - 1].nodes[0].self, total / 20));
   return last < 0 ? levels : [...levels.slice(0, last), { ...levels[last], chosen: -1 }];
 }
 
@@ -113,7 +113,7 @@ export class TreeView {
     this.#total = answer.total;
     this.#root = newRow();
     // An inverted tree is read for its roots, which a long path would push out of sight.
-    const unasked = this.#inverted ? answer.levels.slice(0, 1) : whileHot(answer.levels);
+    const unasked = this.#inverted ? answer.levels.slice(0, 1) : whileHot(answer);
     const end = openPath(this.#root, found ? answer.levels : unasked);
     this.element.scrollTop = 0;
     this.#show(end, 6);

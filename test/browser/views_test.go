@@ -90,6 +90,10 @@ func trees(p *page) {
 	p.says("#keys", "Collapse its recursion")
 	p.press(kb.Escape)
 	p.await(`document.querySelector('#keys').open`, "false")
+
+	// The cursor stops short of callees that hardly matter.
+	p.open(p.save(profiletest.Parse(p.t, "main;spin 90\nmain;spin;interrupt 10")))
+	p.shows(cursor+" bdi", "spin")
 }
 
 func transforms(p *page) {
