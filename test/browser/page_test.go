@@ -64,7 +64,11 @@ func TestViewer(t *testing.T) {
 			p := &page{t: t, browser: browser}
 			c.run(p)
 			p.do(chromedp.Navigate("about:blank"))
-			for _, text := range log.take() {
+			lines := log.take()
+			if p.queriesFail && len(lines) == 0 {
+				t.Error("failed queries left nothing in the console, so its silence elsewhere proves nothing")
+			}
+			for _, text := range lines {
 				if !p.queriesFail || !strings.HasPrefix(text, "Failed to load resource") {
 					t.Errorf("console: %s", text)
 				}
