@@ -6,7 +6,9 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
+	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -17,6 +19,8 @@ type problem struct {
 	Title  string `json:"title"`
 	Detail string `json:"detail"`
 	Advice string `json:"advice"`
+
+	share float64 // roughly, of the time that it affects
 }
 
 const inspectAdvice = "Check the caller's unwind tables with skink inspect."
@@ -28,14 +32,17 @@ var incompleteAdvice = map[string]string{
 	"bad return address":     inspectAdvice,
 }
 
+// problems returns those first that affect the most time.
 func (s *subject) problems() []problem {
 	quality, all := &s.profile.Meta.Quality, []problem{}
 	for _, reason := range largestFirst(quality.Incomplete) {
 		n := quality.Incomplete[reason]
+		share := float64(n) / float64(max(quality.Walks, n))
 		all = append(all, problem{
-			fmt.Sprintf("%s of stacks are incomplete: %s", percent(float64(n)/float64(max(quality.Walks, n))), reason),
+			fmt.Sprintf("%s of stacks are incomplete: %s", percent(share), reason),
 			fmt.Sprintf("%d of %d stacks lack their outer frames, and hang under %s.", n, quality.Walks, profile.IncompleteStack),
 			cmp.Or(incompleteAdvice[reason], "Their inner frames are right, so the inverted tree still shows where their time went."),
+			share,
 		})
 	}
 	for _, kind := range largestFirst(quality.Lost) {
@@ -43,35 +50,48 @@ func (s *subject) problems() []problem {
 			fmt.Sprintf("Lost: %s (%d)", kind, quality.Lost[kind]),
 			"What was lost is in none of the figures.",
 			"If the recorder fell behind, record again at a lower rate (-r) or on a quieter machine.",
+			float64(quality.Lost[kind]) / (float64(quality.Lost[kind]) + float64(max(quality.Walks, 0))),
 		})
 	}
 	all = append(all, s.unnamedLibs()...)
 	for _, note := range quality.Notes {
-		all = append(all, problem{"Note", note, ""})
+		all = append(all, problem{"Note", note, "", 0})
 	}
+	slices.SortStableFunc(all, func(a, b problem) int { return cmp.Compare(b.share, a.share) })
 	return all
 }
 
 func (s *subject) unnamedLibs() (all []problem) {
-	r := s.result(selection{})
-	times, unnamed := r.ByLib(), map[int]int64{}
-	for id := range s.profile.Libs {
-		if s.profile.Libs[id].LacksSymbols() && float64(times[id].Self) >= leastUnnamedShare*float64(r.Total) {
-			unnamed[id] = int64(times[id].Self)
+	// A label's self time is that of the module that pushed it.
+	labelled := slices.ContainsFunc(s.profile.Frames, func(f profile.Frame) bool { return f.Pushed })
+	r := s.result(selection{options: calltree.Options{NoLabels: labelled}})
+	for id, times := range r.ByLib() {
+		lib, share := &s.profile.Libs[id], float64(times.Self)/float64(max(r.Total, 1))
+		if share < leastUnnamedShare || !lib.LacksSymbols() && lib.SymbolHint == "" {
+			continue
 		}
-	}
-	for _, id := range largestFirst(unnamed) {
-		lib, lack := &s.profile.Libs[id], "No symbols for "
-		if lib.Symbols == profile.SymbolsExports {
+		lack, effect := "No symbols for ", "shows as addresses where names are missing"
+		switch {
+		case !lib.LacksSymbols():
+			lack, effect = "Incomplete debug information for ", "may lack inlined calls or lines"
+		case lib.Symbols == profile.SymbolsExports:
 			lack = "Only exported symbols for "
 		}
 		all = append(all, problem{
-			lack + lib.Name,
-			fmt.Sprintf("Its code takes %s of the total, and shows as addresses where names are missing.", percent(float64(unnamed[id])/float64(r.Total))),
-			cmp.Or(lib.SymbolHint, "Install its debug symbols, or keep them when you build it, and record again."),
+			lack + lib.Name, fmt.Sprintf("Its code takes %s of the total, and %s.", percent(share), effect), symbolAdvice(lib), share,
 		})
 	}
 	return all
+}
+
+// symbolAdvice starts a module's hint with a capital, unless it starts with the name of a file.
+func symbolAdvice(lib *profile.Lib) string {
+	hint := cmp.Or(lib.SymbolHint, "Install its debug symbols, or keep them when you build it, and record again.")
+	word, _, _ := strings.Cut(hint, " ")
+	if word == "" || word == lib.Name || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return hint
+	}
+	return strings.ToUpper(hint[:1]) + hint[1:]
 }
 
 // largestFirst returns the keys whose counts are positive.
