@@ -13,7 +13,11 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-const maxTimelineCells = 4 << 20 // rows × buckets
+const (
+	maxTimelineCells = 4 << 20 // rows × buckets
+	// maxRowsOfThread bounds the passes over the samples. The page needs three: all, the process and the thread.
+	maxRowsOfThread = 8
+)
 
 // categorizeStacks returns the category of each stack, by StackID+1.
 func (s *subject) categorizeStacks() []profile.Category {
@@ -31,7 +35,17 @@ func (v *Viewer) timeline(q *query) any {
 		q.fail("rows", q.values.Get("rows"), fmt.Sprintf("at most %d rows of that many buckets", most))
 		return nil
 	}
-	return object{"rows": list(sets, func(set string) object { return v.timelineRow(v.threadSet(q, "rows", set), grid) })}
+	rows, uses := make([][]*profile.Thread, len(sets)), map[*profile.Thread]int{}
+	for i, set := range sets {
+		rows[i] = v.threadSet(q, "rows", set)
+		for _, thread := range rows[i] {
+			if uses[thread]++; uses[thread] > maxRowsOfThread {
+				q.fail("rows", q.values.Get("rows"), fmt.Sprintf("a list with each thread in at most %d rows", maxRowsOfThread))
+				return nil
+			}
+		}
+	}
+	return object{"rows": list(rows, func(threads []*profile.Thread) object { return v.timelineRow(threads, grid) })}
 }
 
 func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) object {

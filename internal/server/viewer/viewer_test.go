@@ -159,7 +159,7 @@ var badQueries = []string{
 	"tree?time=idle", "tree?threads=2", "tree?threads=1-0", "tree?from=NaN", "tree?from=3&to=3", "tree?tx=x1", "tree?tx=f999", "tree?tx=l7",
 	"tree?tx=s", "tree?tx=" + strings.Repeat("m1~", maxTransforms) + "m1", "tree?node=999", "tree?inverted=1&node=77", "tree?offset=-1",
 	"path?path=1..2", "flame?min=2", "chart?buckets=0", "source", "names?fn=-1", "counter?id=1", "timeline?rows=0;x",
-	"timeline?buckets=16000&rows=" + strings.Repeat("0;", 300),
+	"timeline?buckets=16000&rows=" + strings.Repeat(";", 300), "timeline?buckets=1&rows=" + strings.Repeat("0-1;", maxRowsOfThread+1),
 }
 
 func TestBadParametersAreExplained(t *testing.T) {
