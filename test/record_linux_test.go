@@ -36,7 +36,7 @@ func TestCommandCannotTellThatItIsRecorded(t *testing.T) {
 	const script = `cat; printf '[%s]' "$@"; env | grep -v -e ^PWD= -e ^HOME= -e ^TMPDIR= | sort; ulimit -a; ls /proc/self/fd
 		grep -E '^Sig(Blk|Ign)' /proc/self/status; echo complaint >&2`
 	args := []string{"-c", script, "sh", "-o", "", "two words", "--"}
-	alone, recorded := harness.NewProgram(t, "sh", args...), harness.NewRecord(t, append([]string{"sh"}, args...)...)
+	alone, recorded := harness.NewProgram(t, "sh", args...), harness.NewRecord(t, append([]string{"--no-runtime-flags", "sh"}, args...)...)
 	alone.Stdin, recorded.Stdin = strings.NewReader("input\n"), strings.NewReader("input\n")
 
 	if got, want := recorded.Exits(0, "complaint\n").Stdout, alone.Exits(0).Stdout; got != want {
