@@ -114,7 +114,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	for ctx.Err() == nil {
 		if idle := d.step(); idle {
 			timeout := unix.NsecToTimespec(int64(d.pace()))
-			_, _ = unix.Ppoll(waitFor, &timeout, nil) // whatever ends the wait, the rings are worth a look
+			sleep(waitFor, &timeout) // whatever ends the wait, the rings are worth a look
 		}
 	}
 	d.finish()
