@@ -27,7 +27,7 @@ func TestInAGuest(t *testing.T) {
 		record(true, nil, "-a", "-d", "1"),
 		guest.Command{Args: []string{"elder", "1000000"}, Background: true},
 		record(false, nil, "-a", "work", "500"),
-		record(false, nil, "-a", "-d", "0.5"),
+		record(false, nil, "-a", "-d", "1"),
 		record(true, map[string]string{"kernel.yama.ptrace_scope": "3"}, "work", "1"),
 	)
 	check := func(t *testing.T, i, status int, mentions ...string) *harness.Recording {
@@ -42,6 +42,11 @@ func TestInAGuest(t *testing.T) {
 		return harness.Open(t, harness.WriteFile(t, filepath.Join(t.TempDir(), "profile.json.gz"), r.Files["profile.json.gz"]))
 	}
 
+	// These recordings have a few dozen samples, so the ticks that the slow guest misses would be a large share.
+	sampledOf := func(r *harness.Recording, process string) harness.Stacks {
+		return r.Stacks("--process", process).Without("[unsampled]")
+	}
+
 	t.Run("falls back to ptrace", func(t *testing.T) {
 		r := check(t, 0, 0, "ptrace", "perf_event_paranoid")
 		r.Stacks().WantAtLeast("main;work", 70)
@@ -54,7 +59,7 @@ func TestInAGuest(t *testing.T) {
 	t.Run("system while a command runs", func(t *testing.T) {
 		r := check(t, 3, 0)
 		for _, name := range []string{"work", "elder"} {
-			r.Stacks("--process", name).WantAtLeast("__libc_start_call_main;main;work", 70)
+			sampledOf(r, name).WantAtLeast("__libc_start_call_main;main;work", 70)
 		}
 		processes := r.Profile().Processes
 		if !slices.ContainsFunc(processes, func(p *profile.Process) bool { return p.Name == "kthreadd" }) {
@@ -65,6 +70,6 @@ func TestInAGuest(t *testing.T) {
 		}
 	})
 	t.Run("system for a time", func(t *testing.T) {
-		check(t, 4, 0).Stacks("--process", "elder").WantAtLeast("main;work", 70)
+		sampledOf(check(t, 4, 0), "elder").WantAtLeast("main;work", 70)
 	})
 }
