@@ -27,6 +27,7 @@ type Command struct {
 	PID  int // once started
 
 	status syscall.WaitStatus
+	cpu    time.Duration
 	ended  chan struct{}
 }
 
@@ -120,7 +121,9 @@ func (c *Command) Reap() {
 		time.Sleep(time.Millisecond)
 	}
 	var status syscall.WaitStatus
-	_, _ = syscall.Wait4(c.PID, &status, 0, nil)
+	var usage syscall.Rusage
+	_, _ = syscall.Wait4(c.PID, &status, 0, &usage)
+	c.cpu = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	c.Finish(status)
 }
 
@@ -147,6 +150,13 @@ func (c *Command) Finish(status syscall.WaitStatus) {
 
 // Ended is closed once the command has ended.
 func (c *Command) Ended() <-chan struct{} { return c.ended }
+
+// CPUTime waits for the end, and returns what the kernel charged the command
+// and the descendants that it waited for, or 0 if that is not known.
+func (c *Command) CPUTime() time.Duration {
+	<-c.ended
+	return c.cpu
+}
 
 // Status waits for the end, and returns the status that a shell would report with the signal behind it, if any.
 func (c *Command) Status() (int, os.Signal) {
