@@ -64,8 +64,14 @@ linters:
             - pkg: net
               desc: this package works on what it is handed
         leaves:
-          files: ["**/internal/addr/**", "**/internal/bomb/**", "**/internal/cache/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/**", "!$test"]
+          files: ["**/internal/addr/**", "**/internal/bomb/**", "**/internal/cache/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/inherit/**", "!$test"]
           deny: *other-packages
+        launch:
+          list-mode: lax
+          files: ["**/internal/launch/**", "!$test"]
+          deny: *other-packages
+          allow:
+            - github.com/skink-profiler/skink/internal/launch
         arch:
           list-mode: lax
           files: ["**/internal/arch/**", "!$test"]

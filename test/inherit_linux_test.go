@@ -39,6 +39,35 @@ func TestCommandInheritsWhatItWouldWithoutSkink(t *testing.T) {
 	}
 }
 
+// Go's runtime changes all of these in skink's own process.
+func TestCommandInheritsSignalsAndClosedDescriptors(t *testing.T) {
+	t.Parallel()
+	signals := []string{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"}
+	descriptors := []string{"sh", "-c", `for fd in 0 1 2; do test -e /proc/$$/fd/$fd && open="$open $fd"; done; echo "open:$open" >&9`}
+	for name, tc := range map[string]struct {
+		setUp   string
+		command []string
+	}{
+		"every signal ignored": {`exec env --ignore-signal "$@"`, signals},
+		"every signal blocked": {`exec env --block-signal "$@"`, signals},
+		"SIGPIPE ignored":      {`exec env --ignore-signal=PIPE "$@"`, signals},
+		"closed descriptors":   {`exec "$@" 9>&1 <&- >&- 2>&-`, descriptors},
+		"a real /dev/null":     {`exec "$@" 9>&1 <&- 1<>/dev/null`, descriptors},
+	} {
+		for _, sampler := range []string{"perf"} {
+			t.Run(name+"/"+sampler, func(t *testing.T) {
+				t.Parallel()
+				run := func(before ...string) string {
+					return harness.NewProgram(t, "sh", slices.Concat([]string{"-c", tc.setUp, "sh"}, before, tc.command)...).Exits(0).Stdout
+				}
+				if got, want := run(harness.Skink(), "record", "-s", "--sampler", sampler), run(); got != want {
+					t.Errorf("the command starts with\n%s\nand without skink with\n%s", got, want)
+				}
+			})
+		}
+	}
+}
+
 func TestCommandKeepsItsParentAfterTheRecording(t *testing.T) {
 	t.Parallel()
 	program := harness.Program(t, "undisturbed")

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/launch/inherit"
 )
 
 // Command is a program to run.
@@ -80,7 +82,7 @@ func (c *Command) onParentThread(start func() error) error {
 }
 
 func (c *Command) spawn(path string, args []string) (err error) {
-	c.PID, err = syscall.ForkExec(path, args, &syscall.ProcAttr{Env: c.Env, Files: []uintptr{0, 1, 2}})
+	c.PID, err = inherit.ForkExec(path, args, c.Env)
 	return err
 }
 
