@@ -6,6 +6,7 @@
 package event
 
 import (
+	"math"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
@@ -39,6 +40,10 @@ type Handler interface {
 
 // Task names a thread.
 type Task struct{ PID, TID int }
+
+// RestOf stands for no thread. Its samples are a process's CPU time, or that of
+// the children that it waited for, which cannot be given to a thread.
+func RestOf(pid int) Task { return Task{PID: pid, TID: math.MinInt32} }
 
 // Map is a range of executable memory.
 type Map struct {

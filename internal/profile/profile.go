@@ -31,6 +31,9 @@ const None = -1
 // IncompleteStack names the root under which a stack hangs if its walk stopped short.
 const IncompleteStack = "[incomplete stack]"
 
+// RestThread names the row, with no TID, for a process's CPU time that cannot be given to one of its threads.
+const RestThread = "[other CPU time]"
+
 // Profile is a recording. Its times count from Meta.Start.
 type Profile struct {
 	Meta       Meta

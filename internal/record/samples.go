@@ -10,7 +10,12 @@ import (
 // Sample implements event.Handler.
 func (r *Recorder) Sample(s event.Sample) {
 	at := r.since(s.Time)
-	t := r.thread(at, s.Task)
+	var t *liveThread
+	if s.Task != event.RestOf(s.PID) {
+		t = r.thread(at, s.Task)
+	} else if t = r.restOf(at-s.Weight, s.PID); t == nil {
+		return
+	}
 	stack := profile.StackID(profile.None)
 	if s.Stack != nil {
 		stack = r.intern(t, s.Stack.Frames)

@@ -17,7 +17,8 @@ const exitGrace = time.Second
 type liveProcess struct {
 	*profile.Process
 	space   process.Space
-	running int // threads
+	running int         // threads
+	rest    *liveThread // the row for event.RestOf, once it has a sample
 	// inExec holds from an exec until the new program is seen to run. Until
 	// then a sample in the kernel has the old program's registers.
 	inExec  bool
@@ -146,6 +147,19 @@ func (r *Recorder) thread(at time.Duration, task event.Task) *liveThread {
 	return r.startThread(at, p, task.TID)
 }
 
+// restOf returns the row for a process's time that belongs to no thread, or nil if the process has been forgotten.
+func (r *Recorder) restOf(from time.Duration, pid int) *liveThread {
+	p := r.processes[pid]
+	if p == nil {
+		return nil
+	}
+	if p.rest == nil {
+		p.rest = &liveThread{Thread: &profile.Thread{Name: profile.RestThread, Start: max(from, p.Start), End: p.End}, process: p}
+		p.Threads = append(p.Threads, p.rest.Thread)
+	}
+	return p.rest
+}
+
 func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess {
 	if old := r.processes[pid]; old != nil {
 		r.endJIT(old)
@@ -167,6 +181,9 @@ func (r *Recorder) startThread(at time.Duration, p *liveProcess, tid int) *liveT
 	p.Threads = append(p.Threads, t.Thread)
 	p.running++
 	p.End = profile.Alive
+	if p.rest != nil {
+		p.rest.End = profile.Alive
+	}
 	return t
 }
 
@@ -178,6 +195,10 @@ func (r *Recorder) endThread(t *liveThread, at time.Duration) {
 	r.exited = append(r.exited, t)
 	if t.process.running--; t.process.running == 0 {
 		t.process.End = t.End
+		if rest := t.process.rest; rest != nil {
+			rest.End = max(t.End, rest.latest())
+			t.process.End = rest.End
+		}
 	}
 }
 

@@ -48,8 +48,10 @@ func (p page) recording() {
 	meta := &p.Profile.Meta
 	var samples, threads int
 	for _, process := range p.Profile.Processes {
-		threads += len(process.Threads)
 		for _, thread := range process.Threads {
+			if thread.Name != profile.RestThread {
+				threads++
+			}
 			samples += thread.Samples.Len()
 		}
 	}
