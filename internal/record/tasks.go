@@ -18,6 +18,7 @@ type liveProcess struct {
 	*profile.Process
 	space   process.Space
 	running int         // threads
+	exited  int         // threads that are not yet forgotten
 	rest    *liveThread // the row for event.RestOf, once it has a sample
 	// inExec holds from an exec until the new program is seen to run. Until
 	// then a sample in the kernel has the old program's registers.
@@ -193,6 +194,7 @@ func (r *Recorder) endThread(t *liveThread, at time.Duration) {
 	}
 	t.End = max(at, t.latest())
 	r.exited = append(r.exited, t)
+	t.process.exited++
 	if t.process.running--; t.process.running == 0 {
 		t.process.End = t.End
 		if rest := t.process.rest; rest != nil {
@@ -217,7 +219,8 @@ func (r *Recorder) forgetExited(now time.Duration) {
 		if r.threads[t.TID] == t {
 			delete(r.threads, t.TID)
 		}
-		if p := t.process; p.running == 0 && r.processes[p.PID] == p {
+		p := t.process
+		if p.exited--; p.running+p.exited == 0 && r.processes[p.PID] == p {
 			r.endJIT(p)
 			delete(r.processes, p.PID)
 		}
