@@ -110,7 +110,7 @@ func TestAttachFollowsOldAndNewTasks(t *testing.T) {
 			if strconv.Itoa(p.PID) != server.pid && strconv.Itoa(p.ParentPID) != server.pid || p.Name != "server" {
 				t.Errorf("process %d is %q and the child of %d", p.PID, p.Name, p.ParentPID)
 			}
-			for _, thread := range p.Threads {
+			for _, thread := range realThreads(p) {
 				names = append(names, thread.Name)
 			}
 		}
@@ -143,7 +143,7 @@ func TestAttachCountsEachNewThreadOnce(t *testing.T) {
 	r.Stacks().WantTime("worker", 5*workers)
 
 	sampled := map[int]bool{}
-	for _, thread := range r.Profile().Processes[0].Threads {
+	for _, thread := range realThreads(r.Profile().Processes[0]) {
 		for _, state := range thread.Samples.State {
 			if state == profile.Running {
 				sampled[thread.TID] = true

@@ -31,7 +31,7 @@ func TestThreads(t *testing.T) {
 					t.Fatalf("%d processes are called threads, want 1", len(processes))
 				}
 				var names []string
-				for _, thread := range processes[0].Threads {
+				for _, thread := range realThreads(processes[0]) {
 					names = append(names, thread.Name)
 				}
 				slices.Sort(names)

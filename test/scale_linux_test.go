@@ -26,7 +26,7 @@ func TestTwoThousandThreads(t *testing.T) {
 	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, multitude, "threads", "2000", "1500")
 		p := r.Profile()
-		wantAllOrCounted(t, len(p.Processes[len(p.Processes)-1].Threads), 2001, p.Meta.Quality.Lost)
+		wantAllOrCounted(t, len(realThreads(p.Processes[len(p.Processes)-1])), 2001, p.Meta.Quality.Lost)
 		if len(p.Meta.Quality.Lost) == 0 {
 			r.Stacks("--time", "blocked").WantAtLeast("start_thread;member;member_waits", 90)
 			if cpu := r.Stacks(); cpu.Total() < 950 {

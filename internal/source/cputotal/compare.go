@@ -8,8 +8,8 @@ import (
 
 const (
 	// A difference is worth a row in the profile from this length, and from one part in leastShare of the process's time.
-	leastMissing = 2 * time.Millisecond
-	leastShare   = 200
+	leastMissing = 5 * time.Millisecond
+	leastShare   = 100
 	// Missing time is spread out in pieces of this length, so that a range of time gets its part.
 	pieceLength = 5 * time.Millisecond
 	mostPieces  = 200

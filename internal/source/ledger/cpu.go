@@ -8,22 +8,33 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-// cpuTimeLag is how stale Config.CPUTime usually is at most: one tick of the scheduler.
-const cpuTimeLag = 4 * time.Millisecond
+const (
+	// cpuTimeLag is how stale Config.CPUTime usually is at most: one tick of the scheduler.
+	cpuTimeLag = 4 * time.Millisecond
+	// The kernel charges a thread from a little before its switch is recorded. That is
+	// worth asking about after this many switches, and comes to at most so much for one.
+	switchesWorthAsking = 64
+	maxSwitchCost       = 50 * time.Microsecond
+)
 
 type cpuAccount struct {
 	unpaid   time.Duration // time on a CPU, less what samples have been charged
 	kept     time.Duration // time on a CPU, less what was stolen
 	lastTick time.Duration // zero if the thread has switched since
 	cpus     uint64        // where it has ticked; each keeps a part-used interval of its own
+
+	base       time.Duration // what the kernel had charged it when kept was zero
+	hasBase    bool
+	switches   int           // since the kernel was last asked
+	uncounted  time.Duration // what the kernel has charged beyond kept
+	switchCost time.Duration // the part of that which each switch takes
 }
 
-// Tick notes a sample of a running thread, and returns its weight.
-func (l *Ledger) Tick(at time.Duration, tid, cpu int) time.Duration {
-	weight := l.config.Interval
+// Tick notes a sample of a running thread.
+func (l *Ledger) Tick(at time.Duration, tid, cpu int, weight time.Duration) {
 	t := l.threads[tid]
 	if t == nil || at < l.blindUntil {
-		return weight
+		return
 	}
 	if t.state != profile.Running {
 		t.waits.current = wait{}
@@ -31,14 +42,26 @@ func (l *Ledger) Tick(at time.Duration, tid, cpu int) time.Duration {
 		t.cpu.unpaid += weight
 	}
 	t.run(at)
-	// With no tick dropped or lost, a gap means that the CPU itself stood still.
-	if l.config.KernelTicks && t.cpu.lastTick > l.lossUntil && t.cpu.lastTick != 0 {
+	// With no tick dropped or lost, a long gap means that the CPU itself stood still.
+	if l.config.KernelTicks && weight == l.config.Interval && t.cpu.lastTick > l.lossUntil && t.cpu.lastTick != 0 {
 		t.steal(min(at-t.cpu.lastTick-weight/2, t.cpu.unpaid-weight).Truncate(weight))
 	}
 	t.cpu.unpaid -= weight
-	t.cpu.lastTick = at
+	t.cpu.lastTick, t.hasSamples = at, true
 	t.cpu.cpus |= 1 << (cpu % 64)
-	return weight
+}
+
+// Pending returns the CPU time that a thread has used up to now, and has not been charged.
+func (l *Ledger) Pending(tid int, now time.Duration) time.Duration {
+	t := l.threads[tid]
+	if t == nil {
+		return l.config.Interval
+	}
+	pending := t.cpu.unpaid + t.cpu.uncounted + time.Duration(min(t.cpu.switches, 2*switchesWorthAsking))*maxSwitchCost
+	if t.state == profile.Running || t.state == unknown {
+		pending += min(max(now-t.charged, 0), settlePeriod)
+	}
+	return pending
 }
 
 // run counts the time up to at as spent on a CPU.
@@ -46,6 +69,17 @@ func (t *thread) run(at time.Duration) {
 	elapsed := t.take(at)
 	t.cpu.unpaid += elapsed
 	t.cpu.kept += elapsed
+}
+
+// switchIn returns from when to count a turn on a CPU. What earlier switches have cost is taken from the wait before it.
+func (t *thread) switchIn(at time.Duration) time.Duration {
+	t.cpu.switches++
+	if t.state == profile.Running {
+		return at
+	}
+	early := max(min(t.cpu.uncounted, t.cpu.switchCost, (at-t.charged)/2), 0)
+	t.cpu.uncounted -= early
+	return at - early
 }
 
 // steal recounts time in which a hypervisor ran something else. The thread held
@@ -61,18 +95,30 @@ func (t *thread) steal(stolen time.Duration) {
 // LoseTicks says that ticks from around now are missing, so the time that they leave need not be the kernel's.
 func (l *Ledger) LoseTicks(now time.Duration) { l.lossUntil = max(l.lossUntil, now+2*settlePeriod) }
 
+// period returns the time between a thread's ticks.
+func (l *Ledger) period(t *thread, at time.Duration) time.Duration {
+	if l.config.FinePeriod != nil {
+		if period := l.config.FinePeriod(t.TID, at); period != 0 {
+			return period
+		}
+	}
+	return l.config.Interval
+}
+
 // settleCPU charges the time for which ticks should have come by now.
 func (l *Ledger) settleCPU(t *thread, now time.Duration) {
 	if t.state == profile.Running {
 		t.run(now)
 	}
-	slack := time.Duration(max(bits.OnesCount64(t.cpu.cpus), 1)) * l.config.Interval
-	if t.cpu.unpaid-slack >= l.config.Interval && t.cpu.kept > cpuTimeLag && l.config.CPUTime != nil {
-		if charged, ok := l.config.CPUTime(t.TID); ok {
-			t.steal(min(t.cpu.kept-charged-cpuTimeLag, t.cpu.unpaid-slack))
-		}
+	period := l.period(t, now)
+	slack := time.Duration(max(bits.OnesCount64(t.cpu.cpus), 1)) * period
+	if period != l.config.Interval { // a young thread's clocks are its own, so less than a period is left on each
+		slack -= period
 	}
-	if overdue := (t.cpu.unpaid - slack).Truncate(l.config.Interval); overdue > 0 {
+	if t.cpu.unpaid-slack >= l.config.Interval && t.cpu.kept > cpuTimeLag || t.cpu.switches >= switchesWorthAsking {
+		l.askKernel(t, now, slack)
+	}
+	if overdue := (t.cpu.unpaid - slack).Truncate(period); overdue > 0 {
 		leaf := event.Kernel
 		if l.config.KernelTicks || now < l.lossUntil {
 			leaf = event.Unsampled
@@ -82,12 +128,30 @@ func (l *Ledger) settleCPU(t *thread, now time.Duration) {
 	}
 }
 
+// askKernel compares the time between a thread's switches with what it was charged.
+func (l *Ledger) askKernel(t *thread, now, slack time.Duration) {
+	if l.config.CPUTime == nil {
+		return
+	}
+	c := &t.cpu
+	switches := time.Duration(max(c.switches, 1))
+	c.switches = 0
+	charged, ok := l.config.CPUTime(t.TID)
+	if !ok {
+		return
+	}
+	t.steal(min(c.kept-charged-cpuTimeLag, c.unpaid-slack))
+	if !c.hasBase {
+		c.base, c.hasBase = charged-c.kept, true
+	}
+	ranSince := l.config.Clock() - now // at most
+	c.uncounted = min(max(charged-c.base-c.kept-ranSince, 0), 2*switches*maxSwitchCost)
+	c.switchCost = min(c.uncounted/switches+1, maxSwitchCost)
+}
+
 func (l *Ledger) closeCPU(t *thread, at time.Duration) {
 	l.settleCPU(t, at)
-	l.leftover += t.cpu.unpaid
-	// A thread takes about its own part, and the rounding evens out over many.
-	whole := max(min(l.leftover, t.cpu.unpaid+l.config.Interval).Truncate(l.config.Interval), 0)
-	l.leftover -= whole
-	t.cpu.unpaid = 0
-	l.charge(t, at, whole, profile.Running, nil, event.Unsampled)
+	rest := t.cpu.unpaid - l.overcharged
+	t.cpu.unpaid, l.overcharged = 0, max(-rest, 0)
+	l.charge(t, at, rest, profile.Running, nil, event.Unsampled)
 }

@@ -27,6 +27,10 @@ type Config struct {
 	NoWaits bool
 	// CPUTime, if set, returns what the kernel has charged a thread in its life.
 	CPUTime func(tid int) (time.Duration, bool)
+	// Clock returns the present time, which the events lag. CPUTime needs it.
+	Clock func() time.Duration
+	// FinePeriod, if set, returns the time between a thread's ticks if that is not Interval, or else 0.
+	FinePeriod func(tid int, at time.Duration) time.Duration
 }
 
 // Ledger wraps a Handler, to learn of threads and to charge their time.
@@ -41,9 +45,9 @@ type Ledger struct {
 	lossUntil    time.Duration // until then, missing ticks may have been lost
 	blindUntil   time.Duration // until then, switches are missing
 	thinnedUntil time.Duration // until then, waits were passed over to save work
-	// leftover is the CPU time that ended threads did not use up in whole
-	// intervals. The kernel can hand a part-used interval to a sibling.
-	leftover time.Duration
+	// overcharged is what the samples of ended threads weighed beyond their
+	// time. The kernel can hand a part-used interval to a sibling.
+	overcharged time.Duration
 }
 
 // unknown is the state of a thread that has not been seen to switch.
@@ -56,6 +60,8 @@ type thread struct {
 	charged time.Duration // up to when its time has been counted
 	cpu     cpuAccount
 	waits   waitAccount
+
+	hasSamples bool
 }
 
 // New returns a ledger with no threads.
@@ -71,12 +77,15 @@ func (l *Ledger) Fork(at time.Duration, parent, child event.Task) {
 	if parent.TID == 0 {
 		state = unknown
 	}
-	l.start(child, at, state)
+	l.start(child, at, state).cpu.hasBase = state != unknown
 }
 
 // Exec implements event.Handler.
 func (l *Ledger) Exec(at time.Duration, task event.Task, name string) {
-	if l.threads[task.TID] != nil {
+	if t := l.threads[task.TID]; t != nil {
+		if t.hasSamples { // the old program has samples, so it keeps the rest of its time too
+			l.flush(t, at)
+		}
 		l.Handler.Exec(at, task, name)
 		return
 	}
@@ -111,6 +120,9 @@ func (l *Ledger) Switch(at time.Duration, tid int, out, preempted bool) {
 	}
 	if t.state == unknown {
 		t.state = was
+	}
+	if !out {
+		at = t.switchIn(at)
 	}
 	l.leave(t, at)
 	l.enter(t, at, next)
@@ -161,10 +173,11 @@ func (l *Ledger) Flush(now time.Duration) {
 	}
 }
 
-func (l *Ledger) start(task event.Task, at time.Duration, state profile.State) {
+func (l *Ledger) start(task event.Task, at time.Duration, state profile.State) *thread {
 	t := &thread{Task: task}
 	l.threads[task.TID] = t
 	l.enter(t, at, state)
+	return t
 }
 
 func (l *Ledger) end(tid int, at time.Duration) {
@@ -209,6 +222,7 @@ func (t *thread) take(at time.Duration) time.Duration {
 
 func (l *Ledger) charge(t *thread, at, weight time.Duration, state profile.State, stack *event.Stack, leaf string) {
 	if weight > 0 {
+		t.hasSamples = true
 		l.Sample(event.Sample{Time: at, Task: t.Task, Weight: weight, State: state, Stack: stack, Leaf: leaf})
 	}
 }

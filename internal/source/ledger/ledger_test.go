@@ -47,7 +47,7 @@ func stack(code uint32) *event.Stack { return &event.Stack{Frames: []event.Frame
 // running returns a ledger whose one thread has been running since origin.
 func running(config Config) (*Ledger, *book) {
 	b := &book{charged: map[place]time.Duration{}}
-	config.Interval = ms
+	config.Interval, config.Clock = ms, func() time.Duration { return 2 * origin }
 	l := New(b, config)
 	l.Fork(origin, event.Task{PID: 1, TID: 1}, task)
 	l.Switch(origin, task.TID, false, false)
@@ -83,9 +83,15 @@ func TestCharges(t *testing.T) {
 		},
 		"a gap between ticks that cannot be dropped was stolen": {
 			config: Config{KernelTicks: true},
-			play:   func(l *Ledger) { l.Tick(origin+ms, task.TID, 0); l.Tick(origin+10*ms, task.TID, 0) },
+			play:   func(l *Ledger) { l.Tick(origin+ms, task.TID, 0, ms); l.Tick(origin+10*ms, task.TID, 0, ms) },
 			end:    10 * ms,
 			want:   map[place]time.Duration{{profile.Runnable, 0, event.Runnable}: 8 * ms},
+		},
+		"a short thread with a fine clock": {
+			config: Config{FinePeriod: func(int, time.Duration) time.Duration { return ms / 10 }},
+			play:   func(l *Ledger) { l.Tick(origin+ms/5, task.TID, 0, ms/10) },
+			end:    ms / 4,
+			want:   map[place]time.Duration{{Leaf: event.Kernel}: ms / 10, {Leaf: event.Unsampled}: ms / 20},
 		},
 		"missed waits are told by their length": {
 			play: func(l *Ledger) { sleep(l, 0, 9*ms); sleep(l, 9*ms, 20*ms) },
@@ -114,7 +120,7 @@ func TestCharges(t *testing.T) {
 		"nothing is guessed while switches are lost": {
 			play: func(l *Ledger) {
 				l.LoseSwitches(origin, origin+time.Second)
-				l.Tick(origin+ms, task.TID, 0)
+				l.Tick(origin+ms, task.TID, 0, ms)
 				sleep(l, 2*ms, 500*ms)
 				l.Advance(origin + time.Second)
 				l.Switch(origin+time.Second+3*ms, task.TID, false, false)
@@ -142,6 +148,27 @@ func TestCharges(t *testing.T) {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestWhatSwitchesCostIsTakenFromTheWaits(t *testing.T) {
+	const turn, cost, nap, turns = 40 * time.Microsecond, 10 * time.Microsecond, 50 * time.Microsecond, 100_000
+	now, charged := origin, time.Duration(0)
+	l, b := running(Config{CPUTime: func(int) (time.Duration, bool) { return charged, true }})
+	l.config.Clock = func() time.Duration { return now }
+	for range turns {
+		l.Switch(now+turn, task.TID, true, false)
+		now, charged = now+turn+nap+cost, charged+turn+cost
+		l.Switch(now, task.TID, false, false)
+		l.Advance(now)
+	}
+	l.Exit(now, task)
+	var got [3]time.Duration
+	for p, weight := range b.charged {
+		got[p.State] += weight
+	}
+	if cpu := got[profile.Running]; cpu > charged || cpu < charged*99/100 || cpu+got[profile.Blocked] != now-origin {
+		t.Errorf("running, blocked and runnable come to %v, of which the kernel charged %v in a life of %v", got, charged, now-origin)
 	}
 }
 
@@ -173,7 +200,8 @@ func (l *life) run() {
 		l.now += length
 		l.truth[profile.Running] += length
 		if l.truth[profile.Running]%ms == 0 && l.chance() {
-			l.ticked += l.ledger.Tick(l.now, task.TID, 0)
+			l.ledger.Tick(l.now, task.TID, 0, ms)
+			l.ticked += ms
 		}
 		l.ledger.Advance(l.now)
 	}
@@ -228,10 +256,8 @@ func TestTimeIsConservedAndNoTornStackIsUsed(t *testing.T) {
 				t.Fatalf("a wait of %v was charged %v", l.waits[p.Stack-1], charged)
 			}
 		}
-		want := l.truth
-		want[profile.Running] = want[profile.Running].Truncate(ms)
-		if got != want {
-			t.Fatalf("running, blocked and runnable come to %v, want %v", got, want)
+		if got != l.truth {
+			t.Fatalf("running, blocked and runnable come to %v, want %v", got, l.truth)
 		}
 	})
 }

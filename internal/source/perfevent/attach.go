@@ -67,6 +67,7 @@ func (s *Sampler) Attach(pids []int) error {
 
 // AttachSystem samples every process.
 func (s *Sampler) AttachSystem() error {
+	s.system = true
 	s.existing = func(h event.Handler) {
 		s.start(h, func() []int {
 			pids, _ := procfs.Processes()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/cputotal"
 	"github.com/skink-profiler/skink/internal/source/ledger"
 	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
@@ -18,13 +19,16 @@ import (
 type dispatcher struct {
 	*Sampler
 	handler  event.Handler
-	ledger   *ledger.Ledger // it knows no thread unless switches are recorded
+	ledger   *ledger.Ledger    // it knows no thread unless switches are recorded
+	totals   *cputotal.Handler // nil unless samples count time
 	sleepers sleeperReader
+	fine     fineClocks
 	deep     deepThreads
 
 	sample     perfrecord.Sample
 	lost       map[*ringKind]int64
 	wasPaused  bool
+	reaped     bool // totals has the command's CPU time
 	began      time.Duration
 	drained    time.Duration // up to when the rings were last read
 	lastSwitch time.Duration
@@ -52,14 +56,17 @@ func (r refreshedProcesses) add(pid int) bool {
 }
 
 func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
-	d := &dispatcher{Sampler: s, handler: h, deep: newDeepThreads(), lost: map[*ringKind]int64{}, wasPaused: s.paused}
+	d := &dispatcher{Sampler: s, fine: newFineClocks(), deep: newDeepThreads(), lost: map[*ringKind]int64{}, wasPaused: s.paused}
 	d.began, d.lastStir = event.Now(), event.Now()
-	d.ledger = ledger.New(h, ledger.Config{
+	d.handler = d.keepTotals(h)
+	d.ledger = ledger.New(d.handler, ledger.Config{
 		Interval:        s.config.Interval,
 		KernelTicks:     s.inKernel,
 		SampledSwitches: s.inKernel,
 		NoWaits:         s.config.NoWaits,
 		CPUTime:         peek.CPUTime,
+		Clock:           event.Now,
+		FinePeriod:      d.fine.periodOf,
 	})
 	if s.switches.attr.Size != 0 {
 		d.handler = d.ledger
@@ -70,7 +77,7 @@ func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
 // step delivers what has happened so far, and reports whether nothing is left to do.
 func (d *dispatcher) step() (idle bool) {
 	now := d.catchUp()
-	if d.paused {
+	if d.tendFineClocks(now); d.paused {
 		return true
 	}
 	d.readDeepStacks(now)
@@ -78,15 +85,21 @@ func (d *dispatcher) step() (idle bool) {
 }
 
 func (d *dispatcher) catchUp() time.Duration {
+	commandTime := d.commandTime() // first, so that the drain has all of its records
 	now := event.Now()
 	d.drain(now, d.dispatch, d.overflowed)
-	d.drained = now
+	if d.drained = now; commandTime > 0 {
+		d.totals.Reaped(d.command.PID, commandTime)
+	}
 	d.handler.Advance(now)
 	if d.paused != d.wasPaused {
 		if d.wasPaused = d.paused; d.paused {
 			d.flush(now)
 		}
 		d.ledger.Reset(now)
+		if d.totals != nil {
+			d.totals.SetPaused(now, d.paused)
+		}
 	}
 	return now
 }
@@ -109,13 +122,24 @@ func (d *dispatcher) finish() {
 	}
 	d.reportCutOff()
 	d.flush(now)
+	if d.fine.stop(); d.totals != nil {
+		d.totals.Settle(now)
+	}
 }
 
 func (d *dispatcher) dispatch(r *ring) {
-	if r.kind == &d.bell || d.twins.repeats(r) {
+	if r.kind == &d.bell {
 		return
 	}
 	var err error
+	fine := false
+	if r.record.Type() == perfrecord.TypeSample {
+		err = r.kind.layout.Sample(r.record, &d.sample)
+		fine = r.kind == &d.samples && d.trigger.isClock() && time.Duration(d.sample.Period) != d.config.Interval
+	}
+	if !fine && d.twins.repeats(r) {
+		return
+	}
 	switch r.record.Type() {
 	case perfrecord.TypeSwitch, perfrecord.TypeSwitchCPUWide:
 		out, preempted := r.record.Switch()
@@ -124,8 +148,8 @@ func (d *dispatcher) dispatch(r *ring) {
 		}
 	case perfrecord.TypeSample:
 		// TID 0 is a CPU's idle task, and -1 a task that is all but gone.
-		if err = r.kind.layout.Sample(r.record, &d.sample); err == nil && !d.paused && r.task.TID > 0 && r.task.TID != d.launcher {
-			d.sampled(r, &d.sample)
+		if err == nil && !d.paused && r.task.TID > 0 && r.task.TID != d.launcher {
+			d.sampled(r, &d.sample, fine)
 		}
 	case perfrecord.TypeLost, perfrecord.TypeLostSamples:
 		d.lose(r.time, r.kind, r.record.Lost())
@@ -139,6 +163,12 @@ func (d *dispatcher) dispatch(r *ring) {
 		d.forgetDeep(r.task)
 		d.watchCutOff(r)
 		delete(d.sleepers.leaves, r.task.TID)
+		if err = perfrecord.Announce(d.handler, r.record, r.time); r.record.Type() == perfrecord.TypeExit {
+			d.fine.exit(r.task.TID)
+		}
+	case perfrecord.TypeFork:
+		child, parent := r.record.Tasks()
+		d.fine.fork(r.time, parent.TID, child.TID)
 		fallthrough
 	default:
 		err = perfrecord.Announce(d.handler, r.record, r.time)
@@ -159,7 +189,11 @@ func (d *dispatcher) overflowed(r *ring) {
 	}
 }
 
-func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
+func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample, fine bool) {
+	period := time.Duration(s.Period)
+	if r.kind == &d.samples && d.trigger.isClock() && !d.fine.counts(s.TID, s.Time, period, d.config.Interval) {
+		return
+	}
 	if d.refreshed.add(s.PID) {
 		procfs.AnnounceMaps(d.handler, s.Time, s.PID)
 	}
@@ -171,13 +205,17 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample) {
 		d.ledger.Leaving(s.TID, stack)
 		return
 	}
-	sample := event.Sample{Time: s.Time, Task: s.Task, Stack: stack}
+	if fine && stack.End == unwind.LeftStack && !s.Cut {
+		d.fine.giveUp(s.TID)
+		return
+	}
+	sample := event.Sample{Time: s.Time, Task: s.Task, Weight: period, Stack: stack}
 	if r.record.InKernel() && len(s.Kernel) == 0 {
 		sample.Leaf = event.Kernel
 	}
 	if !d.trigger.isClock() {
 		sample.Weight = d.trigger.Weight(s.Period, d.config.Interval)
-	} else if sample.Weight = d.ledger.Tick(s.Time, s.TID, r.cpu); d.deferDeep(sample) {
+	} else if d.ledger.Tick(s.Time, s.TID, r.cpu, period); !fine && d.deferDeep(sample) {
 		return
 	}
 	d.handler.Sample(sample)

@@ -46,11 +46,10 @@ func (s *Sampler) chooseKinds() {
 		return &kind.attr
 	}
 
-	attr := use(&s.samples, unix.PERF_COUNT_SW_CPU_CLOCK, userState, "samples")
+	attr := use(&s.samples, unix.PERF_COUNT_SW_CPU_CLOCK, userState|perfrecord.FieldPeriod, "samples")
 	attr.Sample = uint64(s.config.Interval)
 	if !s.trigger.isClock() {
 		s.trigger.apply(attr, s.config.Interval)
-		s.samples.layout.Fields |= perfrecord.FieldPeriod
 	}
 	if s.inKernel {
 		attr.Bits &^= unix.PerfBitExcludeKernel

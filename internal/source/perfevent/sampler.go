@@ -47,7 +47,9 @@ type Sampler struct {
 	existing func(event.Handler)
 	twins    twinFilter
 	paused   bool
-	launcher int // the thread of ours that shares the command's events
+	system   bool            // whether the events are each CPU's, and no task's
+	command  *launch.Command // nil unless it was launched
+	launcher int             // the thread of ours that shares the command's events
 	// cutOff holds the processes that live on with no events, as far as is known.
 	cutOff map[int]bool
 }
@@ -91,6 +93,7 @@ func (s *Sampler) Launch(cmd *launch.Command) error {
 	if err != nil {
 		return err
 	}
+	s.command = cmd
 	s.cutOff[cmd.PID] = true // until its exec is announced
 	go cmd.Reap()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/cursor"
 	"github.com/skink-profiler/skink/internal/event"
 )
 
@@ -12,10 +13,7 @@ func Announce(h event.Handler, r Record, at time.Duration) error {
 	c := r.body()
 	switch r.Type() {
 	case TypeFork, TypeExit:
-		var task, parent event.Task
-		for _, id := range []*int{&task.PID, &parent.PID, &task.TID, &parent.TID} {
-			*id = int(int32(c.U32()))
-		}
+		task, parent := readTasks(&c)
 		switch {
 		case c.Err() != nil:
 		case r.Type() == TypeFork:
@@ -40,6 +38,19 @@ func Announce(h event.Handler, r Record, at time.Duration) error {
 		return err
 	}
 	return c.Err()
+}
+
+// Tasks returns whom a TypeFork or TypeExit record is about.
+func (r Record) Tasks() (task, parent event.Task) {
+	c := r.body()
+	return readTasks(&c)
+}
+
+func readTasks(c *cursor.Cursor) (task, parent event.Task) {
+	for _, id := range []*int{&task.PID, &parent.PID, &task.TID, &parent.TID} {
+		*id = int(int32(c.U32()))
+	}
+	return task, parent
 }
 
 // Map decodes a TypeMmap or TypeMmap2 record.

@@ -1,0 +1,218 @@
+//go:build linux
+
+package perfevent
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+)
+
+const (
+	// Births count as frequent at one for this many ticks, where they leave some 4% of the time unsampled.
+	ticksPerBirth = 12
+	// So many births start a fine clock, and so many more let it be replaced, which costs the tasks alive just then their last samples.
+	birthsToStart, birthsToRenew = 8, 32
+	fineClockLife                = 50 * time.Millisecond
+	// A fine clock aims at this many ticks in a task's life, which bounds its cost for each birth.
+	fineTicksPerLife = 4
+	finestPeriod     = 100 * time.Microsecond
+	// At its period a ring must hold this much time.
+	fineRingSpan  = 20 * time.Millisecond
+	maxFineEvents = 256
+)
+
+// fineClocks sample tasks that end too soon for the ordinary clock.
+//
+// A new task's clock starts from zero, so its first tick comes after a whole interval, and
+// the period of an inherited event cannot be changed (inherit_event in kernel/events/core.c).
+// So while tasks are born often, their parents get a second event with a shorter period. The tasks
+// that inherit it are sampled by it alone. It is replaced now and then, which takes it away from
+// those that live long, and moves the ticks to other ages in tasks that all do the same.
+type fineClocks struct {
+	current, previous *fineClock
+	heirs             map[int]*fineClock // by TID
+	stackCopy         int
+	shortest          time.Duration // period, once known
+
+	// The rest is counted since the last decision.
+	births           int
+	spawners         map[int]int // births, by the TID of a living ancestor
+	parents          map[int]int // of the newborn, by TID
+	ticks, fineTicks int
+	cutStacks        int
+}
+
+// fineClock is the events of one period. The period tells their samples from others.
+type fineClock struct {
+	period       time.Duration
+	since, until time.Duration // until is zero while it ticks
+	holders      map[int]bool  // the threads on which it was opened
+	fds          []int
+}
+
+func newFineClocks() fineClocks {
+	return fineClocks{heirs: map[int]*fineClock{}, spawners: map[int]int{}, parents: map[int]int{}, stackCopy: minStackCopy}
+}
+
+func (c *fineClock) ticksAt(at time.Duration) bool {
+	return c != nil && at >= c.since && (c.until == 0 || at < c.until)
+}
+
+func (f *fineClocks) fork(at time.Duration, parent, child int) {
+	f.births++
+	f.spawners[parent]++
+	f.parents[child] = parent
+	delete(f.heirs, child)
+	for _, c := range [...]*fineClock{f.current, f.previous} {
+		if c.ticksAt(at) && (c.holders[parent] || f.heirs[parent] == c) {
+			f.heirs[child] = c
+		}
+	}
+}
+
+func (f *fineClocks) exit(tid int) {
+	if parent, young := f.parents[tid]; young && f.spawners[parent] > 0 {
+		f.spawners[parent] += f.spawners[tid]
+	}
+	delete(f.spawners, tid)
+	delete(f.parents, tid)
+	delete(f.heirs, tid)
+}
+
+// periodOf returns the period of the fine clock that samples a thread, or 0.
+func (f *fineClocks) periodOf(tid int, at time.Duration) time.Duration {
+	if c := f.heirs[tid]; c.ticksAt(at) {
+		return c.period
+	}
+	return 0
+}
+
+// counts reports whether a tick comes from the clock that speaks for its thread.
+func (f *fineClocks) counts(tid int, at, period, interval time.Duration) bool {
+	if period == interval {
+		f.ticks++
+		return f.periodOf(tid, at) == 0
+	}
+	if f.current != nil && period == f.current.period {
+		f.fineTicks++
+	}
+	return f.periodOf(tid, at) == period
+}
+
+// giveUp returns a thread to the ordinary clock, since its stack is too deep for a fine one's small copy.
+func (f *fineClocks) giveUp(tid int) {
+	f.cutStacks++
+	delete(f.heirs, tid)
+}
+
+// tendFineClocks starts, replaces or stops the fine clock, once the events up to now have been seen.
+func (d *dispatcher) tendFineClocks(now time.Duration) {
+	f := &d.fine
+	switch {
+	case d.paused || d.system || !d.trigger.isClock() || f.ticks > ticksPerBirth*(f.births+birthsToStart/2):
+		f.stop()
+	case f.current == nil && f.births >= birthsToStart,
+		f.current != nil && f.births >= birthsToRenew && now-f.current.since >= fineClockLife:
+		period := d.chooseFinePeriod()
+		if f.stop(); period > 0 {
+			d.startFineClock(period)
+		}
+	default:
+		return
+	}
+	clear(f.spawners)
+	clear(f.parents)
+	f.births, f.ticks, f.fineTicks, f.cutStacks = 0, 0, 0, 0
+}
+
+// chooseFinePeriod returns 0 if no period that is worth having is possible.
+func (d *dispatcher) chooseFinePeriod() time.Duration {
+	f, interval := &d.fine, d.config.Interval
+	life := interval/2 + interval*time.Duration(f.ticks)/time.Duration(f.births)
+	if f.current != nil {
+		life = f.current.period * time.Duration(f.fineTicks) / time.Duration(f.births)
+	}
+	if f.cutStacks > f.births/20 {
+		f.stackCopy = min(2*f.stackCopy, d.samples.stackCopy)
+	}
+	if f.shortest == 0 {
+		f.shortest = max(finestPeriod, interval/10)
+		if rate, err := procfs.Sysctl("kernel.perf_event_max_sample_rate"); err == nil && rate > 0 {
+			f.shortest = max(f.shortest, 4*time.Second/time.Duration(rate))
+		}
+	}
+	shortest := max(f.shortest, fineRingSpan/time.Duration(d.samples.size/f.stackCopy))
+	if shortest > interval/2 {
+		return 0
+	}
+	mean := min(max(life/fineTicksPerLife, shortest), interval/2)
+	return mean*2/3 + rand.N(mean*2/3)
+}
+
+func (d *dispatcher) startFineClock(period time.Duration) {
+	f := &d.fine
+	c := &fineClock{period: period, holders: map[int]bool{}}
+	busiest := slices.SortedFunc(maps.Keys(f.spawners), func(a, b int) int { return cmp.Compare(f.spawners[b], f.spawners[a]) })
+	for _, tid := range busiest {
+		if len(c.fds) >= maxFineEvents {
+			break
+		}
+		if fds := d.openFineEvents(tid, period); fds != nil {
+			c.holders[tid], c.fds = true, append(c.fds, fds...)
+		}
+	}
+	c.since, f.current = event.Now(), c
+}
+
+// openFineEvents returns an event for each CPU, or none: the thread may have ended, or descriptors may be short.
+func (d *dispatcher) openFineEvents(tid int, period time.Duration) (fds []int) {
+	for _, r := range d.rings {
+		if r.kind != &d.samples {
+			continue
+		}
+		attr := r.kind.attr
+		attr.Sample_type, attr.Sample_regs_user = r.kind.layout.Fields, r.kind.layout.RegsMask
+		attr.Sample, attr.Sample_stack_user = uint64(period), uint32(d.fine.stackCopy)
+		attr.Bits |= unix.PerfBitInherit
+		fd, err := openEvent(attr, tid, r.cpu)
+		if err == nil {
+			fds = append(fds, fd)
+			err = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd)
+		}
+		if err != nil {
+			endEvents(fds)
+			return nil
+		}
+	}
+	return fds
+}
+
+func (f *fineClocks) stop() {
+	if f.current == nil {
+		return
+	}
+	f.current.until = event.Now()
+	endEvents(f.current.fds)
+	maps.DeleteFunc(f.heirs, func(_ int, c *fineClock) bool { return c != f.current })
+	f.current, f.previous = nil, f.current
+}
+
+// endEvents silences events at once, and leaves the wait for their release to another goroutine.
+func endEvents(fds []int) {
+	for _, fd := range fds {
+		_ = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0) // it has no way to fail on an open event
+	}
+	go func() {
+		for _, fd := range fds {
+			_ = unix.Close(fd)
+		}
+	}()
+}

@@ -1,0 +1,34 @@
+//go:build linux
+
+package perfevent
+
+import (
+	"testing"
+	"time"
+)
+
+func TestOneClockSpeaksForEachThread(t *testing.T) {
+	const (
+		interval, period                         = time.Millisecond, 150 * time.Microsecond
+		holder, stranger                         = 1, 2
+		early, child, grandchild, nephew, recent = 3, 4, 5, 6, 7
+	)
+	f := newFineClocks()
+	f.previous = &fineClock{period: period, since: 100, until: 200, holders: map[int]bool{holder: true}}
+	f.fork(99, holder, early)
+	f.fork(110, holder, child)
+	f.fork(120, child, grandchild)
+	f.fork(130, stranger, nephew)
+	f.fork(200, holder, recent)
+	for tid, wantFine := range map[int]bool{holder: false, early: false, child: true, grandchild: true, nephew: false, recent: false} {
+		if fine, ordinary := f.counts(tid, 150, period, interval), f.counts(tid, 150, interval, interval); fine != wantFine || ordinary == wantFine {
+			t.Errorf("thread %d: fine ticks count: %v; ordinary ones: %v", tid, fine, ordinary)
+		}
+		if !f.counts(tid, 200, interval, interval) {
+			t.Errorf("thread %d has no clock once the fine one has stopped", tid)
+		}
+	}
+	if f.exit(child); f.spawners[holder] != 4 {
+		t.Errorf("a thread with 4 descendants is credited with %d births", f.spawners[holder])
+	}
+}
