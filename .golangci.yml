@@ -233,6 +233,7 @@ linters:
           deny: *other-packages
           allow:
             - github.com/skink-profiler/skink/internal/cursor
+            - github.com/skink-profiler/skink/internal/event
             - github.com/skink-profiler/skink/internal/markers
             - github.com/skink-profiler/skink/internal/procfs
         journal:

@@ -9,7 +9,8 @@ import (
 // Go reads CLOCK_MONOTONIC without a system call but hides its origin, so find the origin once.
 var clockOrigin, clockAtOrigin = findClockOrigin()
 
-// Now returns the time on the clock of live sources.
+// Now returns the time on the clock of live sources: CLOCK_MONOTONIC as it is outside any time
+// namespace, since the kernel stamps perf records with that.
 func Now() time.Duration { return clockAtOrigin + time.Since(clockOrigin) }
 
 // findClockOrigin pairs two readings of the clock, and retries if it was interrupted between them.
@@ -26,5 +27,5 @@ func findClockOrigin() (origin time.Time, reading time.Duration) {
 			best, origin, reading = gap, after, time.Duration(ts.Nano())
 		}
 	}
-	return origin, reading
+	return origin, reading - ownClockAhead
 }

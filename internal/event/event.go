@@ -2,7 +2,7 @@
 // what code they have mapped, and where their time goes.
 //
 // A source calls a Handler from one goroutine, in order of time. Times are on
-// the source's own clock; a live one uses CLOCK_MONOTONIC.
+// the source's own clock; a live one uses that of Now.
 package event
 
 import (

@@ -6,10 +6,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/markers/wire"
 	"github.com/skink-profiler/skink/internal/procfs"
 )
@@ -62,7 +62,7 @@ func claim(path string, pid, innerPID int) (*Ring, error) {
 	case unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil: // it lasts as long as the mapping, so it ends with a recorder that is killed
 		err = errClaimed
 	default:
-		ring.PID, ring.unmap, ring.ahead = pid, unmap, clockAhead(pid)
+		ring.PID, ring.unmap, ring.ahead = pid, unmap, event.ClockAhead(pid)
 		return ring, nil
 	}
 	unmap()
@@ -111,18 +111,4 @@ func InnerID(tid int) int {
 	line, _, _ = strings.Cut(line, "\n")
 	id, _ := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:])
 	return id
-}
-
-// clockAhead returns how far a process's time namespace sets CLOCK_MONOTONIC ahead of skink's.
-func clockAhead(pid int) time.Duration {
-	var offsets [2]time.Duration
-	for i, pid := range []int{pid, os.Getpid()} {
-		text, _ := os.ReadFile(procfs.Path(pid, "timens_offsets"))
-		var seconds, nanoseconds time.Duration
-		if _, err := fmt.Sscanf(string(text), "monotonic %d %d", &seconds, &nanoseconds); err != nil {
-			return 0
-		}
-		offsets[i] = seconds*time.Second + nanoseconds
-	}
-	return offsets[0] - offsets[1]
 }

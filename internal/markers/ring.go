@@ -1,7 +1,7 @@
 // Package markers reads the rings into which programs write their markers, counters and requests.
 //
 // It owns finding a ring, claiming it and decoding it. It trusts nothing in one,
-// and writes only to its header. Of skink's packages it imports only cursor and procfs.
+// and writes only to its header. Of skink's packages it imports only cursor, event and procfs.
 package markers
 
 import (
@@ -32,7 +32,7 @@ type Record struct {
 	Kind                 wire.Kind
 	Stamp                uint32
 	TID                  int           // in the program's PID namespace
-	Time                 time.Duration // on skink's CLOCK_MONOTONIC
+	Time                 time.Duration // on the clock of live sources
 	Value                uint64
 	Name, Category, Text string
 }

@@ -19,6 +19,8 @@ type Side struct {
 	// Now is the clock of live sources, and Read reads the process's memory. Both are nil for a past recording.
 	Now  func() time.Duration
 	Read func(a addr.Runtime, buf []byte) int
+	// ClockAhead is how far the times in its files are ahead of Now.
+	ClockAhead time.Duration
 
 	uid int
 	// folder calls use with a name for one of the process's folders.

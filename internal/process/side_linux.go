@@ -16,7 +16,7 @@ import (
 
 // Side implements Sider. A process that has gone is taken to have shared skink's view.
 func (l *LiveLoader) Side(pid, tid int) *Side {
-	s := &Side{PID: pid, Born: birthOf(pid), Now: event.Now, uid: os.Geteuid()}
+	s := &Side{PID: pid, Born: birthOf(pid), Now: event.Now, ClockAhead: event.ClockAhead(tid), uid: os.Geteuid()}
 	s.Read = func(a addr.Runtime, buf []byte) int {
 		n, _ := peek.Read(pid, a, buf)
 		return n

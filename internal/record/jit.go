@@ -122,7 +122,8 @@ func (r *Recorder) mapJIT(p *liveProcess, m *event.Map, anonymous bool) bool {
 	}
 	j, file := p.jit, process.OriginalPath(m)
 	if isDump && !slices.Contains(j.dumps, file) && (!j.closed || j.side.Now == nil) {
-		j.files = append(j.files, &jitFile{path: file, newParser: func() jit.Parser { return j.table.DumpParser(r.jit.clock) }})
+		clock := func(stamp time.Duration) (time.Duration, bool) { return r.jit.clock(stamp - j.side.ClockAhead) }
+		j.files = append(j.files, &jitFile{path: file, newParser: func() jit.Parser { return j.table.DumpParser(clock) }})
 		j.dumps, j.closed = append(j.dumps, file), false
 		r.pollJIT(j, false)
 	}
