@@ -24,6 +24,7 @@ func TestInAGuest(t *testing.T) {
 	}
 	doctors, checkDoctors := doctorUnderSettings()
 	files := map[string]string{"/bin/skink": machine.Build(t, "./cmd/skink"), "/bin/work": work, "/bin/elder": work}
+	files["/bin/orphan"] = testenv.Compile(t, "orphan", machine.Compiler, append([]string{harness.Source("orphan.c"), "-static"}, harness.CFlags...)...)
 	service, checkService := asTheService(t, machine, files)
 	results := machine.Run(t, files, append(doctors,
 		record(true, map[string]string{"kernel.perf_event_paranoid": "3"}, "work", "500"),
@@ -33,6 +34,7 @@ func TestInAGuest(t *testing.T) {
 		record(false, nil, "-a", "-d", "1"),
 		service,
 		record(true, map[string]string{"kernel.yama.ptrace_scope": "3"}, "work", "1"),
+		record(false, nil, "-a", "--wait-children", "orphan"),
 	)...)
 	t.Run("doctor", func(t *testing.T) { checkDoctors(t, results) })
 	results = results[len(doctors):]
@@ -73,6 +75,11 @@ func TestInAGuest(t *testing.T) {
 		}
 		if slices.ContainsFunc(processes, func(p *profile.Process) bool { return p.PID <= 0 }) {
 			t.Error("the idle task is in the profile")
+		}
+	})
+	t.Run("system until a command's children end", func(t *testing.T) {
+		if r := results[7]; r.Status != 7 || !strings.Contains(r.Stderr, "children that still run") || strings.Contains(r.Stderr, "still running") {
+			t.Errorf("status %d:\n%s", r.Status, r.Stderr)
 		}
 	})
 	t.Run("system as a service", func(t *testing.T) { checkService(t, results[5]) })

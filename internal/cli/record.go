@@ -111,6 +111,8 @@ func (f *recordFlags) announce(status record.Status) {
 		say("Paused. To resume: kill -USR2 %d", os.Getpid())
 	case record.Resumed:
 		say("Resumed.")
+	case record.WaitingForChildren:
+		say("Recording the children that still run. Press Ctrl-C to stop.")
 	case record.NotSaved:
 		say("A recording with --otlp saves no snapshot.")
 	case record.Ended:

@@ -41,6 +41,7 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.Float64VarP(&f.rate, "rate", "r", defaultRate, fmt.Sprintf("samples per second of a thread's CPU time, in `HZ`; %d with --otlp", otlpRate))
 	flags.VarP((*pidList)(&f.PIDs), "pid", "p", "attach to the running process `PID`; repeat it or use commas for several")
 	flags.BoolVarP(&f.System, "all", "a", false, "record the whole system, until COMMAND ends if there is one")
+	flags.BoolVar(&f.WaitChildren, "wait-children", false, "go on recording until the children of COMMAND or PID have ended too")
 	flags.StringVar(&f.Sampler, "sampler", record.SamplerAuto, "how to sample, by `NAME`: "+strings.Join(samplers, ", "))
 	flags.StringVar(&f.Event, "event", "", "sample on `EVENT` and not on CPU time: "+strings.Join(record.Events(), ", "))
 	flags.BoolVar(&f.NoWaits, "no-waits", false, "do not record the time that threads spend waiting")
@@ -68,6 +69,8 @@ func (f *recordFlags) complete(flags *pflag.FlagSet, args []string) error {
 		return usagef("-a records every process already; give either -p or -a")
 	case attached && len(args) > 0:
 		return usagef("give either -p or a command, not both; for several processes write -p 12,34, and to set a time limit use -d")
+	case f.WaitChildren && len(args) == 0 && !attached:
+		return usagef("--wait-children needs a command or -p; -a alone records until it is stopped")
 	case f.PythonFrames && len(args) == 0:
 		return usagef("--python-frames needs a command to start; for a process that you start yourself, set PYTHONPERFSUPPORT=1")
 	case !(f.rate >= minRate && f.rate <= maxRate):

@@ -55,7 +55,12 @@ func forkWitness(socket, parentSocket uintptr) (uintptr, syscall.Errno) {
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, parentSocket, 0, 0, 0, 0, 0)
 	// Holding skink's other files would keep its pipes and perf events open.
 	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, 0, socket-1, 0, 0, 0, 0)
-	_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, socket+1, 1<<31, 0, 0, 0, 0)
+	_, _, errno = syscall.RawSyscall6(unix.SYS_CLOSE_RANGE, socket+1, 1<<31, 0, 0, 0, 0)
+	for fd := uintptr(0); errno != 0 && fd < socket+1024; fd++ { // before Linux 5.9; the socket took the lowest free number
+		if fd != socket {
+			_, _, _ = syscall.RawSyscall6(unix.SYS_CLOSE, fd, 0, 0, 0, 0, 0)
+		}
+	}
 	var set uint64
 	var noWait unix.Timespec
 	for {

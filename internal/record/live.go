@@ -21,6 +21,8 @@ type Options struct {
 	Command []string
 	PIDs    []int
 	System  bool
+	// WaitChildren goes on recording after the command or the processes have ended, until their descendants have too.
+	WaitChildren bool
 
 	Sampler  string
 	Event    string // empty for CPU time
@@ -64,7 +66,8 @@ const (
 	Started Status = iota
 	Paused
 	Resumed
-	NotSaved // a snapshot was asked of a recording that is cut into intervals
+	WaitingForChildren // the target has ended, and they have not
+	NotSaved           // a snapshot was asked of a recording that is cut into intervals
 	Ended
 )
 

@@ -59,7 +59,10 @@ func Live(o Options) (*Result, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	var failure error
-	s := runtimeSession{newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control), keeper}
+	s := &familySession{
+		runtimeSession: runtimeSession{newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control), keeper},
+		target:         t, children: map[int]bool{},
+	}
 	s.setPaused, s.stop, s.exists = source.SetPaused, stop, threadExists
 	s.openInbox(rings, event.Now)
 	wake := func() {}
@@ -73,17 +76,17 @@ func Live(o Options) (*Result, error) {
 			stop()
 			return
 		}
-		go func() {
-			t.await(ctx, caught)
-			stop()
-		}()
+		if t.command != nil {
+			s.children[t.command.PID] = true
+		}
+		go s.stopAtEnd(ctx, caught)
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	outrankTarget()
 	err = source.Run(ctx, s)
 	go source.Close() // the kernel takes its time, and nothing depends on it
-	result := &Result{Recorder: s.finish(t), Flush: s.intervals.flush, Wait: t.status, Close: keeper.Close}
+	result := &Result{Recorder: s.finish(), Flush: s.intervals.flush, Wait: t.status, Close: keeper.Close}
 	if err = cmp.Or(failure, err); err != nil {
 		result.Close()
 		return nil, err

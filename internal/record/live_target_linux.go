@@ -68,25 +68,26 @@ func (t *target) startBesideSystem() error {
 	return nil
 }
 
-// await returns when the recording has no reason to go on. A command gets the signals until it ends, however early ctx does.
-func (t *target) await(ctx context.Context, caught <-chan os.Signal) {
+// await returns when the target ends or the recording does. It reports which, and whether a signal asked for an end.
+// A command gets the signals until it ends, however early ctx does.
+func (t *target) await(ctx context.Context, caught <-chan os.Signal) (targetEnded, askedToEnd bool) {
 	if t.command != nil {
-		go t.command.Relay(caught)
-		<-t.command.Ended()
-		return
+		askedToEnd = t.command.Relay(caught)
+		return ctx.Err() == nil, askedToEnd
 	}
 	poll := time.NewTicker(50 * time.Millisecond)
 	defer poll.Stop()
 	for running := t.pids; t.system || len(running) > 0; {
 		select {
 		case <-ctx.Done():
-			return
+			return false, false
 		case <-caught:
-			return
+			return false, true
 		case <-poll.C:
 			running = slices.DeleteFunc(slices.Clone(running), func(pid int) bool { return !procfs.Alive(pid) })
 		}
 	}
+	return true, false
 }
 
 func (t *target) status() (int, os.Signal) {

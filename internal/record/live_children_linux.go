@@ -1,0 +1,119 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+)
+
+// familySession is a session that follows the target's descendants, which may outlive it.
+type familySession struct {
+	runtimeSession
+	target   *target
+	children map[int]bool // by PID, until they exit; the target is among them
+
+	targetEnded, waiting atomic.Bool // are set by stopAtEnd
+	announced            bool
+	// lastDeath is when a process was last found gone. It may have forked until then.
+	lastDeath time.Duration
+}
+
+// stopAtEnd has a goroutine of its own.
+func (s *familySession) stopAtEnd(ctx context.Context, caught <-chan os.Signal) {
+	defer s.stop()
+	targetEnded, askedToEnd := s.target.await(ctx, caught)
+	s.targetEnded.Store(targetEnded)
+	if targetEnded && !askedToEnd && s.options.WaitChildren {
+		s.waiting.Store(true)
+		select {
+		case <-ctx.Done():
+		case <-caught:
+		}
+	}
+}
+
+func (s *familySession) Fork(at time.Duration, parent, child event.Task) {
+	s.runtimeSession.Fork(at, parent, child)
+	if child.PID == child.TID && !idle(child) && (!s.options.System || s.children[parent.PID]) {
+		s.children[child.PID] = true
+	}
+}
+
+func (s *familySession) Exit(at time.Duration, task event.Task) {
+	s.runtimeSession.Exit(at, task)
+	if p := s.processes[task.PID]; p == nil || p.running == 0 {
+		delete(s.children, task.PID)
+	}
+}
+
+// Exec takes a process back in whose main thread was reported to exit because another called exec.
+func (s *familySession) Exec(at time.Duration, task event.Task, name string) {
+	s.runtimeSession.Exec(at, task, name)
+	if !s.options.System && !idle(task) {
+		s.children[task.PID] = true
+	}
+}
+
+func (s *familySession) Advance(now time.Duration) {
+	s.runtimeSession.Advance(now)
+	if !s.waiting.Load() {
+		return
+	}
+	if s.lastDeath == 0 {
+		s.lastDeath = event.Now()
+	}
+	for pid := range s.children {
+		if procfs.Alive(pid) {
+			if !s.announced {
+				s.announced = true
+				s.options.Announce(WaitingForChildren)
+			}
+			return
+		}
+		delete(s.children, pid) // its exit is on its way, or was lost
+		s.lastDeath = event.Now()
+	}
+	if now > s.lastDeath {
+		s.stop()
+	}
+}
+
+func (s *familySession) finish() *Recorder {
+	outliving := slices.DeleteFunc(slices.Sorted(maps.Keys(s.children)), func(pid int) bool { return !procfs.Alive(pid) })
+	if s.targetEnded.Load() && len(outliving) > 0 {
+		s.Note(s.describeOutliving(outliving))
+	}
+	return s.runtimeSession.finish(s.target)
+}
+
+func (s *familySession) describeOutliving(pids []int) string {
+	const listed = 3
+	var names []string
+	for _, pid := range pids[:min(len(pids), listed)] {
+		name := "?"
+		if p := s.processes[pid]; p != nil {
+			name = p.Name
+		}
+		names = append(names, fmt.Sprintf("%s (%d)", name, pid))
+	}
+	list := strings.Join(names, ", ")
+	if len(pids) > listed {
+		list += fmt.Sprintf(" and %d more", len(pids)-listed)
+	}
+	note := "Child processes were still running when the recording ended: " + list + "."
+	if len(pids) == 1 {
+		note = "A child process was still running when the recording ended: " + list + "."
+	}
+	if !s.options.WaitChildren {
+		note += " Use --wait-children to record until every child has ended."
+	}
+	return note
+}

@@ -1,0 +1,79 @@
+package test
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/skink-profiler/skink/test/harness"
+)
+
+// leaveChild is a script that prints the PID of a child, which lives until stdin is closed.
+const leaveChild = `exec 3<&0; cat <&3 >/dev/null 2>&1 & echo $!`
+
+func holdStdinOpen(t *testing.T, c *harness.Command) *harness.Command {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { reader.Close(); writer.Close() })
+	c.Stdin = reader
+	return c
+}
+
+func TestChildThatOutlivesTheCommandIsMentioned(t *testing.T) {
+	t.Parallel()
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		said := holdStdinOpen(t, harness.NewRecord(t, sampler, "sh", "-c", leaveChild)).Exits(0, "still running", "--wait-children")
+		if child := "(" + strings.TrimSpace(said.Stdout) + ")"; !strings.Contains(said.Stderr, child) {
+			t.Errorf("the summary does not name the child %s:\n%s", child, said.Stderr)
+		}
+		if said := harness.Record(t, sampler, "sh", "-c", "true & sleep 0 & wait").Stderr; strings.Contains(said, "still running") {
+			t.Errorf("children that had ended are mentioned:\n%s", said)
+		}
+	})
+}
+
+func TestWaitChildrenRecordsToTheLastDescendant(t *testing.T) {
+	t.Parallel()
+	program := harness.Program(t, "orphan")
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		r := harness.NewRecord(t, sampler, "--wait-children", program).Recording(7)
+		r.Stacks().WantTime("main;orphaned", 200)
+		if strings.Contains(r.Stderr, "still running") {
+			t.Error("the summary tells of a child that is left")
+		}
+	})
+}
+
+func TestWaitChildrenOfAnAttachedProcess(t *testing.T) {
+	t.Parallel()
+	work := harness.Program(t, "work")
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		server := startServer(t, harness.NewProgram(t, "sh", "-c", `echo ready; read line; (sleep 0.2; "$0" 200) & exit`, work))
+		skink := attach(t, sampler, "--wait-children", "-p", server.pid)
+		_ = server.input.Close()
+		skink.recording().Stacks().WantTime("main;work", 200)
+	})
+}
+
+func TestControlCEndsTheWaitForChildren(t *testing.T) {
+	t.Parallel()
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		c := holdStdinOpen(t, harness.NewRecord(t, sampler, "--wait-children", "sh", "-c", leaveChild+"; exit 7"))
+		skink := watch(t, c, "children that still run")
+		skink.signal(syscall.SIGINT, "still running")
+		skink.Recording(7)
+	})
+}
+
+func TestSignalThatEndsTheCommandForgoesTheWait(t *testing.T) {
+	t.Parallel()
+	c := holdStdinOpen(t, harness.NewRecord(t, "--wait-children", "sh", "-c", leaveChild+"; echo ready; wait"))
+	c.LaunchUntil("ready")
+	if err := c.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	c.Exits(128+int(syscall.SIGTERM), "still running")
+}
