@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/event"
@@ -16,6 +17,11 @@ func TestCPUTimeIncludesTheKernels(t *testing.T) {
 		cpu := r.Stacks()
 		wantWithin(t, 5, "CPU time", cpu.Total(), ownFigure(t, r, "cpu"), cpu)
 		wantWithin(t, 15, "in_user", cpu.With("main").With("in_user").Total(), ownFigure(t, r, "in_user"), cpu)
+		paranoid, _ := harness.PerfEventParanoid()
+		blind := w == perfAsNobody && paranoid == 2
+		if strings.Contains(r.Stderr, "or use --sampler ptrace") != blind {
+			t.Errorf("the summary should tell how to split the kernel's time: %v", blind)
+		}
 		if w.root && kallsyms.Visible() {
 			cpu.With("in_kernel").WantAtLeast("vfs_read", 80)
 			cpu.WantAtLeast("in_kernel", 40)
@@ -26,7 +32,7 @@ func TestCPUTimeIncludesTheKernels(t *testing.T) {
 		if w.denyPerf {
 			allowed = 20 // a tracer that is short of CPU finds the thread where it lost its own
 		}
-		if paranoid, _ := harness.PerfEventParanoid(); w == perfAsNobody && paranoid == 2 {
+		if blind {
 			cpu.With(event.Kernel).With("main").WantNone("no tick in the kernel was seen, so these borrow a neighbour's stack")
 		} else if share := cpu.With("in_user").Share(event.Kernel); share > allowed {
 			t.Errorf("%.0f%% of in_user is in the kernel\n%s", share, cpu)

@@ -95,6 +95,7 @@ func (p page) quality() {
 	if more := len(libs) - maxUnnamedLibs; more > 0 {
 		fmt.Fprintf(p.out, "Symbols are also missing for %s; see skink report --modules.\n", count(more, "other module"))
 	}
+	p.kernelHint()
 	p.notes()
 }
 
