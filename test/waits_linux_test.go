@@ -50,7 +50,7 @@ func TestShortWaitsAddUp(t *testing.T) {
 		wantWithin(t, 10, "time off the CPU", wall.Total()-cpu.Total(), ownFigure(t, r, "waited"), wall)
 		blocked := r.Stacks("--time", "blocked")
 		blocked.With(event.ShortWaits).With("main").WantNone("waits that were missed have a stack")
-		if w.root {
+		if !w.denyPerf {
 			blocked.WantAtLeast("main", 70)
 			often, seldom := blocked.With("often").Total(), blocked.With("seldom").Total()
 			if seldom == 0 || often < seldom {

@@ -41,10 +41,15 @@ type Ledger struct {
 	asleep     []*thread // those whose stacks may be wanted, in order of falling asleep
 	newestNext bool      // which end of that list is served
 
-	settled      time.Duration
-	lossUntil    time.Duration // until then, missing ticks may have been lost
-	blindUntil   time.Duration // until then, switches are missing
-	thinnedUntil time.Duration // until then, waits were passed over to save work
+	restless []*thread // those with short waits, in line for a glimpse
+
+	glimpseSpacing time.Duration // of recent glimpses of one thread
+	preemptedAt    time.Duration // when any thread last was
+	roundLength    time.Duration // of recent rounds of them
+	settled        time.Duration
+	lossUntil      time.Duration // until then, missing ticks may have been lost
+	blindUntil     time.Duration // until then, switches are missing
+	thinnedUntil   time.Duration // until then, waits were passed over to save work
 	// overcharged is what the samples of ended threads weighed beyond their
 	// time. The kernel can hand a part-used interval to a sibling.
 	overcharged time.Duration
@@ -66,7 +71,7 @@ type thread struct {
 
 // New returns a ledger with no threads.
 func New(h event.Handler, config Config) *Ledger {
-	return &Ledger{Handler: h, config: config, threads: map[int]*thread{}}
+	return &Ledger{Handler: h, config: config, threads: map[int]*thread{}, glimpseSpacing: event.LongWait / 2}
 }
 
 // Fork implements event.Handler.
@@ -83,7 +88,8 @@ func (l *Ledger) Fork(at time.Duration, parent, child event.Task) {
 // Exec implements event.Handler.
 func (l *Ledger) Exec(at time.Duration, task event.Task, name string) {
 	if t := l.threads[task.TID]; t != nil {
-		if t.hasSamples { // the old program has samples, so it keeps the rest of its time too
+		t.waits.glimpses = nil // they were unwound through the old program
+		if t.hasSamples {      // the old program has samples, so it keeps the rest of its time too
 			l.flush(t, at)
 		}
 		l.Handler.Exec(at, task, name)
@@ -115,7 +121,7 @@ func (l *Ledger) Switch(at time.Duration, tid int, out, preempted bool) {
 	if out {
 		was, next = profile.Running, profile.Blocked
 		if preempted || t.waits.heldAt(at) {
-			next = profile.Runnable
+			next, l.preemptedAt = profile.Runnable, at
 		}
 	}
 	if t.state == unknown {
@@ -143,7 +149,7 @@ func (l *Ledger) Advance(now time.Duration) {
 // Reset gives up what is not yet charged, after a stretch in which switches went unseen.
 func (l *Ledger) Reset(now time.Duration) {
 	for _, t := range l.threads {
-		t.cpu, t.waits.current = cpuAccount{}, wait{}
+		t.cpu, t.waits.current, t.waits.glimpses = cpuAccount{}, wait{}, nil
 		l.enter(t, now, unknown)
 	}
 }
@@ -191,7 +197,7 @@ func (l *Ledger) end(tid int, at time.Duration) {
 func (l *Ledger) flush(t *thread, at time.Duration) {
 	l.leave(t, at)
 	l.closeCPU(t, at)
-	l.flushPools(t, at)
+	l.flushPools(t, at, true)
 }
 
 func (l *Ledger) leave(t *thread, at time.Duration) {

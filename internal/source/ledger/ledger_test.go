@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -112,6 +113,27 @@ func TestCharges(t *testing.T) {
 			end:  9 * ms,
 			want: map[place]time.Duration{{profile.Blocked, 0, event.ShortWaits}: 7 * ms, {profile.Blocked, 1, ""}: 2 * ms},
 		},
+		"a glimpse counts only for a wait that covers it, which stands for missed ones of its length": {
+			play: func(l *Ledger) {
+				l.Glimpsed(task.TID, stack(2), origin+ms/2, origin+3*ms/2)
+				l.Glimpsed(task.TID, stack(1), origin+7*ms+1, origin+8*ms-1)
+				sleep(l, 0, ms)
+				sleep(l, ms, 2*ms)
+				sleep(l, 2*ms, 7*ms)
+				sleep(l, 7*ms, 8*ms)
+			},
+			end:  8 * ms,
+			want: map[place]time.Duration{{profile.Blocked, 1, ""}: 3 * ms, {profile.Blocked, 0, event.ShortWaits}: 5 * ms},
+		},
+		"a thread that is glimpsed long after it was woken waits for a CPU": {
+			play: func(l *Ledger) {
+				l.Glimpsed(task.TID, nil, origin+ms+1, origin+ms+2)
+				sleep(l, 0, ms)
+				sleep(l, ms, 2*ms)
+			},
+			end:  2 * ms,
+			want: map[place]time.Duration{{profile.Runnable, 0, event.Runnable}: 2 * ms},
+		},
 		"a stop is no wait of the program's": {
 			play: func(l *Ledger) { l.Held(task.TID, origin, origin+ms); sleep(l, 0, 2*ms); sleep(l, 2*ms, 5*ms) },
 			end:  5 * ms,
@@ -148,6 +170,52 @@ func TestCharges(t *testing.T) {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 		})
+	}
+}
+
+// Callers take turns in a fixed order, which is the worst case for a pool that goes to the next wait found.
+func TestGlimpsesWeighWaitsByTheirTime(t *testing.T) {
+	const us, reading = time.Microsecond, 40 * time.Microsecond
+	callers := []struct {
+		length time.Duration
+		times  int
+	}{{200 * us, 30}, {200 * us, 5}, {300 * us, 10}, {3 * ms, 1}, {25 * us, 40}}
+	const tooShort = 5 // the code of the last
+	for seed := range uint64(5) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		l, b := running(Config{})
+		l.roundLength = 4 * reading
+		now, next := origin, origin
+		truth := map[place]time.Duration{}
+		for range 10_000 {
+			for i, c := range callers {
+				code := uint32(i + 1)
+				for range c.times {
+					from, to := now+10*us, now+10*us+c.length
+					for ; next < to; next += reading + time.Duration(random.ExpFloat64()*float64(2500*us)) {
+						found := stack(code)
+						if next <= from || next+reading >= to {
+							found = stack(tornStack)
+						}
+						l.Glimpsed(task.TID, found, next, next+reading)
+					}
+					l.Switch(from, task.TID, true, false)
+					l.Switch(to, task.TID, false, false)
+					l.Advance(to)
+					if now = to; code == tooShort {
+						truth[place{profile.Blocked, 0, event.ShortWaits}] += c.length
+					} else {
+						truth[place{profile.Blocked, code, ""}] += c.length
+					}
+				}
+			}
+		}
+		l.Exit(now, task)
+		for p, got := range b.charged {
+			if p.State == profile.Blocked && (got-truth[p]).Abs() > truth[p]/10 {
+				t.Errorf("seed %d: %v has %v, truly %v", seed, p, got, truth[p])
+			}
+		}
 	}
 }
 

@@ -14,6 +14,8 @@ const (
 	minSleeperAge = time.Millisecond
 	// How long missed waits are kept for a sampled one to stand for them.
 	poolLifetime = time.Second
+	// Nor are they kept beyond this length, or that of so many gaps between glimpses.
+	largestPool, poolGlimpses = 60 * time.Millisecond, 12
 	// A long wait is charged in pieces that grow to this length, so that idle threads cost little.
 	longestPiece = 500 * time.Millisecond
 	// Waits are classed by length, doubling from about a microsecond.
@@ -28,17 +30,37 @@ type waitAccount struct {
 	next    wait             // what is known of the wait that is about to begin
 	held    [2]time.Duration // when skink itself last stopped the thread
 
+	glimpses  []glimpse     // not yet confirmed
+	restless  bool          // in Ledger.restless
+	lookedAt  time.Duration // its last turn for one
+	lastShort time.Duration // when its last short wait ended
+
 	// Time with no stack, not yet charged.
-	runnable    time.Duration
-	missed      [lengthClasses]time.Duration
-	missedSince time.Duration
+	runnable time.Duration
+	missed   [lengthClasses]pool
+}
+
+// pool is the time of the missed waits of one class.
+type pool struct{ length, since time.Duration }
+
+func (p *pool) add(length, at time.Duration) {
+	if p.length == 0 {
+		p.since = at
+	}
+	p.length += length
+}
+
+func (p *pool) take() (length time.Duration) {
+	length, p.length = p.length, 0
+	return length
 }
 
 // wait is what is known of the place where a thread waits.
 type wait struct {
 	stack   *event.Stack
-	sampled bool // the kernel picked it, even if it could not copy the stack
-	asked   bool
+	sampled bool          // it was picked by chance, even if the kernel could not copy the stack
+	wokenBy time.Duration // when a glimpse found that it had been woken
+	asked   bool          // NextSleeper has reached it
 	read    *event.Stack  // read from outside, which is true only if the thread slept on...
 	readAt  time.Duration // ...until this time
 }
@@ -74,10 +96,12 @@ func (l *Ledger) NextSleeper(now time.Duration) (event.Task, bool) {
 	for len(l.asleep) > 0 {
 		t := l.takeSleeper()
 		switch w := &t.waits.current; {
-		case !t.mayBeAsleep() || w.asked || w.stack != nil && w.stack.End == unwind.Whole:
+		case !t.mayBeAsleep() || w.asked:
 			t.waits.listed = false
 		case now-t.entered < minSleeperAge:
 			young = append(young, t)
+		case w.stack != nil && w.stack.End == unwind.Whole:
+			t.waits.listed, w.asked = false, true
 		default:
 			t.waits.listed, w.asked, l.newestNext = false, true, !l.newestNext
 			return t.Task, true
@@ -125,6 +149,7 @@ func (l *Ledger) beginWait(t *thread) {
 
 // confirm trusts a stack that was read from outside, now that the thread is known to have slept until at.
 func (t *thread) confirm(at time.Duration) {
+	t.confirmGlimpses(at)
 	if w := &t.waits.current; w.read != nil && at > w.readAt && t.mayBeAsleep() {
 		w.stack, w.read, t.state = w.read, nil, profile.Blocked
 	}
@@ -133,28 +158,35 @@ func (t *thread) confirm(at time.Duration) {
 func (l *Ledger) endWait(t *thread, at time.Duration) {
 	w := &t.waits
 	length, stack := t.take(at), w.current.stack
-	pool := &w.missed[lengthClass(at-t.entered)]
+	if t.state == profile.Blocked && at-t.entered < event.LongWait {
+		l.noteShortWait(t, at)
+	}
 	switch {
 	case t.state == profile.Runnable && stack == nil:
 		w.runnable += length
 	case t.state == profile.Runnable:
 		l.charge(t, at, length, t.state, stack, event.Runnable)
+	case w.current.wasQueued(at):
+		w.runnable += length + l.standIn(t, at)
 	case stack == nil && !w.current.sampled:
-		*pool += length
-		if w.missedSince == 0 {
-			w.missedSince = at
-		}
+		w.missed[lengthClass(at-t.entered)].add(length, at)
 	default:
-		// Where only some waits are sampled, each stands for the missed ones of about its length.
-		if l.thinned(at) {
-			length, *pool = length+*pool, 0
-		}
+		length += l.standIn(t, at)
 		leaf := ""
 		if stack == nil {
 			leaf = missedLeaf(at - t.entered)
 		}
 		l.charge(t, at, length, t.state, stack, leaf)
 	}
+}
+
+// standIn returns the time of the missed waits that the one which ends now stands for: those of about its length.
+// A wait that NextSleeper reached is unlike them, since it would not have been missed, unless some were passed over.
+func (l *Ledger) standIn(t *thread, end time.Duration) time.Duration {
+	if t.waits.current.asked && end >= l.thinnedUntil {
+		return 0
+	}
+	return t.waits.missed[lengthClass(end-t.entered)].take() + l.takeOverlooked(t, end)
 }
 
 func missedLeaf(length time.Duration) string {
@@ -187,28 +219,31 @@ func (l *Ledger) settleWaits(t *thread, now time.Duration) {
 			l.charge(t, now, t.take(now), t.state, nil, event.UnseenWaits)
 		}
 	}
-	l.flushRunnable(t, now)
-	if w.missedSince != 0 && (!l.thinned(now) || now-w.missedSince >= poolLifetime) {
-		l.flushPools(t, now)
-	}
+	l.flushPools(t, now, false)
 }
 
-func (l *Ledger) flushRunnable(t *thread, at time.Duration) {
-	l.charge(t, at, t.waits.runnable, profile.Runnable, nil, event.Runnable)
-	t.waits.runnable = 0
-}
-
-func (l *Ledger) flushPools(t *thread, at time.Duration) {
+// flushPools charges missed waits with no stack: all of them, or those for which no sampled wait is likely to come.
+func (l *Ledger) flushPools(t *thread, at time.Duration, all bool) {
 	var short, long time.Duration
-	for class, missed := range t.waits.missed {
-		if class < firstLongClass {
-			short += missed
-		} else {
-			long += missed
+	for class := range t.waits.missed {
+		switch p := &t.waits.missed[class]; {
+		case p.length == 0 || !all && l.keeps(p, class, at):
+		case class < firstLongClass:
+			short += p.take()
+		default:
+			long += p.take()
 		}
 	}
-	t.waits.missed, t.waits.missedSince = [lengthClasses]time.Duration{}, 0
-	l.flushRunnable(t, at)
+	l.charge(t, at, t.waits.runnable, profile.Runnable, nil, event.Runnable)
+	t.waits.runnable = 0
 	l.charge(t, at, short, profile.Blocked, nil, event.ShortWaits)
 	l.charge(t, at, long, profile.Blocked, nil, event.UnseenWaits)
+}
+
+// keeps gives up a pool that glimpses do not find before it is large, since a late lump distorts a range of time.
+func (l *Ledger) keeps(p *pool, class int, now time.Duration) bool {
+	if now-p.since >= poolLifetime {
+		return false
+	}
+	return l.thinned(now) || class < firstLongClass && p.length < max(largestPool, poolGlimpses*l.glimpseSpacing)
 }

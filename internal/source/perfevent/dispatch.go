@@ -22,6 +22,7 @@ type dispatcher struct {
 	ledger   *ledger.Ledger    // it knows no thread unless switches are recorded
 	totals   *cputotal.Handler // nil unless samples count time
 	sleepers sleeperReader
+	glimpses glimpser
 	fine     fineClocks
 	deep     deepThreads
 
@@ -76,10 +77,15 @@ func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
 
 // step delivers what has happened so far, and reports whether nothing is left to do.
 func (d *dispatcher) step() (idle bool) {
+	// A wait that lasts only because skink has the CPU misleads, so a round of glimpses is all that is done if the rest can wait.
+	if d.knowsMappings() && d.glimpse() && event.Now()-d.drained < event.LongWait-briskPace/2 {
+		return true
+	}
 	now := d.catchUp()
 	if d.tendFineClocks(now); d.paused {
 		return true
 	}
+	d.glimpse()
 	d.readDeepStacks(now)
 	return d.readSleepers(now)
 }

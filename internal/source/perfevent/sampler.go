@@ -113,7 +113,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	}
 	for ctx.Err() == nil {
 		if idle := d.step(); idle {
-			s.alarm.sleep(d.pace()) // whatever ends the wait, the rings are worth a look
+			s.alarm.sleep(d.untilGlimpse(d.pace())) // whatever ends the wait, the rings are worth a look
 		}
 	}
 	d.finish()

@@ -18,6 +18,8 @@ const (
 	sleeperBurst = 200 * time.Millisecond
 	// The rings are read at least this often meanwhile.
 	sleeperSlice = 2 * time.Millisecond
+	// event.Now is never ahead of the kernel's clock, and at most this far behind.
+	clockError = 20 * time.Microsecond
 )
 
 // sleeperReader reads the stacks of blocked threads from outside, which needs no privilege and no stop.
@@ -45,31 +47,32 @@ func (d *dispatcher) readSleepers(drained time.Duration) bool {
 			return d.rouseSleeper(now)
 		}
 		before := now
-		stack := d.readSleeper(task)
+		stack, err := d.readSleeper(task)
 		now = event.Now()
 		s.paidUntil += sleeperShare * (now - before)
 		if stack != nil {
-			const clockError = 20 * time.Microsecond
 			d.ledger.Found(task.TID, stack, now+clockError)
+		} else if errors.Is(err, peek.ErrRunning) {
+			d.ledger.Glimpsed(task.TID, nil, before, now+clockError)
 		}
 	}
 	return false
 }
 
-func (d *dispatcher) readSleeper(task event.Task) *event.Stack {
+func (d *dispatcher) readSleeper(task event.Task) (*event.Stack, error) {
 	call, err := peek.ReadCall(task.TID)
 	if errors.Is(err, fs.ErrPermission) {
 		d.handler.Note("Some waits have no stack, since skink may not read their process's memory: " +
 			"see kernel.yama.ptrace_scope, or record as root.")
 	}
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	s := &d.sleepers
 	s.reader.Snapshot(task, call, &s.snapshot)
 	stack := d.handler.Unwind(&s.snapshot)
 	if ptrace.WantsRegisters(call.Arch(), stack) {
-		return d.completeSleeper(task, call, stack)
+		return d.completeSleeper(task, call, stack), nil
 	}
-	return stack
+	return stack, nil
 }

@@ -1,0 +1,111 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+const (
+	// A thread is worth a glimpse for this long after a short wait.
+	restlessSpan = 100 * time.Millisecond
+	// A thread that was woken gets an idle CPU within this time.
+	wakeUpDelay = 200 * time.Microsecond
+	// What it takes to give skink a CPU and to take it back.
+	wakeUpCost = 50 * time.Microsecond
+	// Glimpses at random would hardly miss as much waiting as this many gaps between them.
+	overlookedGlimpses = 6
+)
+
+// glimpse is what a thread was seen to do between two times. It counts if one wait covers both.
+//
+// Glimpses come at random instants, so each finds a wait in proportion to its
+// length, and that wait can stand for the missed ones of about the same length.
+type glimpse struct {
+	stack    *event.Stack // nil if the kernel said that it was running
+	from, to time.Duration
+}
+
+// Restless returns how many threads have had a short wait of late.
+func (l *Ledger) Restless() int { return len(l.restless) }
+
+// NextRestless returns those threads in turn. It reports false if the next needs no glimpse just now.
+func (l *Ledger) NextRestless(now time.Duration) (event.Task, bool) {
+	t := l.restless[0]
+	l.restless[0], l.restless = nil, l.restless[1:]
+	w := &t.waits
+	if l.threads[t.TID] != t || now-w.lastShort > restlessSpan {
+		w.restless = false
+		return event.Task{}, false
+	}
+	l.restless = append(l.restless, t)
+	l.glimpseSpacing += (min(now-w.lookedAt, poolLifetime) - l.glimpseSpacing) / 64
+	if w.lookedAt = now; t.state == profile.Blocked && w.current.stack != nil {
+		w.current.sampled = true
+		return event.Task{}, false
+	}
+	return t.Task, true
+}
+
+// Glimpsed gives a thread's stack as read from outside, or nil if it was running,
+// between two times that the switches have not reached yet.
+func (l *Ledger) Glimpsed(tid int, stack *event.Stack, from, to time.Duration) {
+	if t := l.threads[tid]; t != nil {
+		if stack != nil {
+			stack = stack.Clone()
+		}
+		t.waits.glimpses = append(t.waits.glimpses, glimpse{stack, from, to})
+	}
+}
+
+// noteShortWait puts a thread in line for glimpses, unless the switches that the kernel samples are enough.
+func (l *Ledger) noteShortWait(t *thread, at time.Duration) {
+	if l.config.NoWaits || l.config.SampledSwitches && t.waits.missed[lengthClass(at-t.entered)].length < event.LongWait {
+		return
+	}
+	if t.waits.lastShort = at; !t.waits.restless {
+		t.waits.restless, t.waits.lookedAt = true, at
+		l.restless = append(l.restless, t)
+	}
+}
+
+// confirmGlimpses is told that the thread has been in its present state until at.
+func (t *thread) confirmGlimpses(at time.Duration) {
+	w := &t.waits.current
+	for len(t.waits.glimpses) > 0 && at > t.waits.glimpses[0].to {
+		switch g := t.waits.glimpses[0]; {
+		case t.state != profile.Blocked || t.entered >= g.from || w.sampled:
+		case g.stack != nil:
+			w.stack, w.sampled = g.stack, true
+		case w.wokenBy == 0:
+			w.wokenBy = g.to
+		}
+		t.waits.glimpses = slices.Delete(t.waits.glimpses, 0, 1)
+	}
+}
+
+// GlimpsesTook says for how long a round of glimpses has just held a CPU.
+func (l *Ledger) GlimpsesTook(length time.Duration) { l.roundLength += (length - l.roundLength) / 4 }
+
+// takeOverlooked empties the pools of shorter waits that a glimpsed one may well belong with.
+// Where CPUs are scarce, skink holds up the waits that it looks at, so it never finds the shortest as such.
+func (l *Ledger) takeOverlooked(t *thread, end time.Duration) (sum time.Duration) {
+	if l.config.SampledSwitches || l.preemptedAt < t.entered { // the kernel finds those, or there was a CPU to spare
+		return 0
+	}
+	length := end - t.entered
+	for class := lengthClass(length - l.roundLength - wakeUpCost); class < lengthClass(length); class++ {
+		if p := &t.waits.missed[class]; p.length >= overlookedGlimpses*l.glimpseSpacing {
+			sum += p.take()
+		}
+	}
+	return sum
+}
+
+// wasQueued reports whether a wait that ends now was only ever found waiting for a CPU. The
+// waits that it stands for were too, and must not go to the stack of one that was found asleep.
+func (w *wait) wasQueued(end time.Duration) bool {
+	return w.stack == nil && w.wokenBy != 0 && end-w.wokenBy > wakeUpDelay
+}
