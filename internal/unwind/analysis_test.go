@@ -59,3 +59,36 @@ inLies:	pop %esi; ret; .cfi_endproc
 		{"a wrong table", nil, []uint64{42, start}, []uint64{p.at["inLies"], start}, unwind.Whole},
 	})
 }
+
+// The stack has a frame record at its third word, and stale return addresses around that.
+func TestFrameRecordsAvoidTraps(t *testing.T) {
+	p := assemble(t, "x86_64-linux-gnu", `
+_start:	.cfi_startproc; .cfi_undefined rip; call *%rax
+inStart: call *%rax
+stale:	.cfi_endproc; hlt
+	.fill 64, 1, 0xcc
+	push %rbp; mov %rsp, %rbp; and $-16, %rsp
+dropsArguments: call *%rbx; leave; pop %rcx; lea 8(%r15), %rsp; push %rcx; ret
+	.p2align 4, 0xcc
+	push %rbp; mov %rsp, %rbp; test %eax, %eax; jz 1f; pop %rbp; ret
+1:	call *%rax
+	.p2align 4
+frameless: mov (%rdi), %rax; jmp *%rax
+	.p2align 4, 0xcc
+	push %rbx; push %rbp; mov %rsp, %rbp
+pushedFirst: nop; pop %rbp; pop %rbx; ret
+	.p2align 4, 0xcc
+	movzbl (%r12,%r9), %r10d; mov (%r15,%r10,8), %rcx; call *%rcx; hlt
+handler: inc %r9; movzbl (%r12,%r9), %ebx; mov (%r15,%rbx,8), %rcx; jmp *%rcx
+	.fill 64, 1, 0xcc
+`)
+	start, stale := p.at["inStart"], p.at["stale"]
+	const rbp, r15 = 6, 15
+	record := registers{rbp: stackStart + 16, r15: stackStart}
+	p.check(t, []walkCase{
+		{"V8 drops its arguments", record, []uint64{stale, stale, 0, start, stale}, []uint64{p.at["dropsArguments"], start}, unwind.Whole},
+		{"a handler of bytecode", record, []uint64{start, stale, 0, stale}, []uint64{p.at["handler"], start}, unwind.Whole},
+		{"a register under the record", registers{rbp: stackStart}, []uint64{0, stale, start}, []uint64{p.at["pushedFirst"], start}, unwind.Whole},
+		{"after a call that never returns", record, []uint64{start, 0, 0, stale}, []uint64{p.at["frameless"]}, unwind.NoRule},
+	})
+}

@@ -14,7 +14,7 @@ const (
 	hopBits  = 13
 	siteBits = 12
 	rowBits  = 8
-	callBits = 10
+	callBits = 13
 )
 
 // slot spreads keys over a cache by Fibonacci hashing.
@@ -100,7 +100,7 @@ func (w *Walker) rule(o origin) cachedRule {
 	}
 	c, ok := w.rules[o.key()]
 	if !ok {
-		c.method = w.decode(o, &w.scratch)
+		c.method = w.decode(o, &w.scratch, false)
 		w.metGoWrapper = w.metGoWrapper || c.method == GoWrapper
 		c.rule = w.shorten(&w.scratch, c.method)
 		if len(w.rules) == maxRules {
@@ -123,14 +123,14 @@ func (w *Walker) row(region *Region, at position) *rule.Row {
 		*c = new(cachedRow)
 	}
 	if (*c).origin != o {
-		w.decode(o, &w.scratch)
+		w.decode(o, &w.scratch, true)
 		**c = cachedRow{o, w.scratch}
 	}
 	return &(*c).row
 }
 
-func (w *Walker) decode(o origin, row *rule.Row) Method {
-	if method, ok := o.module.row(o.place, row); ok {
+func (w *Walker) decode(o origin, row *rule.Row, allRegisters bool) Method {
+	if method, ok := o.module.row(o.place, row, allRegisters); ok {
 		return method
 	}
 	if *row = (rule.Row{}); o.module.text.MayHaveFrameRecord(o.place) {

@@ -95,7 +95,7 @@ func NewModule(b Binary) *Module {
 		{".ARM.exidx", EHABI, ready(b.armIndex())},
 		{"frame data", FrameData, lazyTable(b.FrameData)},
 		{"STACK CFI", Breakpad, symbolFile},
-		{"code analysis", CodeAnalysis, ready(m.frames)},
+		{"code analysis", CodeAnalysis, ready(newAnalysis(m.text, m.frames))},
 		// After analysis, since assembly code such as MinGW's stack probe breaks the rule.
 		{"leaf function", Leaf, m.leaves(b, symbolFile)},
 	}
@@ -146,9 +146,15 @@ func lazyDebugFrame(a arch.Arch, read func() ([]byte, error)) func() (rule.Sourc
 }
 
 // row asks each source in turn. A corrupt one passes, like one that does not cover the place.
-func (m *Module) row(at rule.Place, row *rule.Row) (Method, bool) {
+//
+// The row may lack the registers that a short rule does not need, unless allRegisters is set.
+func (m *Module) row(at rule.Place, row *rule.Row, allRegisters bool) (Method, bool) {
 	for _, s := range m.sources {
-		if rows, _ := s.open(); rows != nil && rows.Row(at, row) == nil && m.holds(s.method, at, row) {
+		rows, _ := s.open()
+		if a, ok := rows.(*analysis); ok && !allRegisters && a.glance(at, row) {
+			return s.method, true
+		}
+		if rows != nil && rows.Row(at, row) == nil && m.holds(s.method, at, row) {
 			if s.method == PData && row.Regs[m.text.Arch.SP()].How != rule.Same { // the frame of an exception
 				return SignalContext, true
 			}

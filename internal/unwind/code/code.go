@@ -55,7 +55,10 @@ type Instruction struct {
 
 func (t Text) decode(a addr.File) Instruction {
 	switch t.Arch {
-	case arch.AMD64, arch.I386:
+	case arch.AMD64:
+		in, _ := t.outline(a)
+		return in
+	case arch.I386:
 		in, _ := t.DecodeX86(a)
 		return in
 	case arch.ARM64:
@@ -121,20 +124,19 @@ func (t Text) leadsTo(start, goal addr.File, inFrame bool) bool {
 	if len(t.BytesAt(start)) == 0 {
 		return false
 	}
-	seen := map[addr.File]bool{}
-	for pending := []addr.File{start}; len(pending) > 0; {
+	var seen visited
+	for pending := append(make([]addr.File, 0, 32), start); len(pending) > 0; {
 		a := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
-		if seen[a] {
+		if !seen.add(a) {
 			continue
 		}
-		seen[a] = true
 		in := t.decode(a)
 		lost := in.Flow == JumpIndirect || in.Flow == Undecoded
-		if goal-a < in.Size || !inFrame && (lost || len(seen) == maxReach) {
+		if goal-a < in.Size || !inFrame && (lost || seen.count == maxReach) {
 			return true
 		}
-		if inFrame && (lost || in.popsFP || len(seen) > maxFunctionSize) {
+		if inFrame && (lost || in.popsFP || seen.count > maxFunctionSize) {
 			continue
 		}
 		if in.Flow == Branch || in.Flow == Jump {

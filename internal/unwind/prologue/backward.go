@@ -64,6 +64,10 @@ func (z *analyzer) backward(at rule.Place) iter.Seq[*trail] {
 				t, doubted = doubted[0], doubted[1:]
 			case len(roots) > 0 && h.scans < maxScans:
 				t, roots = roots[0], roots[1:]
+				// Only the start of a function makes a frame record, which spares the scan.
+				if t.entry = len(h.jumps[t.at]) == 0 && z.makesRecord(t.at); t.entry && !yield(t) {
+					return
+				}
 				h.scans++
 				far := z.referencesTo(t.at)
 				t.entry = far.called || len(far.jumps)+len(h.jumps[t.at]) == 0 && z.startsFunction(t.at)

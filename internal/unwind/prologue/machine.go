@@ -152,7 +152,9 @@ func (m *machine) execute(in *instruction) {
 			v := m.get(e.from)
 			// arm64 saves registers anywhere in a frame, and after a tail call saves again what it has reloaded.
 			again := m.linked && v.loaded && m.preserves(e.from) && (e.to == m.sp || e.to == m.fp)
-			if pushed := e.to == m.sp && e.n < 0; !again && !pushed && !m.matters(v) {
+			// Before a tail call, V8 moves what was on top of the stack, and the return address is among that.
+			moved := !m.linked && m.word == 8 && e.to == m.sp && v.loaded && v.base == initial(m.sp).base && m.callSP.base == unknown
+			if pushed := e.to == m.sp && e.n < 0; !again && !moved && !pushed && !m.matters(v) {
 				v = value{}
 			}
 			m.store(m.get(e.to).plus(e.n), v)

@@ -87,6 +87,7 @@ type analyzer struct {
 	mu        sync.Mutex
 	callees   map[addr.File]callee
 	scanned   map[addr.File]references
+	scansNear map[addr.File]int    // by address, in units of scanReach
 	stretches map[addr.File][]lead // by start
 	decoded   *[decodedSlots]instruction
 	// Of the question under way:
@@ -103,6 +104,7 @@ func (z *analyzer) begin() (end func()) {
 	}
 	if z.callees == nil || len(z.callees)+len(z.scanned) > maxRemembered {
 		z.callees, z.scanned = map[addr.File]callee{}, map[addr.File]references{}
+		z.scansNear = map[addr.File]int{}
 	}
 	return z.mu.Unlock
 }

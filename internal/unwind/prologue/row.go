@@ -62,6 +62,11 @@ func (z *analyzer) frameAtExit(start machine, seen map[addr.File]bool) (f frame,
 		if m.linked {
 			return m.returnsByLink(&f)
 		}
+		// V8 moves the return address up, over the arguments that it drops.
+		if from, ok := f.ra.base.register(); ok && f.ra.loaded && f.ra.offset == 0 && (from == m.sp || from == m.fp) && !top.loaded {
+			top = value{base: f.ra.base, offset: f.ra.slot}
+			f.top = top
+		}
 		reg, isRegister := top.base.register()
 		switch {
 		case !isRegister:
@@ -136,6 +141,12 @@ func (z *analyzer) startsFunction(a addr.File) bool {
 	}
 	d, ok := initial(m.sp).above(m.regs[m.sp])
 	return m.madeRecord || !m.calleePops && calls && ok && d > 0 && (d+m.word)%callAlignment == 0
+}
+
+func (z *analyzer) makesRecord(a addr.File) bool {
+	m := newMachine(z.isa, a)
+	z.runToCall(&m)
+	return m.madeRecord && !m.linked && m.regs[m.fp] == initial(m.sp).plus(-m.word)
 }
 
 // runToCall takes no branch, and stops at the first call that is not of a leaf.

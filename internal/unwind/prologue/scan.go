@@ -46,9 +46,9 @@ func (z *analyzer) scan(target addr.File) (found references) {
 	if z.linked {
 		return z.scanA64(bytes, from, target)
 	}
-	// Listing takes several times as long as a scan, and most modules need few of those.
+	// Listing takes several times as long as a scan, and most parts of a module need few of those.
 	const scansBeforeListing = 8
-	if len(z.scanned) < scansBeforeListing {
+	if z.scansNear[target/scanReach]++; z.scansNear[target/scanReach] <= scansBeforeListing {
 		for i := 0; i+5 <= len(bytes); i++ {
 			if int32(binary.LittleEndian.Uint32(bytes[i+1:])) == int32(target-from)-int32(i+5) {
 				found.add(bytes, from, i)

@@ -11,6 +11,9 @@ import (
 // sysinfoOffset is where glibc keeps the address of __kernel_vsyscall, in each thread's control block.
 const sysinfoOffset = 0x10
 
+// scratch is no register of x86, and holds a value within one instruction.
+const scratch arch.Reg = arch.RegCount - 1
+
 var (
 	amd64 = &isa{sp: 7, fp: 6, word: 8, preserved: 1<<3 | 1<<6 | 0xf<<12, decode: decodeX86} // rbx, rbp, r12 to r15
 	i386  = &isa{sp: 4, fp: 5, word: 4, preserved: 1<<3 | 7<<5, decode: decodeX86}           // ebx, ebp, esi, edi
@@ -68,7 +71,13 @@ func (in *x86Instruction) compute(x *x86asm.Inst) {
 	case x86asm.NOP:
 		in.padding = true
 	case x86asm.PUSH, x86asm.PUSHF, x86asm.PUSHFD, x86asm.PUSHFQ:
-		in.push(to, size)
+		if base, offset := in.address(x.Args[0]); base == in.sp && size == 8 { // V8 copies its return address so
+			in.add(load, scratch, base, offset)
+			in.push(scratch, size)
+			in.add(move, scratch, arch.NoReg, 0)
+		} else {
+			in.push(to, size)
+		}
 	case x86asm.POP, x86asm.POPF, x86asm.POPFD, x86asm.POPFQ:
 		in.pop(to, size)
 	case x86asm.LEAVE:
