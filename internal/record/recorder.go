@@ -32,6 +32,7 @@ type Recorder struct {
 	exited    []*liveThread // in order of exit, until they are forgotten
 
 	binaries *process.Binaries
+	foreseen foreseen
 	codes    codeTable
 	frames   map[event.Frame]profile.FrameID
 	loans    []*loan
@@ -43,7 +44,6 @@ type Recorder struct {
 
 	walker *unwind.Walker
 	walked []unwind.Frame
-	trails trails
 	pushed []labels.Label
 	stack  event.Stack
 	omit   Omit
@@ -61,6 +61,7 @@ func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder 
 		processes: map[int]*liveProcess{},
 		threads:   map[int]*liveThread{},
 		binaries:  process.NewBinaries(loader, finder),
+		foreseen:  foreseen{},
 		codes:     newCodeTable(),
 		frames:    map[event.Frame]profile.FrameID{},
 		prefetch:  startPrefetcher(),

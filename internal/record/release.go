@@ -49,6 +49,7 @@ func (p *liveProcess) dropMappingsBefore(from time.Duration) {
 func (r *Recorder) sweep() {
 	t := &r.codes
 	r.markMapped()
+	r.markForeseen()
 	// Of several copies of one build, one that is in use gives the names.
 	for _, c := range t.list {
 		if c.used && c.binary != nil && c.binary.Module != nil && !t.of(t.binaryOf[c.lib]).used {

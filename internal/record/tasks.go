@@ -109,7 +109,7 @@ func (r *Recorder) Map(m *event.Map) {
 		return
 	}
 	region := unwind.Region{Start: m.Start, End: m.End}
-	if object.Guard(func() { region = r.binaries.Region(m) }) != nil {
+	if object.Guard(func() { region = r.regionOf(m) }) != nil {
 		r.Lose("files that shrank while they were read", 1)
 	}
 	if region.Owner == nil {

@@ -7,10 +7,11 @@ import (
 	"time"
 )
 
-// merger reads many rings as one stream in order of time, without copying records.
+// merger reads many rings as one stream in order of time.
 type merger struct {
 	rings   []*ring
 	pending ringHeap
+	ahead   lookahead
 }
 
 // drain visits the records from before a time that has already passed.
@@ -36,13 +37,13 @@ func (m *merger) drain(before time.Duration, visit, overflowed func(*ring)) {
 	}
 	heap.Init(&m.pending)
 	for len(m.pending) > 0 {
+		m.ahead.deliver()
 		r := m.pending[0]
 		visit(r)
 		if r.pop(); r.peek() && r.time < before {
 			heap.Fix(&m.pending, 0)
 		} else {
 			heap.Pop(&m.pending)
-			r.release()
 		}
 		report(r)
 	}

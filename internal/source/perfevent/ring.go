@@ -5,6 +5,7 @@ package perfevent
 import (
 	"errors"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -15,7 +16,8 @@ import (
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
 
-// ring is a buffer that the kernel fills on one CPU.
+// ring is a buffer that the kernel fills on one CPU. Its records are moved out in
+// batches before they are read, so that no slow work on one keeps room from the kernel.
 type ring struct {
 	fd      int
 	cpu     int
@@ -24,18 +26,37 @@ type ring struct {
 	control *unix.PerfEventMmapPage
 	data    []byte
 
-	head, tail uint64
-	released   uint64 // the tail as the kernel knows it
-	// The ring was last found full when its head was at gap. Records may be missing from there until gapUntil.
-	gap      uint64
+	mu      sync.Mutex // held by whichever of the reader and the rescuer moves records
+	tail    uint64
+	gap     gap
+	joined  []byte  // holds a record that wraps around the end
+	backlog []batch // what the rescuer has moved, oldest first
+
+	// The rest is the reader's.
+	head     uint64 // as of the last refresh
+	current  batch
+	unread   []byte // of current
+	buffer   []byte // for the batches that the reader moves itself
 	gapUntil time.Duration
 	gapIsNew bool
-	joined   []byte // holds a record that wraps around the end
 
-	// The record at the tail, once peek has found it.
+	// The next record, once peek has found it.
 	record perfrecord.Record
 	task   event.Task
 	time   time.Duration
+}
+
+// gap says that a ring was found full. Records may be missing from a position in it until a time.
+type gap struct {
+	at    uint64
+	until time.Duration // zero if there is no gap
+}
+
+// batch is records that have left a ring.
+type batch struct {
+	records  []byte
+	gapUntil time.Duration // if not zero, a gap follows them
+	pool     *chunkPool    // where their memory goes back to, if anywhere
 }
 
 // openRing maps a ring that belongs to an idle event of skink's own. The events
@@ -62,66 +83,103 @@ func openRing(kind *ringKind, cpu int) (*ring, error) {
 }
 
 func (r *ring) close() {
+	for _, b := range append(r.backlog, r.current) {
+		b.free()
+	}
 	_ = unix.Munmap(r.mapping)
 	_ = unix.Close(r.fd)
 }
 
-// refresh learns how far the kernel has written.
-func (r *ring) refresh() { r.head = r.watchHead() }
-
-// watchHead returns the kernel's head, and notes if the next record may not fit.
-func (r *ring) watchHead() uint64 {
-	const beyondStack = 2 << 10 // registers and the kernel's frames
-	head := atomic.LoadUint64(&r.control.Data_head)
-	if head-r.released+uint64(r.kind.stackCopy+beyondStack) > uint64(len(r.data)) {
-		if r.gap <= r.tail { // otherwise an earlier gap is still ahead, and now reaches further
-			r.gap = head
-		}
-		r.gapUntil, r.gapIsNew = event.Now(), true
+func (b batch) free() {
+	if b.pool != nil {
+		b.pool.put(b.records)
 	}
-	return head
 }
 
-// beforeGap reports whether the record that peek found is the last before a gap.
-func (r *ring) beforeGap() bool { return r.tail+uint64(len(r.record)) == r.gap }
+func (r *ring) kernelHead() uint64 { return atomic.LoadUint64(&r.control.Data_head) }
 
-func (r *ring) hasNews() bool { return atomic.LoadUint64(&r.control.Data_head) != r.tail }
+// refresh learns how far the kernel has written.
+func (r *ring) refresh() { r.head = r.kernelHead() }
+
+// beforeGap reports whether the record that peek found is the last before a gap.
+func (r *ring) beforeGap() bool { return len(r.record) == len(r.unread) && r.current.gapUntil != 0 }
+
+func (r *ring) hasNews() bool { return len(r.unread) > 0 || r.kernelHead() != r.head }
 
 // peek finds the next record, or reports false if there is none.
 func (r *ring) peek() bool {
-	if r.tail >= r.head {
+	if len(r.unread) == 0 && !r.fetch() {
 		return false
 	}
-	// Records are multiples of 8 bytes long, so a header never wraps.
-	rest := r.data[r.tail&uint64(len(r.data)-1):]
-	switch size := perfrecord.Record(rest).Size(); {
-	case size < perfrecord.HeaderSize:
-		r.tail = r.head
-		return false
-	case size <= len(rest):
-		r.record = rest[:size]
-	default:
-		r.joined = append(append(r.joined[:0], rest...), r.data[:size-len(rest)]...)
-		r.record = r.joined
-	}
+	r.record = r.unread[:perfrecord.Record(r.unread).Size()]
 	r.task, r.time = r.kind.layout.Origin(r.record)
 	return true
 }
 
-// pop moves past the record that peek found. Small records are released in
-// batches, since each release takes a cache line from the CPU that writes.
-func (r *ring) pop() {
-	const batch = 4 << 10
-	if r.tail += uint64(len(r.record)); r.tail-r.released >= batch {
-		r.release()
+// pop moves past the record that peek found.
+func (r *ring) pop() { r.unread = r.unread[len(r.record):] }
+
+// fetch gives the reader its next batch, and reports whether there is one.
+func (r *ring) fetch() bool {
+	// Small records go in batches, since each release takes a cache line from the CPU that writes.
+	const enough = 4 << 10
+	r.current.free()
+	r.mu.Lock()
+	if len(r.backlog) > 0 {
+		r.current, r.backlog = r.backlog[0], r.backlog[1:]
+	} else {
+		r.current = batch{records: r.buffer[:0]}
+		r.move(&r.current, r.head, enough)
+		r.buffer = r.current.records
+	}
+	r.mu.Unlock()
+	if r.unread = r.current.records; r.current.gapUntil != 0 {
+		r.gapUntil, r.gapIsNew = r.current.gapUntil, true
+	}
+	return len(r.unread) > 0
+}
+
+// move appends the records before head to b until it has enough bytes or meets a gap, and gives their room back.
+func (r *ring) move(b *batch, head uint64, enough int) {
+	released := r.tail
+	for r.tail < head && len(b.records) < enough && !r.atGap() {
+		record := r.atTail()
+		if record == nil {
+			r.tail, r.gap.at = head, max(r.gap.at, head)
+			break
+		}
+		b.records = r.kind.layout.AppendShrunk(b.records, record)
+		r.tail += uint64(len(record))
+	}
+	if r.tail == released {
+		return
+	}
+	const beyondStack = 2 << 10 // registers and the kernel's frames
+	if head = r.kernelHead(); head-released+uint64(r.kind.stackCopy+beyondStack) > uint64(len(r.data)) {
+		if r.gap.until == 0 { // otherwise an earlier gap now reaches further
+			r.gap.at = head
+		}
+		r.gap.until = event.Now()
+	}
+	atomic.StoreUint64(&r.control.Data_tail, r.tail)
+	if r.atGap() {
+		b.gapUntil, r.gap = r.gap.until, gap{}
 	}
 }
 
-// release gives the room of the records that were read back to the kernel.
-func (r *ring) release() {
-	if r.released != r.tail {
-		r.watchHead()
-		r.released = r.tail
-		atomic.StoreUint64(&r.control.Data_tail, r.tail)
+func (r *ring) atGap() bool { return r.gap.until != 0 && r.tail >= r.gap.at }
+
+// atTail returns the oldest record in the ring, or nil if it is malformed.
+func (r *ring) atTail() perfrecord.Record {
+	// Records are multiples of 8 bytes long, so a header never wraps.
+	rest := r.data[r.tail&uint64(len(r.data)-1):]
+	switch size := perfrecord.Record(rest).Size(); {
+	case size < perfrecord.HeaderSize:
+		return nil
+	case size <= len(rest):
+		return rest[:size]
+	default:
+		r.joined = append(append(r.joined[:0], rest...), r.data[:size-len(rest)]...)
+		return r.joined
 	}
 }

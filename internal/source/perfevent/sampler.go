@@ -107,13 +107,22 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 			s.alarm.watch(r.fd)
 		}
 	}
+	s.ahead.handler, _ = h.(event.Foreseer)
+	rescuer, err := startRescuer(&s.merger, s.span())
+	if err != nil {
+		return err
+	}
+	defer rescuer.stop()
 	d := newDispatcher(s, h)
 	if s.existing != nil {
 		s.existing(d.handler)
 	}
 	for ctx.Err() == nil {
 		if idle := d.step(); idle {
-			s.alarm.sleep(d.untilGlimpse(d.pace())) // whatever ends the wait, the rings are worth a look
+			limit := d.untilGlimpse(d.pace())
+			rescuer.expectLook(limit)
+			s.alarm.sleep(limit) // whatever ends the wait, the rings are worth a look
+			rescuer.expectLook(0)
 		}
 	}
 	d.finish()

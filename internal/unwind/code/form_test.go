@@ -38,7 +38,7 @@ func TestOutlineAgreesWithX86asm(t *testing.T) {
 	if err != nil || file.Machine != elf.EM_X86_64 {
 		testenv.Missing(t, "an x86-64 program: %v", err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	data, _ := file.Section(".text").Data()
 	text := Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return data[min(a, addr.File(len(data))):] }}
 	all, quick := 0, 0

@@ -1,0 +1,46 @@
+package perfevent_test
+
+import (
+	"math"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/source/perfevent"
+	"github.com/skink-profiler/skink/internal/source/perfrecord"
+	"github.com/skink-profiler/skink/internal/testenv/saved"
+)
+
+func TestReplayThroughTheRings(t *testing.T) {
+	run := saved.Capture(t)
+	replay := func(t *testing.T, every int, atSample func()) {
+		r := record.New(profile.Meta{Interval: time.Millisecond}, 0, process.NewLiveLoader(), &locate.Finder{})
+		var s perfrecord.Sample
+		if !perfevent.Replay(saved.Layout, run.Records, every, r, func(record perfrecord.Record) {
+			_, at := saved.Layout.Origin(record)
+			if record.Type() == perfrecord.TypeSample && saved.Layout.Sample(record, &s) == nil {
+				atSample()
+				r.Sample(event.Sample{Time: at, Task: s.Task, Weight: time.Millisecond, Stack: r.Unwind(&s.Snapshot)})
+			} else if err := perfrecord.Announce(r, record, at); err != nil {
+				t.Error(err)
+			}
+		}) {
+			t.Error("a ring overflowed")
+		}
+		run.Check(t, r.Finish(func(int, int) {}))
+	}
+	t.Run("the reader keeps up", func(t *testing.T) { replay(t, 1, func() {}) })
+	t.Run("it is often late", func(t *testing.T) { replay(t, 5, func() {}) })
+	t.Run("the libraries are deleted while it catches up", func(t *testing.T) {
+		replay(t, math.MaxInt, func() {
+			for _, path := range run.Plugins {
+				_ = os.Remove(path)
+			}
+		})
+	})
+}
