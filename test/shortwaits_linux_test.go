@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -25,7 +26,7 @@ func TestShortAndLongWaitsComeOutUnderTheirCallers(t *testing.T) {
 			// The delay from a wake-up to a CPU may count as blocked or as runnable, so the truth is a range.
 			got, waited := blocked.With("napper;"+caller).Total(), ownFigure(t, r, caller)
 			asleep := waited - ownFigure(t, r, caller+"_queued")
-			wantWithin(t, 10, caller, got, min(max(got, asleep), waited), blocked)
+			wantWithin(t, 10, fmt.Sprintf("%s (%d to %d)", caller, asleep, waited), got, min(max(got, asleep), waited), blocked)
 		}
 		if whole := r.Stacks("--time", "wall", "--from", "2s", "--to", "3s").Without("main"); whole.Total() < 3600 || whole.Total() > 4400 {
 			t.Errorf("in one second, four threads have %d ms\n%s", whole.Total(), whole)

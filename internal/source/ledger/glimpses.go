@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// A thread is worth a glimpse for this long after a short wait.
-	restlessSpan = 100 * time.Millisecond
+	// A thread is worth glimpses while short waits take more than one part in restlessShare
+	// of its time, as seen over about restlessSpan. So an idle one costs nothing.
+	restlessShare = 200
+	restlessSpan  = 100 * time.Millisecond
 	// A thread that was woken gets an idle CPU within this time.
 	wakeUpDelay = 200 * time.Microsecond
 	// What it takes to give skink a CPU and to take it back.
@@ -36,7 +38,7 @@ func (l *Ledger) NextRestless(now time.Duration) (event.Task, bool) {
 	t := l.restless[0]
 	l.restless[0], l.restless = nil, l.restless[1:]
 	w := &t.waits
-	if l.threads[t.TID] != t || now-w.lastShort > restlessSpan {
+	if l.threads[t.TID] != t || now > w.restlessUntil {
 		w.restless = false
 		return event.Task{}, false
 	}
@@ -65,8 +67,10 @@ func (l *Ledger) noteShortWait(t *thread, at time.Duration) {
 	if l.config.NoWaits || l.config.SampledSwitches && t.waits.missed[lengthClass(at-t.entered)].length < event.LongWait {
 		return
 	}
-	if t.waits.lastShort = at; !t.waits.restless {
-		t.waits.restless, t.waits.lookedAt = true, at
+	w := &t.waits
+	w.restlessUntil = min(max(w.restlessUntil, at)+restlessShare*(at-t.entered), at+2*restlessSpan)
+	if !w.restless && w.restlessUntil > at+restlessSpan {
+		w.restless, w.lookedAt = true, at
 		l.restless = append(l.restless, t)
 	}
 }

@@ -219,6 +219,25 @@ func TestGlimpsesWeighWaitsByTheirTime(t *testing.T) {
 	}
 }
 
+func TestOnlyThreadsThatWaitOftenAreGlimpsed(t *testing.T) {
+	for gap, want := range map[time.Duration]int{ms: 1, 10 * ms: 1, 100 * ms: 0} {
+		l, _ := running(Config{})
+		now := origin
+		for ; now < origin+time.Second; now += gap {
+			l.Switch(now, task.TID, true, false)
+			l.Switch(now+ms/5, task.TID, false, false)
+		}
+		if l.Restless() != want {
+			t.Errorf("with a short wait every %v, %d threads are glimpsed", gap, l.Restless())
+		}
+		if want > 0 {
+			if l.NextRestless(now + time.Second); l.Restless() != 0 {
+				t.Error("a thread that has settled down is still glimpsed")
+			}
+		}
+	}
+}
+
 func TestWhatSwitchesCostIsTakenFromTheWaits(t *testing.T) {
 	const turn, cost, nap, turns = 40 * time.Microsecond, 10 * time.Microsecond, 50 * time.Microsecond, 100_000
 	now, charged := origin, time.Duration(0)

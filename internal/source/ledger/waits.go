@@ -30,10 +30,10 @@ type waitAccount struct {
 	next    wait             // what is known of the wait that is about to begin
 	held    [2]time.Duration // when skink itself last stopped the thread
 
-	glimpses  []glimpse     // not yet confirmed
-	restless  bool          // in Ledger.restless
-	lookedAt  time.Duration // its last turn for one
-	lastShort time.Duration // when its last short wait ended
+	glimpses      []glimpse     // not yet confirmed
+	restless      bool          // in Ledger.restless
+	lookedAt      time.Duration // its last turn for one
+	restlessUntil time.Duration
 
 	// Time with no stack, not yet charged.
 	runnable time.Duration
@@ -158,7 +158,7 @@ func (t *thread) confirm(at time.Duration) {
 func (l *Ledger) endWait(t *thread, at time.Duration) {
 	w := &t.waits
 	length, stack := t.take(at), w.current.stack
-	if t.state == profile.Blocked && at-t.entered < event.LongWait {
+	if t.state == profile.Blocked && at-t.entered < event.LongWait && !w.current.asked {
 		l.noteShortWait(t, at)
 	}
 	switch {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Rounds of glimpses are this far apart on average, or further to take at most one part in glimpseShare of the time.
+	// Rounds of glimpses are this far apart on average, or further at a low rate of sampling, or to take at most one part in glimpseShare of the time.
 	glimpseSpacing = 2500 * time.Microsecond
 	glimpseShare   = 20
 	// A glimpse that takes longer was held up by something else.
@@ -35,20 +35,20 @@ func (d *dispatcher) glimpse() bool {
 	case d.paused || d.ledger.Restless() == 0:
 		g.due = 0
 	case g.due == 0:
-		g.plan()
+		g.plan(d.config.Interval)
 	case now >= g.due:
 		cost := d.glimpseRestless(now)
 		d.ledger.GlimpsesTook(cost)
 		g.cost += (cost - g.cost) / 4
-		g.plan()
+		g.plan(d.config.Interval)
 		return true
 	}
 	return false
 }
 
 // plan gives each millisecond, which is what the reader sleeps in, the same chance of a round.
-func (g *glimpser) plan() {
-	mean := max(glimpseSpacing, glimpseShare*g.cost)
+func (g *glimpser) plan(interval time.Duration) {
+	mean := max(glimpseSpacing, min(2*interval, event.LongWait*2), glimpseShare*g.cost)
 	for g.due = event.Now() + time.Millisecond; rand.N(mean) >= time.Millisecond; {
 		g.due += time.Millisecond
 	}
