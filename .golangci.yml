@@ -64,7 +64,7 @@ linters:
             - pkg: net
               desc: this package works on what it is handed
         leaves:
-          files: ["**/internal/addr/**", "**/internal/bomb/**", "**/internal/cache/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/inherit/**", "!$test"]
+          files: ["**/internal/addr/**", "**/internal/bomb/**", "**/internal/cache/**", "**/internal/cursor/**", "**/internal/terminal/**", "**/internal/atomicfile/**", "**/internal/launch/inherit/**", "**/internal/mounts/**", "!$test"]
           deny: *other-packages
         launch:
           list-mode: lax
@@ -90,6 +90,7 @@ linters:
           files: ["**/internal/object/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/mounts
             - github.com/skink-profiler/skink/internal/bomb
             - github.com/skink-profiler/skink/internal/cache
             - github.com/skink-profiler/skink/internal/addr
@@ -203,6 +204,7 @@ linters:
           files: ["**/internal/process/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/mounts
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch
             - github.com/skink-profiler/skink/internal/event
@@ -224,6 +226,7 @@ linters:
           files: ["**/internal/jit/runtimes/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/mounts
             - github.com/skink-profiler/skink/internal/object
             - github.com/skink-profiler/skink/internal/event
             - github.com/skink-profiler/skink/internal/procfs
@@ -271,6 +274,7 @@ linters:
           files: ["**/internal/record/**", "!$test"]
           deny: *other-packages
           allow:
+            - github.com/skink-profiler/skink/internal/mounts
             - github.com/skink-profiler/skink/internal/labels
             - github.com/skink-profiler/skink/internal/addr
             - github.com/skink-profiler/skink/internal/arch

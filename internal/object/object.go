@@ -2,7 +2,7 @@
 // sections, symbols and identity.
 //
 // Opening a file maps it and reads its headers, at a cost that does not grow
-// with its size. Of skink's packages it imports only addr, arch, cache and cursor.
+// with its size. Of skink's packages it imports only addr, arch, bomb, cache, cursor and mounts.
 // A File is safe for concurrent use.
 package object
 

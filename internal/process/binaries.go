@@ -22,7 +22,7 @@ type Loader interface {
 
 // Container is a Loader whose processes may see other files than skink does.
 type Container interface {
-	// OwnFiles opens paths as the process that has just mapped a file would. It is nil if skink sees the same.
+	// OwnFiles opens paths as the process that has just mapped a file would. It is nil if skink sees the same, and will go on seeing it.
 	OwnFiles(f *object.File) locate.Opener
 }
 

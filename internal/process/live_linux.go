@@ -15,6 +15,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/mounts"
 	"github.com/skink-profiler/skink/internal/object"
 )
 
@@ -37,6 +38,7 @@ type LiveLoader struct {
 	shared    sync.Map                // of *object.File to sharedFile; a snapshot verifies files while more are loaded
 	foreign   map[*object.File]*root  // where a file was found, until its debug file has been looked for
 	roots     roots
+	ownRoot   *root                  // nil until a file needs it
 	copies    map[*object.File]int64 // the sizes of those on the heap
 	copied    int64                  // their sum
 	ownVDSO   *object.File
@@ -172,7 +174,7 @@ func (l *LiveLoader) open(path string, m *event.Map, doubtful bool) (*object.Fil
 	return result.file, result.err
 }
 
-func (l *LiveLoader) read(path, name string, version fileVersion) (*object.File, error) {
+func (l *LiveLoader) read(path, name string, version fileVersion) (file *object.File, err error) {
 	opened, err := object.OpenRegular(path)
 	if err != nil {
 		return nil, err
@@ -180,6 +182,9 @@ func (l *LiveLoader) read(path, name string, version fileVersion) (*object.File,
 	defer opened.Close()
 	if now, _ := versionOf(opened.Stat()); now != version {
 		return nil, errOtherFile
+	}
+	if !mounts.Stands(opened) { // its debug file may be unmounted with it, and so cannot wait either
+		defer func() { l.foundInOwnRoot(file) }()
 	}
 	isSystem := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(name, folder) })
 	if isSystem || version.size > maxCopiedFile || l.copied+version.size > copyBudget {
@@ -194,11 +199,20 @@ func (l *LiveLoader) read(path, name string, version fileVersion) (*object.File,
 	if now, _ := versionOf(opened.Stat()); err != nil || now != version {
 		return nil, errOtherFile
 	}
-	file, err := object.Parse(name, data)
+	file, err = object.Parse(name, data)
 	if err == nil {
 		l.noteCopy(file, version.size)
 	}
 	return file, err
+}
+
+func (l *LiveLoader) foundInOwnRoot(file *object.File) {
+	if l.ownRoot == nil {
+		l.ownRoot, _ = holdRoot(l.roots.own, os.Getpid())
+	}
+	if file != nil && l.ownRoot != nil {
+		l.foreign[file] = l.ownRoot
+	}
 }
 
 // Verify implements Loader.

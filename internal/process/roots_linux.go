@@ -1,29 +1,31 @@
 package process
 
 import (
-	"errors"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/mounts"
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 const (
 	// A held namespace keeps its file systems mounted, so it is let go soon after its last known process.
-	rootGrace = 2 * time.Second
-	maxRoots  = 256
+	reviewPeriod = 100 * time.Millisecond
+	maxRoots     = 256
+	// keptWitnesses is how many of the latest threads are remembered, besides the oldest that lives.
+	keptWitnesses = 16
 )
 
 // rootID tells one view of the file system from another.
 type rootID struct {
 	namespace     string
 	device, inode uint64
+	path          string // by which a chroot is found again
 }
 
 func rootIDOf(tid int) (rootID, error) {
@@ -32,23 +34,33 @@ func rootIDOf(tid int) (rootID, error) {
 		return rootID{}, err
 	}
 	namespace, _ := os.Readlink(procfs.Path(tid, "ns/mnt")) // a kernel may have no namespaces
-	return rootID{namespace, version.device, version.inode}, nil
+	path, err := os.Readlink(procfs.Path(tid, "root"))
+	return rootID{namespace, version.device, version.inode, path}, err
 }
 
 // root is the root folder of a container or chroot. It stays usable for a
 // while after its processes have gone, since their mappings reach skink late.
 type root struct {
 	id        rootID
-	dir       *os.File
-	namespace *os.File // without it, the mounts below dir would go with the last process
-	witnesses []int    // threads that were seen in it, oldest first
+	dir       *mounts.Folder
+	witnesses []int         // threads that were seen in it, oldest first
+	emptied   time.Duration // when the last of them was found gone
 }
 
 // roots holds the roots that differ from skink's own.
 type roots struct {
-	own  rootID
-	mu   sync.Mutex
-	held []*root
+	own      rootID
+	mu       sync.Mutex
+	held     []*root
+	reviewed time.Duration
+}
+
+func holdRoot(id rootID, tid int) (*root, error) {
+	dir, err := os.OpenFile(procfs.Path(tid, "root"), unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &root{id: id, dir: mounts.HoldRoot(dir, tid), witnesses: []int{tid}}, nil
 }
 
 // of returns a thread's root, which is nil if it is skink's own. It fails if the thread has gone.
@@ -66,44 +78,62 @@ func (rs *roots) of(tid int) (*root, error) {
 		}
 		return r, nil
 	}
-	r := &root{id: id, witnesses: []int{tid}}
-	if r.dir, err = os.OpenFile(procfs.Path(tid, "root"), unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+	r, err := holdRoot(id, tid)
+	if err != nil {
 		return nil, err
 	}
-	r.namespace, _ = os.Open(procfs.Path(tid, "ns/mnt"))
+	// After pivot_root, the old root is about to be unmounted.
+	rs.releaseIf(func(old *root) bool { return old.id.namespace == id.namespace && old.dir.Displaced() })
 	if len(rs.held) == maxRoots {
-		rs.release(rs.held[0])
+		oldest := rs.held[0]
+		rs.releaseIf(func(r *root) bool { return r == oldest })
 	}
 	rs.held = append(rs.held, r)
-	time.AfterFunc(rootGrace, func() { rs.review(r) })
 	return r, nil
 }
 
-// review lets a root go if it has been empty since the last review.
-func (rs *roots) review(r *root) {
+// Advance says that the mappings up to now have been loaded, so that the roots that were empty by then can go.
+func (l *LiveLoader) Advance(now time.Duration) {
+	rs := &l.roots
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if len(r.witnesses) == 0 {
-		rs.release(r)
+	if now-rs.reviewed < reviewPeriod {
 		return
 	}
-	i := slices.IndexFunc(r.witnesses, func(tid int) bool {
-		id, _ := rootIDOf(tid)
-		return id == r.id
+	rs.reviewed = now
+	rs.releaseIf(func(r *root) bool {
+		if len(r.witnesses) == 0 {
+			return now > r.emptied
+		}
+		i := slices.IndexFunc(r.witnesses, func(tid int) bool {
+			id, _ := rootIDOf(tid)
+			return id == r.id
+		})
+		if i < 0 {
+			r.witnesses, r.emptied = nil, event.Now()
+		} else {
+			r.witnesses = r.witnesses[i:]
+			r.witnesses = slices.Delete(r.witnesses, 1, max(len(r.witnesses)-keptWitnesses, 1))
+		}
+		return false
 	})
-	if i < 0 {
-		r.witnesses = nil
-	} else {
-		r.witnesses = []int{r.witnesses[i]}
-	}
-	time.AfterFunc(rootGrace, func() { rs.review(r) })
 }
 
-func (rs *roots) release(r *root) {
-	rs.held = slices.DeleteFunc(rs.held, func(other *root) bool { return other == r })
-	r.witnesses = nil
-	r.dir.Close()
-	r.namespace.Close()
+// Close lets all roots go. The files that have been loaded stay usable.
+func (l *LiveLoader) Close() {
+	l.roots.mu.Lock()
+	defer l.roots.mu.Unlock()
+	l.roots.releaseIf(func(*root) bool { return true })
+}
+
+func (rs *roots) releaseIf(done func(*root) bool) {
+	rs.held = slices.DeleteFunc(rs.held, func(r *root) bool {
+		if !done(r) {
+			return false
+		}
+		r.dir.Close()
+		return true
+	})
 }
 
 func (rs *roots) newestFirst() []*root {
@@ -117,36 +147,11 @@ func (rs *roots) newestFirst() []*root {
 // visit calls use with a name for the file that path leads to inside the root.
 // The file is not opened, so a FIFO or a device is safe, and no link leads out of the root.
 func (r *root) visit(path string, use func(name string)) error {
-	dir, err := r.dir.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var fd int
-	if closed := dir.Control(func(dir uintptr) { fd, err = resolveIn(int(dir), path) }); closed != nil {
-		return os.ErrNotExist
-	}
+	handle, err := r.dir.Open(path)
 	if err != nil {
 		return &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer func() { _ = unix.Close(fd) }()
-	use("/proc/self/fd/" + strconv.Itoa(fd))
+	defer handle.Close()
+	use(mounts.Name(handle))
 	return nil
-}
-
-func resolveIn(dir int, path string) (int, error) {
-	const flags = unix.O_PATH | unix.O_CLOEXEC
-	fd, err := unix.Openat2(dir, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
-	if !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.EAGAIN) {
-		return fd, err
-	}
-	// Before Linux 5.6, follow no link at all. A mapping's path has none.
-	fd, err = unix.Openat(dir, ".", flags, 0)
-	for name := range strings.SplitSeq(path, "/") {
-		if err == nil && name != "" && name != ".." {
-			parent := fd
-			fd, err = unix.Openat(parent, name, flags|unix.O_NOFOLLOW, 0)
-			_ = unix.Close(parent)
-		}
-	}
-	return fd, err
 }

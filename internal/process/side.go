@@ -25,6 +25,8 @@ type Side struct {
 	uid int
 	// folder calls use with a name for one of the process's folders.
 	folder func(path string, use func(name string)) error
+	// keep is mounts.Keep. If it is nil, any file can stay open.
+	keep func(*os.File) *os.File
 }
 
 // Sider is a Loader that can reach a process's Side.
@@ -40,9 +42,7 @@ func (l *DiskLoader) Side(pid, _ int) *Side {
 	}}
 }
 
-// Open opens a file of the process's. Anyone can write to /tmp, so it
-// refuses a link, anything but a plain file, and a third user's file.
-func (s *Side) Open(path string) (file *os.File, err error) {
+func (s *Side) openPath(path string) (file *os.File, err error) {
 	if missing := s.folder(filepath.Dir(path), func(folder string) { file, err = s.open(filepath.Join(folder, filepath.Base(path))) }); missing != nil {
 		return nil, missing
 	}

@@ -10,13 +10,14 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/mounts"
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/source/peek"
 )
 
 // Side implements Sider. A process that has gone is taken to have shared skink's view.
 func (l *LiveLoader) Side(pid, tid int) *Side {
-	s := &Side{PID: pid, Born: birthOf(pid), Now: event.Now, ClockAhead: event.ClockAhead(tid), uid: os.Geteuid()}
+	s := &Side{PID: pid, Born: birthOf(pid), Now: event.Now, ClockAhead: event.ClockAhead(tid), uid: os.Geteuid(), keep: mounts.Keep}
 	s.Read = func(a addr.Runtime, buf []byte) int {
 		n, _ := peek.Read(pid, a, buf)
 		return n

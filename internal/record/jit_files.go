@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/jit"
+	"github.com/skink-profiler/skink/internal/process"
 )
 
 const (
@@ -24,7 +25,7 @@ type jitFile struct {
 	path      string
 	newParser func() jit.Parser
 	tail      *jit.Tail
-	file      *os.File
+	file      *process.SideFile
 	info      fs.FileInfo // as of the last look
 	fresh     bool        // this process has written to it
 	nextTry   time.Duration

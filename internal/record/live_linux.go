@@ -15,6 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/launch"
 	"github.com/skink-profiler/skink/internal/markers"
+	"github.com/skink-profiler/skink/internal/mounts"
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
@@ -45,6 +46,7 @@ func Live(o Options) (*Result, error) {
 	requests := make(chan os.Signal, cap(control))
 	signal.Notify(requests, unix.SIGUSR1, unix.SIGUSR2)
 
+	stopSparing := mounts.Spare()
 	var rings *markers.Listener
 	if o.Every == 0 { // or else programs would pay for markers that go nowhere
 		rings = listenForRings(o, t.pids)
@@ -59,8 +61,9 @@ func Live(o Options) (*Result, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	var failure error
+	loader := process.NewLiveLoader()
 	s := &familySession{
-		runtimeSession: runtimeSession{newSession(New(meta, origin, process.NewLiveLoader(), o.Finder), o, control), keeper},
+		runtimeSession: runtimeSession{newSession(New(meta, origin, loader, o.Finder), o, control), keeper, loader},
 		target:         t, children: map[int]bool{},
 	}
 	s.setPaused, s.stop, s.exists = source.SetPaused, stop, threadExists
@@ -86,7 +89,12 @@ func Live(o Options) (*Result, error) {
 	outrankTarget()
 	err = source.Run(ctx, s)
 	go source.Close() // the kernel takes its time, and nothing depends on it
-	result := &Result{Recorder: s.finish(), Flush: s.intervals.flush, Wait: t.status, Close: keeper.Close}
+	result := &Result{Recorder: s.finish(), Flush: s.intervals.flush, Wait: t.status}
+	result.Close = func() {
+		keeper.Close()
+		stopSparing()
+		loader.Close()
+	}
 	if err = cmp.Or(failure, err); err != nil {
 		result.Close()
 		return nil, err

@@ -6,6 +6,9 @@ import (
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/jit/runtimes"
+	"github.com/skink-profiler/skink/internal/mounts"
+	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 // keepRuntimes switches the command's runtimes on, and so comes before it starts.
@@ -23,6 +26,7 @@ func keepRuntimes(o Options, t *target) *runtimes.Keeper {
 type runtimeSession struct {
 	*session
 	keeper *runtimes.Keeper
+	loader *process.LiveLoader
 }
 
 func (s runtimeSession) Fork(at time.Duration, parent, child event.Task) {
@@ -46,6 +50,9 @@ func (s runtimeSession) Map(m *event.Map) {
 func (s runtimeSession) Exit(at time.Duration, task event.Task) {
 	s.session.Exit(at, task)
 	if p := s.processes[task.PID]; p == nil || p.running == 0 {
+		if p != nil && p.jit != nil && !procfs.RunsOn(task.PID) {
+			s.endJIT(p) // the keeper removes the files, and their file system may be next
+		}
 		s.keeper.Exit(task.PID)
 	}
 }
@@ -53,12 +60,16 @@ func (s runtimeSession) Exit(at time.Duration, task event.Task) {
 func (s runtimeSession) Advance(now time.Duration) {
 	s.takeNews()
 	s.session.Advance(now)
+	s.loader.Advance(now)
 }
 
 func (s runtimeSession) takeNews() {
 	news := s.keeper.News()
 	for _, note := range news.Notes {
 		s.Note(note)
+	}
+	for _, path := range mounts.Uncopied() {
+		s.Note(path + " could not be copied, so skink kept its file system in use; set TMPDIR to a folder on the root disk with room to spare.")
 	}
 	for _, m := range news.Maps {
 		s.JITSnapshot(m.PID, m.Time, m.Text)
@@ -71,6 +82,12 @@ func (s runtimeSession) finish(t *target) *Recorder {
 	s.takeNews()
 	if c := t.command; c != nil && c.PID != 0 {
 		s.keeper.Follow(c.PID, c.Ended())
+		select {
+		case <-c.Ended():
+		default: // skink will wait for it, and must not hold its namespaces meanwhile
+			s.readGenerated(true)
+			s.loader.Close()
+		}
 	}
 	return s.session.finish()
 }

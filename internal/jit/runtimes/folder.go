@@ -9,82 +9,112 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/mounts"
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
-// folder is an open folder that others may write to. It outlives a container, no
+// folder is a folder that others may write to. It outlives a container, no
 // rename redirects it, and no link in it is followed. A nil folder holds nothing.
-type folder struct{ *os.File }
+type folder struct{ *mounts.Folder }
 
-func openFolder(path string) *folder {
-	file, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
+// openFolder takes a path that leads to a folder of a process's.
+func openFolder(pid int, path string) *folder {
+	dir, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil
 	}
-	return &folder{file}
+	return &folder{mounts.Hold(dir, pid)}
 }
+
+func openWorkingFolder(pid int) *folder { return openFolder(pid, procfs.Path(pid, "cwd")) }
 
 // openInRoot opens a folder by the path that a process knows it under.
 func openInRoot(pid int, path string) *folder {
-	root := openFolder(procfs.Path(pid, "root"))
-	if root == nil {
+	root, err := os.OpenFile(procfs.Path(pid, "root"), unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
 		return nil
 	}
-	defer root.close()
+	defer root.Close()
 	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
-	fd, err := unix.Openat2(root.fd(), path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
+	fd, err := unix.Openat2(int(root.Fd()), path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
 	if err != nil && path == "/tmp" { // before Linux 5.6, only what is no link is safe
-		fd, err = unix.Openat(root.fd(), "tmp", flags|unix.O_NOFOLLOW, 0)
+		fd, err = unix.Openat(int(root.Fd()), "tmp", flags|unix.O_NOFOLLOW, 0)
 	}
 	if err != nil {
 		return nil
 	}
-	return &folder{os.NewFile(uintptr(fd), path)}
+	return &folder{mounts.Hold(os.NewFile(uintptr(fd), path), pid)}
 }
 
-func (f *folder) fd() int {
+// at makes a call with a descriptor of the folder.
+func (f *folder) at(call func(dir int) error) error {
 	if f == nil {
-		return -1
+		return os.ErrNotExist
 	}
-	return int(f.Fd())
+	dir, err := f.Open(".")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return call(int(dir.Fd()))
 }
 
 func (f *folder) close() {
 	if f != nil {
-		_ = f.Close()
+		f.Close()
 	}
 }
 
+func (f *folder) stat(name string) (stat unix.Stat_t, exists bool) {
+	err := f.at(func(dir int) error { return unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) })
+	return stat, err == nil
+}
+
+func (f *folder) open(name string, flags int) (fd int, err error) {
+	err = f.at(func(dir int) error {
+		fd, err = unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+		return err
+	})
+	return fd, err
+}
+
+func (f *folder) remove(name string) {
+	_ = f.at(func(dir int) error { return unix.Unlinkat(dir, name, 0) })
+}
+
 func (f *folder) is(other *folder) bool {
-	var a, b unix.Stat_t
-	return unix.Fstat(f.fd(), &a) == nil && unix.Fstat(other.fd(), &b) == nil && a.Dev == b.Dev && a.Ino == b.Ino
+	a, exists := f.stat(".")
+	b, _ := other.stat(".")
+	return exists && a.Dev == b.Dev && a.Ino == b.Ino
 }
 
 func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 func (f *folder) names() []string {
-	dir, err := os.Open(pathOf(f.fd()))
+	fd, err := f.open(".", unix.O_RDONLY)
 	if err != nil {
 		return nil
 	}
+	dir := os.NewFile(uintptr(fd), ".")
 	defer dir.Close()
 	names, _ := dir.Readdirnames(-1)
 	return names
 }
 
 func (f *folder) holds(name string) bool {
-	return unix.Fstatat(f.fd(), name, &unix.Stat_t{}, unix.AT_SYMLINK_NOFOLLOW) == nil
+	_, exists := f.stat(name)
+	return exists
 }
 
 // isOpenTo reports whether uid could make a file in the folder. In a mount namespace of its own, any folder can be a process's /tmp.
 func (f *folder) isOpenTo(uid uint32) bool {
-	var stat unix.Stat_t
-	return unix.Fstat(f.fd(), &stat) == nil && (uid == uint32(os.Geteuid()) || stat.Uid == uid || stat.Mode&unix.S_IWOTH != 0)
+	stat, exists := f.stat(".")
+	return exists && (uid == uint32(os.Geteuid()) || stat.Uid == uid || stat.Mode&unix.S_IWOTH != 0)
 }
 
 // with calls use with a path that stays bound to the entry called name, if that is of a type and belongs to uid.
 func (f *folder) with(name string, fileType, uid uint32, use func(path string)) bool {
-	fd, err := unix.Openat(f.fd(), name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := f.open(name, unix.O_PATH)
 	if err != nil {
 		return false
 	}
@@ -112,7 +142,7 @@ func (f *folder) read(name string, uid uint32, limit int64) (data []byte) {
 func (f *folder) removeNew(name string, fileType, uid uint32, since int64) {
 	f.with(name, fileType, uid, func(path string) {
 		if madeAt(path) >= since {
-			_ = unix.Unlinkat(f.fd(), name, 0)
+			f.remove(name)
 		}
 	})
 }

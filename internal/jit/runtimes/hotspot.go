@@ -177,7 +177,7 @@ func (w *watcher) advertisesAttach() (allowed, known bool) {
 // startListener sends the signal, and waits for its effect.
 func (w *watcher) startListener() {
 	trigger := w.fileName(attachTrigger)
-	cwd := openFolder(procfs.Path(w.pid, "cwd")) // where the JVM looks first
+	cwd := openWorkingFolder(w.pid) // where the JVM looks first
 	defer cwd.close()
 	target, err := os.FindProcess(w.pid)
 	if err != nil {
@@ -187,7 +187,7 @@ func (w *watcher) startListener() {
 	if cwd.holds(trigger) || !w.tmp.isOpenTo(w.uid) {
 		return
 	}
-	fd, err := unix.Openat(w.tmp.fd(), trigger, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
+	fd, err := w.tmp.open(trigger, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY)
 	if err != nil {
 		return
 	}
@@ -201,5 +201,5 @@ func (w *watcher) startListener() {
 			}
 		}
 	}
-	_ = unix.Unlinkat(w.tmp.fd(), trigger, 0)
+	w.tmp.remove(trigger)
 }

@@ -3,14 +3,13 @@
 package runtimes
 
 import (
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 // V8 opens a log in the working folder for each isolate as soon as any logging is on, and
@@ -42,11 +41,11 @@ func (w *watcher) removeLogs() (found bool) {
 			}
 		}
 	}
-	add(openFolder(procfs.Path(w.pid, "cwd")))
+	add(openWorkingFolder(w.pid))
 	if w.named { // it may have ended, or moved on, before skink heard of it
 		add(openInRoot(w.pid, w.env.get("PWD")))
-		add(openFolder(procfs.Path(w.parent, "cwd")))
-		add(openFolder("."))
+		add(openWorkingFolder(w.parent))
+		add(openWorkingFolder(os.Getpid()))
 	}
 	for pause := firstPause; !isClosed(w.exited) && !isClosed(w.keeper.closing); pause = min(2*pause, 2*lastPause) {
 		var again <-chan time.Time
@@ -61,7 +60,7 @@ func (w *watcher) removeLogs() (found bool) {
 		case <-w.exited:
 		case <-w.keeper.closing:
 		}
-		add(openFolder(procfs.Path(w.pid, "cwd")))
+		add(openWorkingFolder(w.pid))
 		sweep()
 	}
 	sweep()

@@ -75,7 +75,7 @@ func TestOnlyNewPlainFilesOfTheUserAreRemoved(t *testing.T) {
 		must(t, os.WriteFile(in(name), []byte("text"), 0o644))
 	}
 	must(t, os.Symlink("target", in("link")), os.Link(in("linked"), in("hard link")), unix.Mkfifo(in("fifo"), 0o644))
-	f := openFolder(dir)
+	f := openFolder(os.Getpid(), dir)
 	defer f.close()
 	for _, name := range []string{"link", "hard link", "fifo", "absent", "new"} {
 		if text := f.read(name, uid, 10); (len(text) > 0) != (name == "new") {
@@ -96,7 +96,7 @@ func TestNoTriggerIsPutWhereTheUserCouldNotPutIt(t *testing.T) {
 	jvm := exec.CommandContext(t.Context(), "sleep", "60")
 	must(t, os.Chmod(dir, 0o755), os.Chtimes(dir, time.Time{}, time.Unix(1, 0)), jvm.Start())
 	defer func() { _, _ = jvm.Process.Kill(), jvm.Wait() }()
-	w := &watcher{keeper: Keep(Switches{}, true), process: &process{pid: jvm.Process.Pid}, uid: uint32(os.Geteuid()) + 1, tmp: openFolder(dir)}
+	w := &watcher{keeper: Keep(Switches{}, true), process: &process{pid: jvm.Process.Pid}, uid: uint32(os.Geteuid()) + 1, tmp: openFolder(os.Getpid(), dir)}
 	defer w.tmp.close()
 	w.startListener()
 	if info, err := os.Stat(dir); err != nil || info.ModTime().Unix() != 1 {

@@ -17,9 +17,6 @@ import (
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
-// readingTime is how long the files of a process outlast it, for the recorder to read them.
-const readingTime = 5 * time.Second
-
 // watcher looks after one runtime in one process.
 type watcher struct {
 	keeper *Keeper
@@ -74,7 +71,8 @@ func (w *watcher) run() {
 	if caused && !w.ownFiles {
 		w.removeFiles()
 	}
-	if w.runtime == jvm && w.switched && !procfs.Alive(w.pid) && !w.passedOn(w.fileName(attachSocket)) { // only a JVM that was killed leaves it
+	ended := !procfs.Alive(w.pid) || isClosed(w.exited) && !procfs.RunsOn(w.pid)          // an exit is announced as it begins
+	if w.runtime == jvm && w.switched && ended && !w.passedOn(w.fileName(attachSocket)) { // only a JVM that was killed leaves it
 		w.tmp.removeNew(w.fileName(attachSocket), unix.S_IFSOCK, w.uid, k.began)
 	}
 }
@@ -91,7 +89,7 @@ func (w *watcher) look() {
 		w.uid = ids[1]
 	}
 	if w.tmp = openInRoot(w.pid, "/tmp"); w.tmp == nil && w.innerPID == w.pid && !procfs.RunsOn(w.pid) {
-		w.tmp = openFolder("/tmp")
+		w.tmp = openFolder(os.Getpid(), "/tmp")
 	}
 	w.env, w.args = readList(w.pid, "environ"), readList(w.pid, "cmdline")
 	if len(w.args) == 0 {
@@ -134,29 +132,22 @@ func (w *watcher) introduce() {
 
 func (w *watcher) fileName(pattern string) string { return fmt.Sprintf(pattern, w.innerPID) }
 
-// awaitReading returns once the recorder has no more use for the files.
+// awaitReading returns once the recorder has no more use for the files. While it records, it has read them when it announces an exit.
 func (w *watcher) awaitReading() {
 	k := w.keeper
 	select {
 	case <-w.exited:
 	case <-k.closing:
 	}
-	select {
-	case <-time.After(readingTime):
-		if !isClosed(k.ending) {
-			return
-		}
-	case <-k.ending:
-	case <-k.closing:
+	if isClosed(k.ending) {
+		<-k.closing
 	}
-	<-k.closing
 }
 
 // passedOn reports whether a file was written after the process ended, and so by another with the same PID.
 func (w *watcher) passedOn(name string) bool {
-	var stat unix.Stat_t
-	return isClosed(w.exited) && unix.Fstatat(w.tmp.fd(), name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil &&
-		time.Unix(stat.Mtim.Unix()).After(w.exitedBy)
+	stat, exists := w.tmp.stat(name)
+	return exists && isClosed(w.exited) && time.Unix(stat.Mtim.Unix()).After(w.exitedBy)
 }
 
 func (w *watcher) removeFiles() {
