@@ -91,7 +91,7 @@ func (l *LiveLoader) Load(m *event.Map) (*object.File, error) {
 	case errors.Is(err, object.ErrUnknownFormat) && m.Path != OriginalPath(m):
 		return nil, nil // a JIT that maps its code twice, through a file with no name
 	}
-	return file, err
+	return l.orEarlier(m, file, err)
 }
 
 // search tries each way to the file, and at last the process's memory.
@@ -155,7 +155,7 @@ func (l *LiveLoader) open(path string, m *event.Map, doubtful bool) (*object.Fil
 	}
 	// Devices are compared only in doubt: overlayfs and btrfs report another one to stat.
 	device := event.Device(unix.Major(version.device), unix.Minor(version.device))
-	if len(m.BuildID) == 0 && (version.inode != m.Inode || doubtful && device != m.Device) {
+	if len(m.BuildID) == 0 && (version.inode != m.Inode || version.writtenSince(m) || doubtful && device != m.Device) {
 		return nil, errOtherFile
 	}
 	result, seen := l.byVersion[version]

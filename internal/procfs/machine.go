@@ -8,18 +8,37 @@ import (
 	"strings"
 )
 
-// OnlineCPUs lists the CPUs that can run a thread.
-func OnlineCPUs() ([]int, error) {
-	text, err := os.ReadFile("/sys/devices/system/cpu/online")
+// CPUs lists those that can run a thread, now or once they come online. The list of those that are online
+// is no guide: lxcfs shows a container a false one. Empty sockets are left out if they are
+// the majority, as in a virtual machine that has room for 128.
+func CPUs() ([]int, error) {
+	possible, err := cpuList("possible")
 	if err != nil {
 		return cpusInStat() // a container may have no /sys
+	}
+	if present := PresentCPUs(); len(present) > 0 && 2*len(present) < len(possible) {
+		return present, nil
+	}
+	return possible, nil
+}
+
+// PresentCPUs lists those that are plugged in, or none if that is not known.
+func PresentCPUs() []int {
+	cpus, _ := cpuList("present")
+	return cpus
+}
+
+func cpuList(name string) ([]int, error) {
+	text, err := os.ReadFile("/sys/devices/system/cpu/" + name)
+	if err != nil {
+		return nil, err
 	}
 	var cpus []int
 	for span := range strings.SplitSeq(strings.TrimSpace(string(text)), ",") {
 		var first, last int
 		n, _ := fmt.Sscanf(span, "%d-%d", &first, &last)
 		if n == 0 {
-			return nil, fmt.Errorf("cannot read the list of online CPUs, %q", text)
+			return nil, fmt.Errorf("cannot read the list of %s CPUs, %q", name, text)
 		}
 		for cpu := first; cpu <= max(first, last); cpu++ {
 			cpus = append(cpus, cpu)

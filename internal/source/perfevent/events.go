@@ -10,11 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	bitBuildID = unix.CBitFieldMaskBit34
-	// everyProcess is the thread ID that stands for the whole system.
-	everyProcess = -1
-)
+// everyProcess is the thread ID that stands for the whole system.
+const everyProcess = -1
 
 // counter is an open event and the ring that it writes to.
 type counter struct {
@@ -45,43 +42,48 @@ func maySampleKernel() bool {
 // maps inherited events only per CPU, so each ring gets one.
 func (s *Sampler) follow(tid int, bits uint64) error {
 	for _, r := range s.rings {
-		attr := r.kind.attr
-		attr.Sample_type, attr.Sample_regs_user = r.kind.layout.Fields, r.kind.layout.RegsMask
-		attr.Sample_stack_user = uint32(r.kind.stackCopy)
-		attr.Read_format = unix.PERF_FORMAT_LOST
-		attr.Bits |= bits
-		if tid != everyProcess {
-			attr.Bits |= unix.PerfBitInherit
-		} else if r.kind == &s.samples && s.trigger.isClock() {
-			attr.Bits |= unix.PerfBitExcludeIdle
-		}
-		fd, err := openEvent(attr, tid, r.cpu)
-		if err != nil {
-			return explainOpen(err)
-		}
-		s.counters = append(s.counters, counter{fd, r})
-		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd); err != nil {
+		if err := s.followOn(r, tid, bits); tid == everyProcess && errors.Is(err, unix.ENODEV) {
+			s.cpus.offline = append(s.cpus.offline, r)
+		} else if err != nil {
 			return explainOpen(err)
 		}
 	}
 	return nil
 }
 
-// openEvent opens an event, without the refinements that the kernel is too old for.
-func openEvent(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
-	for {
-		fd, err := unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
-		switch {
-		case !errors.Is(err, unix.EINVAL):
-			return fd, err
-		case attr.Read_format != 0: // Linux 6.0
-			attr.Read_format = 0
-		case attr.Bits&bitBuildID != 0: // Linux 5.12
-			attr.Bits &^= bitBuildID
-		default:
-			return fd, err
-		}
+func (s *Sampler) followOn(r *ring, tid int, bits uint64) error {
+	attr := r.kind.attr
+	attr.Sample_type, attr.Sample_regs_user = r.kind.layout.Fields, r.kind.layout.RegsMask
+	attr.Sample_stack_user = uint32(r.kind.stackCopy)
+	attr.Read_format = unix.PERF_FORMAT_LOST
+	attr.Bits |= bits
+	if attr.Bits&unix.PerfBitFreq != 0 {
+		attr.Sample = min(attr.Sample, uint64(s.limit.usable()))
 	}
+	if tid != everyProcess {
+		attr.Bits |= unix.PerfBitInherit
+	} else if r.kind == &s.samples && s.trigger.isClock() {
+		attr.Bits |= unix.PerfBitExcludeIdle
+	}
+	fd, err := openEvent(attr, tid, r.cpu)
+	if err != nil {
+		return err
+	}
+	s.counters = append(s.counters, counter{fd, r})
+	return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.fd)
+}
+
+// openEvent opens an event, without a count of its losses before Linux 6.0.
+//
+// No event asks for build IDs. Since Linux 5.12 that marks other sessions' records of the same mapping
+// as holding one (perf_event_mmap_output), and a version does not tell whether that has been fixed.
+func openEvent(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
+	fd, err := unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if errors.Is(err, unix.EINVAL) && attr.Read_format != 0 {
+		attr.Read_format = 0
+		return openEvent(attr, tid, cpu)
+	}
+	return fd, err
 }
 
 // lost returns how many of the event's records found no room, or 0 if the kernel does not say.

@@ -61,7 +61,7 @@ func (s *Sampler) chooseKinds() {
 
 	// A new mapping wakes us at once, so that its file is opened before it can be deleted.
 	use(&s.sideband, unix.PERF_COUNT_SW_DUMMY, origin, "records of threads and mappings").Bits |=
-		unix.PerfBitMmap | unix.PerfBitMmap2 | bitBuildID | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
+		unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask
 	s.sideband.wakeAt = everyRecord
 
 	if !s.trigger.isClock() || s.config.NoWaits && s.inKernel {

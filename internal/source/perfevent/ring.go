@@ -148,7 +148,9 @@ func (r *ring) move(b *batch, head uint64, enough int) {
 			r.tail, r.gap.at = head, max(r.gap.at, head)
 			break
 		}
+		start := len(b.records)
 		b.records = r.kind.layout.AppendShrunk(b.records, record)
+		perfrecord.Record(b.records[start:]).DisownBuildID()
 		r.tail += uint64(len(record))
 	}
 	if r.tail == released {

@@ -39,6 +39,8 @@ type Sampler struct {
 	samples, sideband, switches, bell, leavings ringKind
 	kinds                                       []*ringKind // those in use
 	counters                                    []counter
+	cpus                                        lateCPUs
+	limit                                       rateLimit
 
 	alarm   *alarm
 	hurried func() bool // nil unless the Handler can do with few calls of Advance
@@ -57,10 +59,11 @@ type Sampler struct {
 // Open prepares to sample. It fails if perf events are not allowed.
 func Open(config Config) (*Sampler, error) {
 	s := &Sampler{config: config, inKernel: maySampleKernel(), cutOff: map[int]bool{}}
-	cpus, err := procfs.OnlineCPUs()
+	cpus, err := procfs.CPUs()
 	if err != nil {
 		return nil, err
 	}
+	s.keepUnderLimit()
 	if s.trigger, err = findTrigger(config.Event); err != nil {
 		return nil, err
 	}
@@ -78,8 +81,10 @@ func Open(config Config) (*Sampler, error) {
 	return s, nil
 }
 
-// Describe says in meta what the samples count.
-func (s *Sampler) Describe(meta *profile.Meta) { meta.Event = s.trigger.Event }
+// Describe says in meta what the samples count, and how often they come.
+func (s *Sampler) Describe(meta *profile.Meta) {
+	meta.Event, meta.Interval = s.trigger.Event, s.config.Interval
+}
 
 // Launch starts a command that is sampled from its first instruction.
 //
@@ -118,6 +123,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 		s.existing(d.handler)
 	}
 	for ctx.Err() == nil {
+		s.adoptCPUs()
 		if idle := d.step(); idle {
 			limit := d.untilGlimpse(d.pace())
 			rescuer.expectLook(limit)
@@ -126,6 +132,8 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 		}
 	}
 	d.finish()
+	s.reportLimit(h)
+	s.reportAddedCPUs(h)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package perfrecord
 
 import (
+	"encoding/binary"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/addr"
@@ -76,4 +77,12 @@ func (r Record) Map(at time.Duration) (m event.Map, executable bool, err error) 
 		m.Path = ""
 	}
 	return m, r.misc()&miscMmapData == 0 && m.Start < m.End, c.Err()
+}
+
+// DisownBuildID mends a record of an event that asked for no build IDs. If another
+// session's event did, the kernel marks the inode in this record as one.
+func (r Record) DisownBuildID() {
+	if r.Type() == TypeMmap2 {
+		binary.LittleEndian.PutUint16(r[4:], r.misc()&^miscMmapBuildID)
+	}
 }

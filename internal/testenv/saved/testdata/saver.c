@@ -9,8 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -28,8 +28,11 @@ static void pair(uint32_t low, uint32_t high) { word(low | (uint64_t)high << 32)
 static void text(const char *s) { put(s, strlen(s)), put("\0\0\0\0\0\0\0", 8 - length % 8); }
 static void begin(void) { length = sizeof(struct perf_event_header); }
 
-// One process runs at a time, so the file's length serves as a clock.
-static void origin(void) { pair(getpid(), getpid()), word(lseek(file, 0, SEEK_END) + 1); }
+static void origin(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  pair(getpid(), getpid()), word(now.tv_sec * 1000000000ULL + now.tv_nsec);
+}
 
 static void end(uint32_t type, uint16_t misc) {
   if (type != PERF_RECORD_SAMPLE) origin();
