@@ -40,7 +40,7 @@ func TestMachineThatChanges(t *testing.T) {
 		}
 	}
 
-	record("another session is unharmed", "skink record -s -r 100 machine session", "100000", func(*testing.T, *harness.Recording) {})
+	record("another session is unharmed", "skink record -s -r 100 -a machine session", "100000", func(*testing.T, *harness.Recording) {})
 	record("another session asks for build IDs", "machine session skink record -s -r 100 machine work", "100000", seesWork)
 	record("a low limit", "skink record -s machine work", "200", func(t *testing.T, r *harness.Recording) {
 		seesWork(t, r)

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
 )
@@ -73,13 +75,19 @@ func wantSaid(t *testing.T, r *harness.Recording, said bool, text string) {
 	}
 }
 
-// busiestThread returns the stacks of the thread with the most samples, which is the main thread of these programs.
+// busiestThread returns the stacks of the thread with the most CPU time, which is the main thread of these programs.
 func busiestThread(r *harness.Recording) harness.Stacks {
-	most, tid := 0, 0
+	most, tid := time.Duration(0), 0
 	for _, p := range r.Profile().Processes {
 		for _, thread := range p.Threads {
-			if n := thread.Samples.Len(); n > most {
-				most, tid = n, thread.TID
+			var cpu time.Duration
+			for i, weight := range thread.Samples.Weight {
+				if thread.Samples.State[i] == profile.Running {
+					cpu += weight
+				}
+			}
+			if cpu > most {
+				most, tid = cpu, thread.TID
 			}
 		}
 	}
