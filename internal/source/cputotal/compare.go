@@ -41,18 +41,22 @@ func (h *Handler) compare(now time.Duration, pending func(*account) time.Duratio
 		if a.final { // rusage does not tell the two apart
 			own, children = own+a.charged.children-a.reported.children, 0
 		}
-		if own+children >= leastMissing {
+		if a.isWorthReporting(own + children) { // asking what is pending costs more
 			unexplained -= h.report(a, now, own-pending(a), children)
 		}
 	}
 	h.closeEnded()
 }
 
+func (a *account) isWorthReporting(missing time.Duration) bool {
+	return missing >= leastMissing && (a.hasRow || missing >= a.sampled/leastShare)
+}
+
 // report passes on a process's missing time, and returns the part that was its children's. Samples that
 // weighed too much make own negative.
 func (h *Handler) report(a *account, now, own, children time.Duration) time.Duration {
 	missing := own + children
-	if missing < leastMissing || !a.hasRow && missing < a.sampled/leastShare {
+	if !a.isWorthReporting(missing) {
 		return 0
 	}
 	a.hasRow = true

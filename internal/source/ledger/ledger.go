@@ -63,8 +63,10 @@ type thread struct {
 	state   profile.State
 	entered time.Duration // when state began
 	charged time.Duration // up to when its time has been counted
-	cpu     cpuAccount
-	waits   waitAccount
+	// Until then, a sleeper has nothing to settle. That spares idle threads all but a glance.
+	settledUntil time.Duration
+	cpu          cpuAccount
+	waits        waitAccount
 
 	hasSamples bool
 }
@@ -139,6 +141,9 @@ func (l *Ledger) Advance(now time.Duration) {
 	if now-l.settled >= settlePeriod {
 		l.settled = now
 		for _, t := range l.threads {
+			if t.state == profile.Blocked && now < t.settledUntil {
+				continue
+			}
 			l.settleCPU(t, now)
 			l.settleWaits(t, now)
 		}
@@ -215,7 +220,7 @@ func (l *Ledger) enter(t *thread, at time.Duration, state profile.State) {
 		at, state = l.blindUntil, unknown
 	}
 	t.state, t.entered, t.charged = state, at, at
-	t.cpu.lastTick = 0
+	t.cpu.lastTick, t.settledUntil = 0, 0
 	l.beginWait(t)
 }
 

@@ -212,7 +212,7 @@ const firstLongClass = 14
 func (l *Ledger) settleWaits(t *thread, now time.Duration) {
 	w := &t.waits
 	t.confirm(now)
-	if t.state == profile.Blocked && now-t.charged >= min(max(t.charged-t.entered, settlePeriod), longestPiece) {
+	if t.state == profile.Blocked && now >= t.nextPiece() {
 		if w.current.stack != nil {
 			l.charge(t, now, t.take(now), t.state, w.current.stack, "")
 		} else if now-t.entered >= poolLifetime {
@@ -220,6 +220,14 @@ func (l *Ledger) settleWaits(t *thread, now time.Duration) {
 		}
 	}
 	l.flushPools(t, now, false)
+	if now-t.entered > poolLifetime { // its pools are empty by now
+		t.settledUntil = t.nextPiece()
+	}
+}
+
+// nextPiece returns when to charge more of a long wait.
+func (t *thread) nextPiece() time.Duration {
+	return t.charged + min(max(t.charged-t.entered, settlePeriod), longestPiece)
 }
 
 // flushPools charges missed waits with no stack: all of them, or those for which no sampled wait is likely to come.
