@@ -3,7 +3,7 @@ TARGETS := linux/amd64 linux/arm64 linux/arm darwin/arm64 windows/amd64
 
 export CGO_ENABLED := 0
 
-.PHONY: build setup lint cross test bench dist fuzz
+.PHONY: build setup lint cross race test bench dist fuzz
 .NOTPARALLEL:
 
 build:
@@ -24,9 +24,14 @@ cross:
 		GOOS=$${target%/*} GOARCH=$${target#*/} go build -trimpath ./...; \
 	done
 
+# The unit tests of every package that starts a goroutine. The detector needs cgo.
+race: setup
+	CGO_ENABLED=1 SKINK_REQUIRE_TOOLS=1 go test -race -timeout 30m \
+		$$(grep -rlE '^\s*go [a-z]|\.Go\(' --include='*.go' --exclude='*_test.go' --exclude-dir=testdata ./internal | xargs -n 1 dirname | sort -u)
+
 # After setup every tool is there, so a test that misses one fails instead of skipping.
 # The end-to-end tests measure shares of time, so they get the machine to themselves.
-test: setup lint cross
+test: setup lint cross race
 	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m $$(go list ./... | grep -v '/test$$')
 	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m ./test
 

@@ -88,7 +88,7 @@ func AwaitLine(t testing.TB, lines *bufio.Scanner, text string) string {
 	return ""
 }
 
-// Finish starts the command if need be, and waits for it. The test fails if skink crashed.
+// Finish starts the command if need be, and waits for it. The test fails if skink crashed or reported a race.
 func (c *Command) Finish() Result {
 	c.t.Helper()
 	if c.Process == nil {
@@ -99,7 +99,7 @@ func (c *Command) Finish() Result {
 		c.t.Fatalf("%q: %v\n%s", c.Args, err, &c.stderr)
 	}
 	result := Result{c.stdout.String(), c.stderr.String(), c.ProcessState.ExitCode()}
-	if strings.Contains(result.Stderr, "\ngoroutine ") {
+	if strings.Contains(result.Stderr, "\ngoroutine ") || strings.Contains(result.Stderr, "WARNING: DATA RACE") {
 		c.t.Fatalf("%q crashed:\n%s", c.Args, result.Stderr)
 	}
 	return result
