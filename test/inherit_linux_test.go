@@ -6,11 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
 )
 
 const lostPrograms = "set-uid or unreadable programs"
+
+// exactSamplers pass on every signal's state, and leave a set-uid program its privileges.
+var exactSamplers = []string{"perf"}
 
 func TestCommandInheritsWhatItWouldWithoutSkink(t *testing.T) {
 	t.Parallel()
@@ -54,7 +59,7 @@ func TestCommandInheritsSignalsAndClosedDescriptors(t *testing.T) {
 		"closed descriptors":   {`exec "$@" 9>&1 <&- >&- 2>&-`, descriptors},
 		"a real /dev/null":     {`exec "$@" 9>&1 <&- 1<>/dev/null`, descriptors},
 	} {
-		for _, sampler := range []string{"perf"} {
+		for _, sampler := range exactSamplers {
 			t.Run(name+"/"+sampler, func(t *testing.T) {
 				t.Parallel()
 				run := func(before ...string) string {
@@ -62,6 +67,65 @@ func TestCommandInheritsSignalsAndClosedDescriptors(t *testing.T) {
 				}
 				if got, want := run(harness.Skink(), "record", "-s", "--sampler", sampler), run(); got != want {
 					t.Errorf("the command starts with\n%s\nand without skink with\n%s", got, want)
+				}
+			})
+		}
+	}
+}
+
+func TestRuntimeFlagsAreAllThatDiffersFromAPlainRun(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct{ command, added []string }{
+		"environment": {[]string{"env", "-u", "HOME", "-u", "TMPDIR"}, []string{"DOTNET_PerfMapEnabled=", "IONPERF=", "PERF_SPEW_DIR=", "JAVA_TOOL_OPTIONS=", "NODE_OPTIONS=", "-XX:+StartAttachListener"}},
+		"java": {
+			[]string{testenv.Tool(t, "java"), "-XX:+PrintCommandLineFlags", "-version"},
+			[]string{"-XX:+PreserveFramePointer", "-XX:+StartAttachListener", "-XX:-UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := strings.Fields(harness.NewProgram(t, tc.command[0], tc.command[1:]...).Exits(0).Stdout)
+			if got := strings.Fields(harness.Record(t, append([]string{"--no-runtime-flags"}, tc.command...)...).Stdout); !slices.Equal(got, want) {
+				t.Errorf("with --no-runtime-flags it has\n%q\nand without skink\n%q", got, want)
+			}
+			got := slices.DeleteFunc(strings.Fields(harness.Record(t, tc.command...).Stdout), func(word string) bool {
+				return slices.ContainsFunc(tc.added, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+			})
+			if !slices.Equal(got, want) {
+				t.Errorf("besides %q it has\n%q\nand without skink\n%q", tc.added, got, want)
+			}
+		})
+	}
+}
+
+func TestShieldedProgramsRunAsTheyWouldWithoutSkink(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		testenv.Missing(t, "this needs root")
+	}
+	chmod := func(mode os.FileMode) func(string) error {
+		return func(path string) error { return os.Chmod(path, mode) }
+	}
+	const permitRawSockets = "\x01\x00\x00\x02" + "\x00\x20\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" // struct vfs_cap_data
+	for name, shield := range map[string]func(path string) error{
+		"set-uid":      chmod(0o755 | os.ModeSetuid),
+		"set-gid":      chmod(0o755 | os.ModeSetgid),
+		"execute-only": chmod(0o111),
+		"file capability": func(path string) error {
+			return unix.Setxattr(path, "security.capability", []byte(permitRawSockets), 0)
+		},
+	} {
+		program := harness.Program(t, "credentials")
+		if err := shield(program); err != nil {
+			t.Fatal(err)
+		}
+		for who, command := range map[string][]string{"the command": {program}, "a child": {"sh", "-c", `"$0"; true`, program}} {
+			t.Run(name+"/"+who, func(t *testing.T) {
+				want := harness.NewProgram(t, command[0], command[1:]...).Unprivileged().Exits(0).Stdout
+				for _, sampler := range exactSamplers {
+					record := harness.NewRecord(t, append([]string{"--sampler", sampler}, command...)...).Unprivileged()
+					if got := record.Exits(0, "as root").Stdout; got != want {
+						t.Errorf("under %s it runs with\n%sand without skink with\n%s", sampler, got, want)
+					}
 				}
 			})
 		}
