@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -45,7 +46,7 @@ func (l *Ledger) NextRestless(now time.Duration) (event.Task, bool) {
 	l.restless = append(l.restless, t)
 	l.glimpseSpacing += (min(now-w.lookedAt, poolLifetime) - l.glimpseSpacing) / 64
 	if w.lookedAt = now; t.state == profile.Blocked && w.current.stack != nil {
-		w.current.sampled = true
+		w.current.sampled, w.current.glimpsed = true, w.current.glimpsed || !w.current.sampled
 		return event.Task{}, false
 	}
 	return t.Task, true
@@ -82,7 +83,7 @@ func (t *thread) confirmGlimpses(at time.Duration) {
 		switch g := t.waits.glimpses[0]; {
 		case t.state != profile.Blocked || t.entered >= g.from || w.sampled:
 		case g.stack != nil:
-			w.stack, w.sampled = g.stack, true
+			w.stack, w.sampled, w.glimpsed = g.stack, true, true
 		case w.wokenBy == 0:
 			w.wokenBy = g.to
 		}
@@ -92,6 +93,13 @@ func (t *thread) confirmGlimpses(at time.Duration) {
 
 // GlimpsesTook says for how long a round of glimpses has just held a CPU.
 func (l *Ledger) GlimpsesTook(length time.Duration) { l.roundLength += (length - l.roundLength) / 4 }
+
+// mostMissed returns the most time that glimpses are likely to miss, in sleeps of a length, for each that they find.
+// More is missed where CPUs are scarce, but that is waiting for a CPU, which skink was doing at the same time.
+func (l *Ledger) mostMissed(length time.Duration) time.Duration {
+	const margin = 1.75
+	return time.Duration(margin * float64(length) / math.Expm1(float64(length-wakeUpDelay)/float64(l.glimpseSpacing+1)))
+}
 
 // takeOverlooked empties the pools of shorter waits that a glimpsed one may well belong with.
 // Where CPUs are scarce, skink holds up the waits that it looks at, so it never finds the shortest as such.

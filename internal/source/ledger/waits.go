@@ -57,12 +57,13 @@ func (p *pool) take() (length time.Duration) {
 
 // wait is what is known of the place where a thread waits.
 type wait struct {
-	stack   *event.Stack
-	sampled bool          // it was picked by chance, even if the kernel could not copy the stack
-	wokenBy time.Duration // when a glimpse found that it had been woken
-	asked   bool          // NextSleeper has reached it
-	read    *event.Stack  // read from outside, which is true only if the thread slept on...
-	readAt  time.Duration // ...until this time
+	stack    *event.Stack
+	sampled  bool          // it was picked by chance, even if the kernel could not copy the stack
+	glimpsed bool          // it was picked by a glimpse, which found it asleep
+	wokenBy  time.Duration // when a glimpse found that it had been woken
+	asked    bool          // NextSleeper has reached it
+	read     *event.Stack  // read from outside, which is true only if the thread slept on...
+	readAt   time.Duration // ...until this time
 }
 
 func (w *waitAccount) heldAt(at time.Duration) bool { return w.held[0] <= at && at < w.held[1] }
@@ -186,7 +187,14 @@ func (l *Ledger) standIn(t *thread, end time.Duration) time.Duration {
 	if t.waits.current.asked && end >= l.thinnedUntil {
 		return 0
 	}
-	return t.waits.missed[lengthClass(end-t.entered)].take() + l.takeOverlooked(t, end)
+	length := end - t.entered
+	missed := &t.waits.missed[lengthClass(length)]
+	if t.waits.current.glimpsed && length >= minSleeperAge {
+		part := min(missed.length, l.mostMissed(length))
+		missed.length -= part
+		return part
+	}
+	return missed.take() + l.takeOverlooked(t, end)
 }
 
 func missedLeaf(length time.Duration) string {
