@@ -44,6 +44,7 @@ type Recorder struct {
 
 	walker *unwind.Walker
 	walked []unwind.Frame
+	trails trails
 	pushed []labels.Label
 	stack  event.Stack
 	omit   Omit

@@ -40,7 +40,9 @@ func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 			r.walked, stack.End = r.walker.Follow(space, s.Callers, r.walked)
 			r.appendFrames(nil)
 		} else {
+			r.trails.warm(s)
 			r.walked, stack.End = r.walker.Walk(space, s.Arch, &s.Regs, &s.Memory, r.walked)
+			r.trails.keep(s, r.walked)
 			r.appendFrames(&s.Memory)
 		}
 	})

@@ -28,14 +28,33 @@ func (r *ring) write(record []byte) bool {
 	return true
 }
 
+// interrupted has every other walk take so long that the rings are rescued and written over.
+type interrupted struct {
+	event.Handler
+	rescuer *rescuer
+	walks   *int
+}
+
+func (h interrupted) Unwind(s *event.Snapshot) *event.Stack {
+	if *h.walks++; *h.walks%2 == 0 {
+		r := h.rescuer.visiting
+		r.loan.recall()
+		if r.tail == r.kernelHead() {
+			clear(r.data)
+		}
+	}
+	return h.Handler.Unwind(s)
+}
+
 // Replay passes records through the small rings of two CPUs. The reader looks after
 // every so many records, and the rescuer sees to the rest. It reports whether all had room.
-func Replay(layout perfrecord.Layout, records []perfrecord.Record, every int, ahead event.Foreseer, visit func(perfrecord.Record)) bool {
+func Replay(layout perfrecord.Layout, records []perfrecord.Record, every int, h event.Handler, visit func(event.Handler, perfrecord.Record)) bool {
 	samples := &ringKind{layout: layout, lost: "samples", size: 128 << 10, stackCopy: 32 << 10}
 	sideband := &ringKind{layout: layout, lost: "mappings", size: 1 << 10}
 	m := &merger{rings: []*ring{newPlainRing(samples), newPlainRing(samples), newPlainRing(sideband), newPlainRing(sideband)}}
-	m.ahead.handler = ahead
+	m.ahead.handler = h.(event.Foreseer)
 	rescuer := newRescuer(m)
+	h = interrupted{h, rescuer, new(int)}
 	for i, record := range records {
 		r := m.rings[2+i%2]
 		if record.Type() == perfrecord.TypeSample {
@@ -45,7 +64,7 @@ func Replay(layout perfrecord.Layout, records []perfrecord.Record, every int, ah
 			return false
 		}
 		if i%every == every-1 || i == len(records)-1 {
-			m.drain(math.MaxInt64, func(r *ring) { visit(r.record) }, func(*ring) {})
+			m.drain(math.MaxInt64, func(r *ring) { visit(borrower{h, m}, r.record) }, func(*ring) {})
 		} else {
 			rescuer.rescue()
 		}

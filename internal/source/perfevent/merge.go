@@ -9,9 +9,10 @@ import (
 
 // merger reads many rings as one stream in order of time.
 type merger struct {
-	rings   []*ring
-	pending ringHeap
-	ahead   lookahead
+	rings    []*ring
+	pending  ringHeap
+	ahead    lookahead
+	visiting *ring
 }
 
 // drain visits the records from before a time that has already passed.
@@ -39,7 +40,9 @@ func (m *merger) drain(before time.Duration, visit, overflowed func(*ring)) {
 	for len(m.pending) > 0 {
 		m.ahead.deliver()
 		r := m.pending[0]
+		m.visiting = r
 		visit(r)
+		m.visiting = nil
 		if r.pop(); r.peek() && r.time < before {
 			heap.Fix(&m.pending, 0)
 		} else {

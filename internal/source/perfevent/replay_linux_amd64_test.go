@@ -21,11 +21,11 @@ func TestReplayThroughTheRings(t *testing.T) {
 	replay := func(t *testing.T, every int, atSample func()) {
 		r := record.New(profile.Meta{Interval: time.Millisecond}, 0, process.NewLiveLoader(), &locate.Finder{})
 		var s perfrecord.Sample
-		if !perfevent.Replay(saved.Layout, run.Records, every, r, func(record perfrecord.Record) {
+		if !perfevent.Replay(saved.Layout, run.Records, every, r, func(h event.Handler, record perfrecord.Record) {
 			_, at := saved.Layout.Origin(record)
 			if record.Type() == perfrecord.TypeSample && saved.Layout.Sample(record, &s) == nil {
 				atSample()
-				r.Sample(event.Sample{Time: at, Task: s.Task, Weight: time.Millisecond, Stack: r.Unwind(&s.Snapshot)})
+				r.Sample(event.Sample{Time: at, Task: s.Task, Weight: time.Millisecond, Stack: h.Unwind(&s.Snapshot)})
 			} else if err := perfrecord.Announce(r, record, at); err != nil {
 				t.Error(err)
 			}

@@ -129,7 +129,8 @@ func (r *rescuer) rescueBatch(ring *ring, head uint64) bool {
 	}
 	last := &ring.backlog[len(ring.backlog)-1]
 	before := len(last.records)
-	ring.move(last, head, enough)
+	ring.loan.recall()
+	ring.move(last, head, enough, false)
 	r.ahead.note(&ring.kind.layout, last.records[before:])
 	return true
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
 
-// ring is a buffer that the kernel fills on one CPU. Its records are moved out in
-// batches before they are read, so that no slow work on one keeps room from the kernel.
+// ring is a buffer that the kernel fills on one CPU. Its records are moved out in batches before
+// they are read, but for a loan, so that no slow work on one keeps room from the kernel.
 type ring struct {
 	fd      int
 	cpu     int
@@ -26,11 +26,13 @@ type ring struct {
 	control *unix.PerfEventMmapPage
 	data    []byte
 
-	mu      sync.Mutex // held by whichever of the reader and the rescuer moves records
-	tail    uint64
-	gap     gap
-	joined  []byte  // holds a record that wraps around the end
-	backlog []batch // what the rescuer has moved, oldest first
+	mu       sync.Mutex // held by whichever of the reader and the rescuer moves records
+	tail     uint64
+	released uint64 // the tail as the kernel knows it
+	loan     loan
+	gap      gap
+	joined   []byte  // holds a record that wraps around the end
+	backlog  []batch // what the rescuer has moved, oldest first
 
 	// The rest is the reader's.
 	head     uint64 // as of the last refresh
@@ -125,11 +127,11 @@ func (r *ring) fetch() bool {
 	const enough = 4 << 10
 	r.current.free()
 	r.mu.Lock()
-	if len(r.backlog) > 0 {
+	if r.loan = (loan{}); len(r.backlog) > 0 {
 		r.current, r.backlog = r.backlog[0], r.backlog[1:]
 	} else {
 		r.current = batch{records: r.buffer[:0]}
-		r.move(&r.current, r.head, enough)
+		r.move(&r.current, r.head, enough, true)
 		r.buffer = r.current.records
 	}
 	r.mu.Unlock()
@@ -139,34 +141,50 @@ func (r *ring) fetch() bool {
 	return len(r.unread) > 0
 }
 
-// move appends the records before head to b until it has enough bytes or meets a gap, and gives their room back.
-func (r *ring) move(b *batch, head uint64, enough int) {
-	released := r.tail
-	for r.tail < head && len(b.records) < enough && !r.atGap() {
+// move appends the records before head to b until it has enough bytes or meets a gap, and gives
+// their room back. If it may lend, a large copy of a stack stays in the ring, and ends the batch.
+func (r *ring) move(b *batch, head uint64, enough int, mayLend bool) {
+	for r.tail < head && len(b.records) < enough && !r.atGap() && r.loan.stack == nil {
 		record := r.atTail()
 		if record == nil {
 			r.tail, r.gap.at = head, max(r.gap.at, head)
 			break
 		}
 		start := len(b.records)
-		b.records = r.kind.layout.AppendShrunk(b.records, record)
+		var hole, stack []byte
+		b.records, hole, stack = r.kind.layout.AppendShrunk(b.records, record)
 		perfrecord.Record(b.records[start:]).DisownBuildID()
+		if wraps := int(r.tail&uint64(len(r.data)-1))+len(record) > len(r.data); mayLend && !wraps && len(stack) >= leastLoan {
+			r.loan = loan{stack: stack, hole: hole, from: r.tail}
+		} else {
+			copy(hole, stack)
+		}
 		r.tail += uint64(len(record))
 	}
-	if r.tail == released {
+	if r.loan.stack != nil {
+		r.release(r.loan.from)
+	} else {
+		r.release(r.tail)
+	}
+	if r.atGap() {
+		b.gapUntil, r.gap = r.gap.until, gap{}
+	}
+}
+
+// release gives the room before a position back to the kernel, and notes if the last record may not have fitted.
+func (r *ring) release(to uint64) {
+	if to == r.released {
 		return
 	}
 	const beyondStack = 2 << 10 // registers and the kernel's frames
-	if head = r.kernelHead(); head-released+uint64(r.kind.stackCopy+beyondStack) > uint64(len(r.data)) {
+	if head := r.kernelHead(); head-r.released+uint64(r.kind.stackCopy+beyondStack) > uint64(len(r.data)) {
 		if r.gap.until == 0 { // otherwise an earlier gap now reaches further
 			r.gap.at = head
 		}
 		r.gap.until = event.Now()
 	}
-	atomic.StoreUint64(&r.control.Data_tail, r.tail)
-	if r.atGap() {
-		b.gapUntil, r.gap = r.gap.until, gap{}
-	}
+	r.released = to
+	atomic.StoreUint64(&r.control.Data_tail, to)
 }
 
 func (r *ring) atGap() bool { return r.gap.until != 0 && r.tail >= r.gap.at }

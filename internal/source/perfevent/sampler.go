@@ -118,7 +118,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 		return err
 	}
 	defer rescuer.stop()
-	d := newDispatcher(s, h)
+	d := newDispatcher(s, borrower{h, &s.merger})
 	if s.existing != nil {
 		s.existing(d.handler)
 	}

@@ -3,17 +3,18 @@ package perfrecord
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
-// AppendShrunk appends r to dst. A sample loses the room that its copy of the stack
-// left unused, and decodes as before. It is never longer than r.
-func (l *Layout) AppendShrunk(dst []byte, r Record) []byte {
+// AppendShrunk appends r to dst. A sample loses the room that its copy of the stack left unused. The
+// rest is left as a hole, and the sample decodes as before once the caller has copied stack into that.
+func (l *Layout) AppendShrunk(dst []byte, r Record) (longer, hole, stack []byte) {
 	const (
 		words = FieldIdentifier | FieldIP | FieldTID | FieldTime | FieldAddr | FieldID | FieldStreamID | FieldCPU | FieldPeriod
 		known = words | FieldCallchain | FieldRegsUser | FieldStackUser
 	)
 	if r.Type() != TypeSample || !l.has(FieldStackUser) || l.Fields&^known != 0 {
-		return append(dst, r...)
+		return append(dst, r...), nil, nil
 	}
 	c := r.body()
 	c.Skip(l.size(words))
@@ -22,16 +23,18 @@ func (l *Layout) AppendShrunk(dst []byte, r Record) []byte {
 		c.Skip(8 * uint64(bits.OnesCount64(l.RegsMask)))
 	}
 	head := r[:uint64(len(r))-c.Len()]
-	stack := c.Bytes(c.U64())
+	stack = c.Bytes(c.U64())
 	used := c.U64()
-	// Some room stays, which is what tells a copy that was cut short from a full one.
-	room := used&^7 + 8
-	if c.Err() != nil || used >= uint64(len(stack)) || room >= uint64(len(stack)) {
-		return append(dst, r...)
+	if c.Err() != nil || len(stack) == 0 {
+		return append(dst, r...), nil, nil
+	}
+	if used < uint64(len(stack)) { // some room stays, which is what tells a copy that was cut short from a full one
+		stack = stack[:min(used&^7+8, uint64(len(stack)))]
 	}
 	start := len(dst)
-	dst = binary.LittleEndian.AppendUint64(append(dst, head...), room)
-	dst = binary.LittleEndian.AppendUint64(append(dst, stack[:room]...), used)
+	dst = binary.LittleEndian.AppendUint64(append(slices.Grow(dst, len(r)), head...), uint64(len(stack)))
+	hole = dst[len(dst) : len(dst)+len(stack)]
+	dst = binary.LittleEndian.AppendUint64(dst[:len(dst)+len(stack)], used)
 	binary.LittleEndian.PutUint16(dst[start+6:], uint16(len(dst)-start))
-	return dst
+	return dst, hole, stack
 }

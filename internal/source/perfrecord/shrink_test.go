@@ -19,7 +19,9 @@ func roomySample(used uint64) Record {
 
 func shrink(t *testing.T, layout *Layout, record Record) Record {
 	t.Helper()
-	shrunk := Record(layout.AppendShrunk([]byte("earlier"), record)[len("earlier"):])
+	all, hole, stack := layout.AppendShrunk([]byte("earlier"), record)
+	copy(hole, stack)
+	shrunk := Record(all[len("earlier"):])
 	var before, after Sample
 	refused := layout.Sample(record, &before) != nil
 	if refused != (layout.Sample(shrunk, &after) != nil) || !reflect.DeepEqual(before, after) || len(shrunk) > len(record) {
@@ -38,7 +40,7 @@ func TestShrinkingKeepsASample(t *testing.T) {
 }
 
 func FuzzShrink(f *testing.F) {
-	f.Add([]byte(roomySample(13)), armLayout.Fields, armLayout.RegsMask)
+	f.Add([]byte(compatSample()), armLayout.Fields, armLayout.RegsMask)
 	f.Fuzz(func(t *testing.T, data []byte, fields, mask uint64) {
 		if len(data) >= HeaderSize {
 			shrink(t, &Layout{Arch: arch.AMD64, Fields: fields, RegsMask: mask}, data)
