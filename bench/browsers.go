@@ -22,15 +22,14 @@ func browsers(b *bench) {
 	for _, browser := range harness.Browsers {
 		results := interleave(b, rounds, contenders, func(p profiler, s scratch) figures {
 			all, inner := p.saveNamed(s, harness.BusyPage(b, browser, os.Geteuid() == 0, work)...)
-			found := figures{"browser": inner.cpu.Seconds(), "own": (all.cpu - inner.cpu).Seconds()}
+			found := figures{"own": (all.cpu - inner.cpu).Seconds()}
 			if p.name == "skink" {
 				shares := harness.Open(b, s.path(profileFile)).Shares()
 				found["unsampled"], found["whole"] = shares.Unsampled, shares.Whole
 			}
 			return found
 		})
-		t.addMedians(browser+": its own CPU time", "%.1f s", "browser", results)
-		t.addMedians(browser+": the profiler's, up to named stacks", "%.1f s", "own", results)
+		t.addMedians(browser+": the profiler's CPU time, up to named stacks", "%.1f s", "own", results)
 		blank := make([]string, len(contenders)-1)
 		t.add(append([]string{browser + ": CPU time unsampled", fmt.Sprintf("%.2f%%", results[0]["unsampled"].median())}, blank...)...)
 		t.add(append([]string{browser + ": whole stacks", fmt.Sprintf("%.1f%%", results[0]["whole"].median())}, blank...)...)

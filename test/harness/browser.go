@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
@@ -42,13 +43,23 @@ type Shares struct {
 // Shares weighs the recording.
 func (r *Recording) Shares() Shares {
 	r.t.Helper()
-	return Shares{Unsampled: r.Stacks().Share(event.Unsampled), Whole: wholeShare(r.Profile().Meta.Quality)}
-}
-
-func wholeShare(q profile.Quality) float64 {
-	whole := q.Walks
-	for _, count := range q.Incomplete {
+	p := r.Profile()
+	var cpu, unsampled time.Duration
+	for _, process := range p.Processes {
+		for _, thread := range process.Threads {
+			for i, stack := range thread.Samples.Stack {
+				if thread.Samples.State[i] != profile.Running {
+					continue
+				}
+				if cpu += thread.Samples.Weight[i]; p.Funcs[p.Frames[p.Stacks[stack].Frame].Func].Name == event.Unsampled {
+					unsampled += thread.Samples.Weight[i]
+				}
+			}
+		}
+	}
+	whole := p.Meta.Quality.Walks
+	for _, count := range p.Meta.Quality.Incomplete {
 		whole -= count
 	}
-	return 100 * float64(whole) / float64(q.Walks)
+	return Shares{Unsampled: 100 * float64(unsampled) / float64(cpu), Whole: 100 * float64(whole) / float64(p.Meta.Quality.Walks)}
 }
