@@ -10,11 +10,6 @@ import (
 	"github.com/skink-profiler/skink/test/harness"
 )
 
-var (
-	cpuTotalWays  = perfWays
-	shortTaskWays = perfWays
-)
-
 func TestCPUTimeMatchesGetrusage(t *testing.T) {
 	t.Parallel()
 	brief := harness.Program(t, "brief")
@@ -26,7 +21,7 @@ func TestCPUTimeMatchesGetrusage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			inEachWay(t, cpuTotalWays, func(t *testing.T, w way) {
+			inEachWay(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, load...)
 				cpu := r.Stacks()
 				wantWithin(t, 3, "CPU time", cpu.Total(), ownFigure(t, r, "cpu")/1000, cpu)
@@ -60,7 +55,7 @@ func wantNoThreadOutlived(t *testing.T, p *profile.Profile) {
 func TestCPUTimeLeavesOutThePause(t *testing.T) {
 	t.Parallel()
 	brief := harness.Program(t, "brief")
-	inEachWay(t, cpuTotalWays, func(t *testing.T, w way) {
+	inEachWay(t, allWays, func(t *testing.T, w way) {
 		const script = `"$0" execs 300 >/dev/null; kill -USR2 "$SKINK"; sleep 0.5; "$0" execs 700`
 		c := w.command(t, "--paused", "sh", "-c", "read SKINK; "+script, brief)
 		input, err := c.StdinPipe()
@@ -83,7 +78,7 @@ func TestShortTasksShowTheirFunction(t *testing.T) {
 	for mode, caller := range map[string]string{"threads": "start_thread;request", "deep": "start_thread;deep_request", "forks": "main;request"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			inEachWay(t, shortTaskWays, func(t *testing.T, w way) {
+			inEachWay(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, brief, mode, "3000")
 				cpu := r.Stacks()
 				wantWithin(t, 15, "handle", cpu.With(caller+";handle").Total(), ownFigure(t, r, "handle")/1000, cpu)

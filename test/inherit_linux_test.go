@@ -14,9 +14,6 @@ import (
 
 const lostPrograms = "set-uid or unreadable programs"
 
-// exactSamplers pass on every signal's state, and leave a set-uid program its privileges.
-var exactSamplers = []string{"perf"}
-
 func TestCommandInheritsWhatItWouldWithoutSkink(t *testing.T) {
 	t.Parallel()
 	const (
@@ -59,7 +56,7 @@ func TestCommandInheritsSignalsAndClosedDescriptors(t *testing.T) {
 		"closed descriptors":   {`exec "$@" 9>&1 <&- >&- 2>&-`, descriptors},
 		"a real /dev/null":     {`exec "$@" 9>&1 <&- 1<>/dev/null`, descriptors},
 	} {
-		for _, sampler := range exactSamplers {
+		for _, sampler := range []string{"perf", "ptrace"} {
 			t.Run(name+"/"+sampler, func(t *testing.T) {
 				t.Parallel()
 				run := func(before ...string) string {
@@ -121,7 +118,7 @@ func TestShieldedProgramsRunAsTheyWouldWithoutSkink(t *testing.T) {
 		for who, command := range map[string][]string{"the command": {program}, "a child": {"sh", "-c", `"$0"; true`, program}} {
 			t.Run(name+"/"+who, func(t *testing.T) {
 				want := harness.NewProgram(t, command[0], command[1:]...).Unprivileged().Exits(0).Stdout
-				for _, sampler := range exactSamplers {
+				for _, sampler := range []string{"perf", "ptrace"} {
 					record := harness.NewRecord(t, append([]string{"--sampler", sampler}, command...)...).Unprivileged()
 					if got := record.Exits(0, "as root").Stdout; got != want {
 						t.Errorf("under %s it runs with\n%sand without skink with\n%s", sampler, got, want)

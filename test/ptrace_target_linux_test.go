@@ -31,7 +31,7 @@ func TestPtraceLeavesTheTargetAlone(t *testing.T) {
 		t.Run(build, func(t *testing.T) {
 			t.Parallel()
 			program := testenv.Compile(t, "undisturbed", compiler, append([]string{harness.Source("undisturbed.c"), "-static"}, harness.CFlags...)...)
-			for _, check := range []string{"timeouts", "races", "signals", "pipe_write", "job_control", "vforks"} {
+			for _, check := range []string{"timeouts", "races", "signals", "pipe_write", "job_control", "vforks", "bystander"} {
 				t.Run(check, func(t *testing.T) {
 					t.Parallel()
 					t.Log(newTraced(t, program, check).Recording(0).Stdout)
@@ -49,14 +49,77 @@ func TestPtraceCommandStartsAndEndsAsUsual(t *testing.T) {
 	newTraced(t, script).Exits(1, "/no/such/shell")
 }
 
-func TestPtraceExplainsWhatItHinders(t *testing.T) {
-	t.Parallel()
-	newTraced(t, testenv.Tool(t, "gdb"), "-nx", "-batch", "-ex", "run", "true").Exits(1, "only one tracer")
-	program := harness.Program(t, "work")
-	if err := os.Chmod(program, 0o755|os.ModeSetuid); err != nil {
-		t.Fatal(err)
+// sameAsPlain runs a command with and without the ptrace sampler, as an ordinary user.
+func sameAsPlain(t *testing.T, command ...string) (traced *harness.Recording) {
+	t.Helper()
+	plain := harness.NewProgram(t, command[0], command[1:]...).Unprivileged().Finish()
+	traced = newTraced(t, append([]string{"-r", "4000"}, command...)...).Recording(plain.Status)
+	if traced.Stdout != plain.Stdout {
+		t.Errorf("the command says\n%s\nand without skink\n%s", traced.Stdout, plain.Stdout)
 	}
-	newTraced(t, program, "10").Exits(0, "without its privileges")
+	return traced
+}
+
+func TestPtraceLeavesASetUIDProgramItsPrivilege(t *testing.T) {
+	if os.Geteuid() != 0 {
+		testenv.Missing(t, "this needs root")
+	}
+	t.Parallel()
+	starter := harness.Program(t, "privileged")
+	for name, tc := range map[string]struct {
+		mode   os.FileMode
+		script string
+	}{
+		"as the command":         {0o755, `exec "$1"`},
+		"after a fork":           {0o755, `for i in $(seq 200); do "$1"; done`},
+		"unreadable":             {0o711, `for i in $(seq 200); do "$1"; done`},
+		"long after its process": {0o755, `for i in $(seq 60); do "$0" 5 "$1"; done`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			program := harness.Program(t, "privileged")
+			if err := os.Chmod(program, tc.mode|os.ModeSetuid); err != nil {
+				t.Fatal(err)
+			}
+			if said := sameAsPlain(t, "sh", "-c", tc.script, starter, program).Stdout; !strings.HasPrefix(said, "0\n") {
+				t.Errorf("the program is not privileged even in a plain run: %q", said)
+			}
+		})
+	}
+}
+
+func TestPtraceLetsOthersTrace(t *testing.T) {
+	t.Parallel()
+	t.Run("gdb", func(t *testing.T) {
+		t.Parallel()
+		const script = `"$0" -nx -batch -return-child-result -ex run --args "$1" 100 >/dev/null; echo $?`
+		if r := sameAsPlain(t, "sh", "-c", script, testenv.Tool(t, "gdb"), harness.Program(t, "work")); r.Stdout != "0\n" {
+			t.Errorf("gdb fails even in a plain run: %s", r.Stdout)
+		}
+	})
+	for name, flags := range map[string][]string{"shared": {"-fsanitize=address"}, "static": {"-fsanitize=address", "-static-libasan"}, "alone": {"-fsanitize=leak"}} {
+		t.Run("LeakSanitizer "+name, func(t *testing.T) {
+			t.Parallel()
+			program := harness.Program(t, "work", flags...)
+			r := sameAsPlain(t, "sh", "-c", `for i in $(seq 20); do "$0" 20; echo $?; done`, program)
+			if r.Stdout != strings.Repeat("0\n", 20) || !strings.Contains(r.Stderr, "detect_leaks=0") {
+				t.Errorf("want no failure, and a note that says how to get stacks: %s", r.Stdout)
+			}
+			newTraced(t, "env", "LSAN_OPTIONS=detect_leaks=0", program, "300").Recording(0).Stacks().WantAtLeast("main;work", 50)
+		})
+	}
+}
+
+// A process that waits is never traced, so nothing that it does meanwhile goes through skink.
+func TestPtraceIsNoTracerBetweenStops(t *testing.T) {
+	t.Parallel()
+	sameAsPlain(t, "sh", "-c", `sleep 5 & sleep 0.2; for i in $(seq 50); do grep TracerPid /proc/$!/status; done; kill $!`)
+}
+
+func TestPtraceFollowsADaemon(t *testing.T) {
+	t.Parallel()
+	const script = `(setsid sh -c '"$0" 200 &' "$0" &) | cat`
+	newTraced(t, "sh", "-c", script, harness.Program(t, "work")).Recording(0).Stacks().WantTime("main;work", 200)
 }
 
 func TestPtraceAttachAndDetach(t *testing.T) {
@@ -79,14 +142,14 @@ func TestPtraceAttachAndDetach(t *testing.T) {
 
 func TestPtraceSaysWhyItCannotAttach(t *testing.T) {
 	t.Parallel()
-	first := newTraced(t, "sh", "-c", "echo $$; read line")
-	stdin, err := first.StdinPipe()
+	debugger := harness.NewProgram(t, testenv.Tool(t, "gdb"), "-nx", "-batch", "-ex", "run", "--args", "sh", "-c", "echo pid $$; read line").Unprivileged()
+	stdin, err := debugger.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	newTraced(t, "-p", first.LaunchUntil("")).Exits(1, "already traced")
+	newTraced(t, "-p", strings.TrimPrefix(debugger.LaunchUntil("pid "), "pid ")).Exits(1, "already traced")
 	_ = stdin.Close()
-	first.Finish()
+	debugger.Finish()
 	if os.Geteuid() == 0 {
 		other := harness.NewProgram(t, "sleep", "60")
 		other.Launch()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +18,7 @@ import (
 	"github.com/skink-profiler/skink/internal/process"
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/source/peek"
-	"github.com/skink-profiler/skink/internal/source/ptrace"
+	"github.com/skink-profiler/skink/internal/source/stop"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -50,6 +51,7 @@ func OfProcess(id int, options Options) (*Trace, error) {
 		n, _ := peek.Read(witness.TID, a, buf)
 		return n
 	})}
+	defer l.close()
 
 	arguments, _ := os.ReadFile(procfs.Path(witness.TID, "cmdline"))
 	trace := &Trace{PID: p.PID, Command: cmp.Or(strings.TrimSpace(strings.ReplaceAll(string(arguments), "\x00", " ")), p.Name)}
@@ -83,6 +85,7 @@ func codeOf(task event.Task) (code []event.Map) {
 type live struct {
 	*tracer
 	reader  peek.Reader
+	stopper *stop.Stopper // nil until a thread has to be stopped
 	refusal error
 }
 
@@ -98,10 +101,10 @@ func (l *live) trace(id procfs.Identity) (thread Thread, exists bool) {
 		if peeked {
 			thread = l.thread(id.TID, id.Name, unreadableLive)
 		}
-		if err = l.stop(id.Task); err == nil {
+		if err = l.walkStopped(id.Task); err == nil {
 			return l.thread(id.TID, id.Name, unreadableLive), true
 		}
-		if peeked || !errors.Is(err, ptrace.ErrFragile) {
+		if peeked || !errors.Is(err, stop.ErrFragile) {
 			break
 		}
 	}
@@ -138,11 +141,11 @@ func switches(tid int) uint64 {
 	return status.Number("voluntary_ctxt_switches", 10) + status.Number("nonvoluntary_ctxt_switches", 10)
 }
 
-// stop copies the top of a thread's stack, and walks that once the thread runs again, since a walk may have
+// walkStopped copies the top of a thread's stack, and walks that once the thread runs again, since a walk may have
 // to open files. If the copy was not enough, a second stop lasts for a walk, which by then is quick.
-func (l *live) stop(task event.Task) error {
+func (l *live) walkStopped(task event.Task) error {
 	var copied event.Snapshot
-	err := ptrace.Stop(task, func(s *event.Snapshot) {
+	err := l.visit(task, func(s *event.Snapshot) {
 		const redZone = 128
 		sp, _ := s.Regs.Get(s.Arch.SP())
 		copied = *s
@@ -152,8 +155,27 @@ func (l *live) stop(task event.Task) error {
 		return err
 	}
 	var fault error
-	err = ptrace.Stop(task, func(s *event.Snapshot) { fault = object.Guard(func() { l.walk(s) }) })
+	err = l.visit(task, func(s *event.Snapshot) { fault = object.Guard(func() { l.walk(s) }) })
 	return cmp.Or(err, fault)
+}
+
+func (l *live) visit(task event.Task, visit func(*event.Snapshot)) (err error) {
+	const patience = time.Second // for a thread to get a CPU on a busy machine
+	if l.stopper == nil {
+		if err = stop.Allowed(); err == nil {
+			l.stopper, err = stop.Start()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return l.stopper.Visit(task, false, patience, visit)
+}
+
+func (l *live) close() {
+	if l.stopper != nil {
+		l.stopper.Close()
+	}
 }
 
 // liveLoader prefers the files that the user named, which may have the symbols that the process's own lack.

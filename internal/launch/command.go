@@ -26,7 +26,9 @@ type Command struct {
 	Path string
 	Args []string
 	Env  []string
-	PID  int // once started
+	// Adopts has the command's parent, and not init, adopt the command's orphans. It is set before the start.
+	Adopts      bool
+	PID, Parent int // once started
 
 	status syscall.WaitStatus
 	cpu    time.Duration
@@ -52,19 +54,25 @@ func Find(args []string) (*Command, error) {
 	return nil, fmt.Errorf("%s: cannot run it: %w", args[0], errors.Unwrap(err))
 }
 
-// Start runs the command. prepare, unless it is nil, is first called on the thread that forks.
-func (c *Command) Start(prepare func() error) error {
-	return c.onParentThread(func() error {
+// Start runs the command. prepare, unless it is nil, first gets the ID of the thread that is going to fork.
+func (c *Command) Start(prepare func(tid int) error) error {
+	adoptOrphans(c.Adopts)
+	err := c.onParentThread(func() (err error) {
 		if prepare != nil {
-			if err := prepare(); err != nil {
+			if err := prepare(unix.Gettid()); err != nil {
 				return err
 			}
 		}
-		if err := c.spawn(c.Path, c.Args); err != nil {
+		if c.PID, err = inherit.ForkExec(c.Path, c.Args, c.Env); err != nil {
 			return c.explainStart(err)
 		}
 		return nil
 	})
+	if err == nil {
+		c.Parent = os.Getpid()
+		go func() { c.finish(awaitEnd(c.PID, 0)) }()
+	}
+	return err
 }
 
 // onParentThread runs start on a thread that does nothing else until the command ends. A child
@@ -79,11 +87,6 @@ func (c *Command) onParentThread(start func() error) error {
 		}
 	}()
 	return <-result
-}
-
-func (c *Command) spawn(path string, args []string) (err error) {
-	c.PID, err = inherit.ForkExec(path, args, c.Env)
-	return err
 }
 
 func (c *Command) explainStart(err error) error {
@@ -117,36 +120,26 @@ func (c *Command) startHint(err error) string {
 	return ""
 }
 
-// Reap waits for the command to end. A tracer gets that news itself, and calls Finish instead.
-func (c *Command) Reap() {
-	for !hasEnded(c.PID) {
-		time.Sleep(time.Millisecond)
-	}
-	var status syscall.WaitStatus
-	var usage syscall.Rusage
-	_, _ = syscall.Wait4(c.PID, &status, 0, &usage)
-	c.cpu = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	c.Finish(status)
+// end is how a process ended.
+type end struct {
+	PID    int32 // 0 or less if none did
+	Status syscall.WaitStatus
+	CPU    time.Duration
 }
 
-// hasEnded waits for news of a child, and leaves the news in place: while any
-// thread of skink traces the child, its stops are reported too, and belong to the tracer.
-func hasEnded(pid int) bool {
-	if fd, err := unix.PidfdOpen(pid, 0); err == nil { // stops do not wake this
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
-		_ = unix.Close(fd)
+// awaitEnd is wait4.
+func awaitEnd(pid, options int) (e end) {
+	for {
+		var usage syscall.Rusage
+		if pid, err := syscall.Wait4(pid, &e.Status, options, &usage); !errors.Is(err, unix.EINTR) {
+			e.PID, e.CPU = int32(pid), time.Duration(usage.Utime.Nano()+usage.Stime.Nano())
+			return e
+		}
 	}
-	const exited, dumped = 1, 3 // CLD_EXITED to CLD_DUMPED
-	var news unix.Siginfo
-	if err := unix.Waitid(unix.P_PID, pid, &news, unix.WEXITED|unix.WNOWAIT, nil); err != nil {
-		return !errors.Is(err, unix.EINTR)
-	}
-	return exited <= news.Code && news.Code <= dumped
 }
 
-// Finish records how the command ended.
-func (c *Command) Finish(status syscall.WaitStatus) {
-	c.status = status
+func (c *Command) finish(e end) {
+	c.status, c.cpu = e.Status, e.CPU
 	close(c.ended)
 }
 

@@ -87,11 +87,16 @@ func Targets(ids []int) ([]int, error) {
 }
 
 // Family returns the processes and all that descend from them, parents first. It leaves out the caller's own.
-func Family(pids []int) []int {
+func Family(pids []int) []int { return descendants(pids, os.Getpid()) }
+
+// Descendants is Family with the caller's own.
+func Descendants(pids []int) []int { return descendants(pids, 0) }
+
+func descendants(pids []int, except int) []int {
 	all, _ := Processes()
 	parents, children := map[int]int{}, map[int][]int{}
 	for _, pid := range all {
-		if id, err := Identify(pid); err == nil && pid != os.Getpid() {
+		if id, err := Identify(pid); err == nil && pid != except {
 			parents[pid] = id.ParentPID
 			children[id.ParentPID] = append(children[id.ParentPID], pid)
 		}

@@ -61,11 +61,7 @@ func (t *target) startBesideSystem() error {
 	if !t.system || t.command == nil {
 		return nil
 	}
-	if err := t.command.Start(nil); err != nil {
-		return err
-	}
-	go t.command.Reap()
-	return nil
+	return t.command.Start(nil)
 }
 
 // await returns when the target ends or the recording does. It reports which, and whether a signal asked for an end.

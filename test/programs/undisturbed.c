@@ -43,13 +43,6 @@ static pid_t pester(int sig, int period_us) {
 
 static void end(pid_t child) { WANT(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child); }
 
-// On arm64 only epoll waits are sure to be restarted: see docs/ptrace.md.
-#ifdef __aarch64__
-#define ANY_CALL 0
-#else
-#define ANY_CALL 1
-#endif
-
 // A restart with the whole time-out would never end, since the signals come more often than that.
 #define TIMES_OUT(outcome)                   \
   do {                                       \
@@ -80,20 +73,40 @@ static void timeouts(void) {
   pid_t ignored = pester(SIGUSR1, 70000), harmless = pester(SIGWINCH, 110000);
   TIMES_OUT(epoll_wait(epoll, &event, 1, TIMEOUT_MS) == 0);
   TIMES_OUT(epoll_pwait(epoll, &event, 1, TIMEOUT_MS, &set) == 0);
-  if (ANY_CALL) {
-    TIMES_OUT(sigtimedwait(&set, NULL, &timeout) < 0 && errno == EAGAIN);
-    TIMES_OUT(recv(pair[0], &byte, 1, 0) < 0 && errno == EAGAIN);
-    TIMES_OUT(write(pair[0], &byte, 1) < 0 && errno == EAGAIN);
-    TIMES_OUT(syscall(SYS_io_getevents, aio, 1, 1, &done, &timeout) == 0);
-  }
+  TIMES_OUT(sigtimedwait(&set, NULL, &timeout) < 0 && errno == EAGAIN);
+  TIMES_OUT(recv(pair[0], &byte, 1, 0) < 0 && errno == EAGAIN);
+  TIMES_OUT(write(pair[0], &byte, 1) < 0 && errno == EAGAIN);
+  TIMES_OUT(syscall(SYS_io_getevents, aio, 1, 1, &done, &timeout) == 0);
   TIMES_OUT(nanosleep(&timeout, NULL) == 0);
   if (epoll_pwait2(epoll, &event, 1, &(struct timespec){0}, NULL) == 0) TIMES_OUT(epoll_pwait2(epoll, &event, 1, &timeout, NULL) == 0);
   int semaphore = semget(IPC_PRIVATE, 1, 0600);
   struct sembuf down = {0, -1, 0};
-  if (ANY_CALL) TIMES_OUT(semtimedop(semaphore, &down, 1, &timeout) < 0 && errno == EAGAIN);
+  TIMES_OUT(semtimedop(semaphore, &down, 1, &timeout) < 0 && errno == EAGAIN);
   semctl(semaphore, 0, IPC_RMID);
   end(ignored);
   end(harmless);
+}
+
+static volatile int waits_are_over;
+
+static void *wait_in_turn(void *unused) {
+  sigset_t none;
+  sigemptyset(&none);
+  TIMES_OUT(epoll_wait(epoll, &event, 1, TIMEOUT_MS) == 0);
+  TIMES_OUT(sigtimedwait(&none, NULL, &timeout) < 0 && errno == EAGAIN);
+  waits_are_over = 1;
+  return NULL;
+}
+
+// The kernel offers the main thread's signals to the other while the main one is stopped. A wait that began anew each time would never end.
+static void bystander(void) {
+  pthread_t thread;
+  WANT(pthread_create(&thread, NULL, wait_in_turn, NULL) == 0);
+  usleep(20000);
+  pid_t parent = getpid(), child = fork();
+  if (child == 0) for (prctl(PR_SET_PDEATHSIG, SIGKILL);;) usleep(300), kill(parent, SIGWINCH);
+  while (!waits_are_over) spin(1);
+  end(child);
 }
 
 // Enters epoll_wait so often that stops are bound to meet it on its way in.
@@ -104,7 +117,7 @@ static void races(void) {
   prctl(PR_SET_TIMERSLACK, 1);
   for (long long stop = thread_ns() + 400000000; thread_ns() < stop;) {
     WANT(epoll_pwait2(epoll, &event, 1, &brief, NULL) == 0 || errno == ENOSYS);
-    if (ANY_CALL) WANT(sigtimedwait(&none, NULL, &brief) < 0 && errno == EAGAIN);
+    WANT(sigtimedwait(&none, NULL, &brief) < 0 && errno == EAGAIN);
   }
 }
 
@@ -207,7 +220,7 @@ static void churn(void) {
     WANT(pthread_create(&thread, NULL, brief_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
     if (fork() == 0) execl(self, self, "exit_7", NULL), _exit(1);
     int ready = epoll_wait(epoll, &event, 1, 2);
-    WANT(ready >= 0 || errno == EINTR);
+    WANT(ready >= 0);
     WANT(wait(&status) > 0 && WEXITSTATUS(status) == 7);
     spin(1);
     if (ready > 0) break;
@@ -222,7 +235,7 @@ int main(int argc, char **argv) {
     void (*run)(void);
   } checks[] = {CHECK(timeouts), CHECK(races),  CHECK(signals),    CHECK(pipe_write),  CHECK(job_control),
                 CHECK(vforks),   CHECK(exit_7), CHECK(after_exec), CHECK(thread_exec), CHECK(churn),
-                CHECK(parent_death)};
+                CHECK(parent_death), CHECK(bystander)};
   self = argv[0];
   epoll = epoll_create1(EPOLL_CLOEXEC);
   alarm(60);

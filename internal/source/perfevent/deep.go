@@ -3,24 +3,22 @@
 package perfevent
 
 import (
-	"errors"
 	"math/bits"
-	"math/rand/v2"
+	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/source/ptrace"
+	"github.com/skink-profiler/skink/internal/source/stop"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 const (
 	// A thread counts as deep while this many of its last 32 ticks left the kernel's copy.
 	deepTicks = 3
-	// The pause between two stops of a thread, as a multiple of what one costs.
-	stopSpacing = 8
+	// Of a thread's CPU time, between two of its stops.
+	leastStopSpacing = 4 * time.Millisecond
 	// Ticks that have waited this long for a whole stack are given up as incomplete.
 	deepPatience = 200 * time.Millisecond
 	// How late the next stop may be for the last one to stand for the CPU time up to it.
@@ -34,12 +32,12 @@ const (
 // instant, and takes the weight of the ticks around it. No two are ever joined.
 type deepThreads struct {
 	byTID   map[int]*deepThread
-	mayStop map[int]bool // by PID, once known
+	refused map[int]bool // by PID
 	seen    bool         // there has been one
 }
 
 func newDeepThreads() deepThreads {
-	return deepThreads{byTID: map[int]*deepThread{}, mayStop: map[int]bool{}}
+	return deepThreads{byTID: map[int]*deepThread{}, refused: map[int]bool{}}
 }
 
 type deepThread struct {
@@ -52,7 +50,6 @@ type deepThread struct {
 	lastLeaf  string
 	lastAt    time.Duration
 	lastReach time.Duration // how much later CPU time it may still stand for
-	nextStop  time.Duration
 }
 
 // deferDeep reports whether it has taken charge of a tick.
@@ -63,7 +60,7 @@ func (d *dispatcher) deferDeep(s event.Sample) bool {
 		if !left {
 			return false
 		}
-		if may, known := d.deep.mayStop[s.PID]; known && !may {
+		if d.deep.refused[s.PID] {
 			return false
 		}
 		t = &deepThread{}
@@ -102,55 +99,71 @@ func (d *dispatcher) releaseEarly(t *deepThread, keep int) {
 	}
 }
 
+// readDeepStacks takes the stacks of the threads that are held, and says which threads are to be stopped next.
 func (d *dispatcher) readDeepStacks(now time.Duration) {
+	for sample := d.nextStop(); sample != nil; sample = d.nextStop() {
+		d.takeDeep(sample)
+		d.stopper.Release(sample)
+	}
+	var watched []stop.Watched
 	for _, t := range d.deep.byTID {
 		if len(t.early) > 0 && now-t.early[0].Time > deepPatience {
 			d.releaseEarly(t, 0)
 		}
-		switch {
-		case t.owed.Weight == 0:
-		case now-t.owedFrom > max(deepPatience, 2*(t.nextStop-t.lastAt)) && now > t.nextStop+deepPatience:
+		if t.owed.Weight != 0 && now-t.owedFrom > max(deepPatience, 2*t.lastReach) && now > t.lastAt+t.lastReach+deepPatience {
 			d.settleDeep(t)
-		case now >= t.nextStop && t.history&1 != 0 && now-t.owed.Time < 4*d.config.Interval:
-			d.stopDeep(t)
-			return // the rings come first, and the map's order gives the others their turn
 		}
+		if t.owed.TID != 0 && now-t.owed.Time < deepPatience {
+			watched = append(watched, stop.Watched{Task: t.owed.Task})
+		}
+	}
+	d.watchDeep(watched)
+}
+
+func (d *dispatcher) watchDeep(threads []stop.Watched) {
+	if len(threads) > 0 && d.needStopper() != nil {
+		d.noteRefusal(d.needStopper().Error())
+		for _, t := range threads {
+			d.refuseStops(t.PID)
+		}
+	}
+	if d.stopper != nil {
+		slices.SortFunc(threads, func(a, b stop.Watched) int { return a.TID - b.TID })
+		d.stopper.Watch(max(d.config.Interval, leastStopSpacing), false, threads)
 	}
 }
 
-func (d *dispatcher) stopDeep(t *deepThread) {
-	task := t.owed.Task
-	if !d.mayStop(task.PID) {
-		d.endDeep(task.TID)
+func (d *dispatcher) takeDeep(sample *stop.Sample) {
+	if sample.Refusal != nil {
+		if d.noteRefusal("skink does not stop the program to read more, since " + stop.Reason(sample.Refusal)); sample.Lasting {
+			d.refuseStops(sample.PID)
+		}
 		return
 	}
-	var stack *event.Stack
-	var inCall bool
-	start := event.Now()
-	stopped := start
-	err := ptrace.Borrow(task, func(s *event.Snapshot) {
-		stopped, inCall = event.Now(), s.InCall
-		// Only until now: once it is let go, the thread may fall asleep by itself.
-		d.ledger.Held(task.TID, start, stopped)
-		stack = d.unwindIfDeep(s)
-	})
-	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
-		d.refuseStops(task.PID, err.Error())
-	}
-	// Time that the thread spent waiting for a CPU on which to stop is not our doing.
-	end := event.Now()
-	pause := stopSpacing * (end - stopped + min(stopped-start, time.Millisecond))
-	t.nextStop = end + pause/2 + rand.N(pause+1) // at random, so as not to beat with the program
-
+	d.ledger.Held(sample.TID, sample.At, sample.Stopped)
 	// Where ticks in the kernel are dropped, none of those that are owed was in a call.
-	if err == nil && stack != nil && (d.inKernel || !inCall) {
-		t.last, t.lastLeaf, t.lastAt = stack.Clone(), "", stopped
-		if inCall {
-			t.lastLeaf = event.Kernel
-		}
-		d.handler.Sample(event.Sample{Time: t.owed.Time, Task: task, Weight: t.owed.Weight, Stack: t.last, Leaf: t.lastLeaf})
-		t.owed.Weight, t.lastReach = 0, t.nextStop-end+deepGrace
+	if sample.Arch == arch.Unknown || sample.InCall && !d.inKernel {
+		return
 	}
+	if sample.Stopped > d.drained {
+		d.catchUp()
+	}
+	t := d.deep.byTID[sample.TID]
+	if t == nil || t.owed.TID == 0 || d.paused {
+		return
+	}
+	stack := d.unwindIfDeep(&sample.Snapshot)
+	if !d.stopper.Release(sample) || stack == nil {
+		return
+	}
+	t.last, t.lastLeaf, t.lastAt = stack.Clone(), "", sample.At
+	if sample.InCall {
+		t.lastLeaf = event.Kernel
+	}
+	if t.owed.Weight != 0 {
+		d.handler.Sample(event.Sample{Time: t.owed.Time, Task: sample.Task, Weight: t.owed.Weight, Stack: t.last, Leaf: t.lastLeaf})
+	}
+	t.owed.Weight, t.lastReach = 0, stop.Pause(sample.Resumed-sample.At)+deepGrace
 }
 
 // unwindIfDeep returns nil for a stack that the kernel's copy would have held, since such stacks have their own ticks.
@@ -169,21 +182,17 @@ func (d *dispatcher) unwindIfDeep(s *event.Snapshot) *event.Stack {
 	return nil
 }
 
-func (d *dispatcher) mayStop(pid int) bool {
-	if _, known := d.deep.mayStop[pid]; !known {
-		d.deep.mayStop[pid] = true
-		if d.config.NoStops {
-			d.refuseStops(pid, "--sampler perf never stops a thread to read more")
-		} else if err := ptrace.Borrowable(pid); err != nil {
-			d.refuseStops(pid, "skink does not stop the program to read more, since "+err.Error())
-		}
-	}
-	return d.deep.mayStop[pid]
+func (d *dispatcher) noteRefusal(why string) {
+	d.handler.Note("Some stacks were deeper than the kernel copies, or on another stack, and stay incomplete: " + why + ".")
 }
 
-func (d *dispatcher) refuseStops(pid int, why string) {
-	d.deep.mayStop[pid] = false
-	d.handler.Note("Some stacks were deeper than the kernel copies, or on another stack, and stay incomplete: " + why + ".")
+func (d *dispatcher) refuseStops(pid int) {
+	d.deep.refused[pid] = true
+	for tid, t := range d.deep.byTID {
+		if t.owed.PID == pid {
+			d.endDeep(tid)
+		}
+	}
 }
 
 // settleDeep charges the ticks for which no further stop is coming.
@@ -203,7 +212,7 @@ func (d *dispatcher) settleDeep(t *deepThread) {
 func (d *dispatcher) forgetDeep(task event.Task) {
 	d.endDeep(task.TID)
 	if task.TID == task.PID {
-		delete(d.deep.mayStop, task.PID)
+		delete(d.deep.refused, task.PID)
 	}
 }
 
@@ -219,4 +228,5 @@ func (d *dispatcher) flushDeep() {
 	for tid := range d.deep.byTID {
 		d.endDeep(tid)
 	}
+	d.watchDeep(nil)
 }

@@ -7,12 +7,12 @@ import (
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
-	"github.com/skink-profiler/skink/internal/source/ptrace"
+	"github.com/skink-profiler/skink/internal/source/stop"
 )
 
 // leafSleeper is a thread on ARM whose wait cannot be unwound from outside.
 type leafSleeper struct {
-	ptrace.Roused
+	stop.Roused
 	task  event.Task
 	nap   peek.Nap
 	since time.Duration
@@ -56,11 +56,11 @@ func (d *dispatcher) rouseSleeper(now time.Duration) (done bool) {
 		l.since = 0
 		start := event.Now()
 		if call, err := peek.ReadCall(l.task.TID); err != nil || l.nap != (peek.Nap{Call: call, Slices: peek.Slices(l.task.TID)}) ||
-			ptrace.Borrowable(l.task.PID) != nil {
+			d.needStopper() != nil {
 			continue
 		}
 		held := func() { d.ledger.Held(l.task.TID, start, event.Now()) }
-		if stack := l.Rouse(l.task, l.nap, d.handler, held); stack != nil {
+		if stack := l.Rouse(d.stopper, l.task, l.nap, d.handler, held); stack != nil {
 			d.ledger.Found(l.task.TID, stack, start)
 		}
 		s.paidUntil += sleeperShare * (event.Now() - start)

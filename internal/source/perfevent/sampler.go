@@ -31,6 +31,7 @@ type Config struct {
 // Sampler is a set of rings and the events that fill them.
 type Sampler struct {
 	merger
+	stops
 	config   Config
 	trigger  trigger
 	inKernel bool // whether events in the kernel may be sampled
@@ -91,8 +92,8 @@ func (s *Sampler) Describe(meta *profile.Meta) {
 // A thread of ours opens dormant events on itself and forks. The child inherits
 // them and its exec wakes them, so nothing has to be stopped.
 func (s *Sampler) Launch(cmd *launch.Command) error {
-	err := cmd.Start(func() error {
-		s.launcher = unix.Gettid()
+	err := s.startCommand(cmd, func(tid int) error {
+		s.launcher = tid
 		return s.follow(s.launcher, unix.PerfBitDisabled|unix.PerfBitEnableOnExec)
 	})
 	if err != nil {
@@ -100,7 +101,6 @@ func (s *Sampler) Launch(cmd *launch.Command) error {
 	}
 	s.command = cmd
 	s.cutOff[cmd.PID] = true // until its exec is announced
-	go cmd.Reap()
 	return nil
 }
 
@@ -165,6 +165,7 @@ func (s *Sampler) SetPaused(paused bool) {
 
 // Close ends the sampling. The target runs on.
 func (s *Sampler) Close() {
+	s.closeStopper()
 	for _, c := range s.counters {
 		_ = unix.Close(c.fd)
 	}

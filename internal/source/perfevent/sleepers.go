@@ -9,7 +9,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
-	"github.com/skink-profiler/skink/internal/source/ptrace"
+	"github.com/skink-profiler/skink/internal/source/stop"
 )
 
 const (
@@ -71,7 +71,7 @@ func (d *dispatcher) readSleeper(task event.Task) (*event.Stack, error) {
 	s := &d.sleepers
 	s.reader.Snapshot(task, call, &s.snapshot)
 	stack := d.handler.Unwind(&s.snapshot)
-	if ptrace.WantsRegisters(call.Arch(), stack) {
+	if stop.WantsRegisters(call.Arch(), stack) {
 		return d.completeSleeper(task, call, stack), nil
 	}
 	return stack, nil

@@ -15,11 +15,12 @@ import (
 // kernel's counters are exact then. What they do not cover, it spent blocked.
 type account struct {
 	settledAt time.Duration
-	base      counters // at that time
-	switches  int64    // voluntary ones that are accounted for
+	base      procfs.Counters // at that time
+	held      time.Duration   // in stops since then
+	switches  int64           // voluntary ones that are accounted for
 
 	// Time that has not been emitted yet.
-	owed       time.Duration // on a CPU
+	owed       time.Duration // on a CPU; below 0 if samples have stood for more than it ran
 	runnable   time.Duration
 	shortWaits time.Duration
 	doubtful   time.Duration // too little to be worth asking what it was
@@ -30,26 +31,25 @@ type account struct {
 
 // wait is the wait in which a thread was found at the last settlement.
 type wait struct {
-	site
-	stack  event.Stack
-	since  time.Duration // when it was found
+	stack  *event.Stack  // nil if it may not be read
 	seenAt time.Duration // the last look at which it went on
 	leftAt time.Duration // the first at which it had ended, or 0
 	from   time.Duration // the start of the part that has not been emitted
-	queued time.Duration // from its end until the thread had a CPU, if that is known
+	// entitled is how much more than it has been given its share of the looks would justify.
+	entitled time.Duration
+	queued   time.Duration // from its end until the thread had a CPU, if that is known
 }
 
 // noteWakeUp notes how long a wait's end was delayed. After a second turn on a CPU, the counters include later delays.
-func (t *thread) noteWakeUp(c counters) {
-	if t.waiting && c.slices == t.base.slices+1 {
-		t.wait.queued = c.delay - t.base.delay
+func (t *thread) noteWakeUp(c procfs.Counters) {
+	if t.waiting && c.Slices == t.base.Slices+1 {
+		t.wait.queued = c.Delay - t.base.Delay
 	}
 }
 
 // startAccount leaves out the thread's past.
 func (t *thread) startAccount(s *Sampler) {
 	t.settledAt, t.base, t.switches = event.Now(), s.count(t), t.voluntarySwitches()
-	t.waryUntil = t.base.run + warySpan
 }
 
 func (t *thread) voluntarySwitches() int64 {
@@ -57,8 +57,8 @@ func (t *thread) voluntarySwitches() int64 {
 }
 
 // settle brings the account up to now. It ends the last wait, and starts one if the thread is blocked.
-func (s *Sampler) settle(t *thread, now time.Duration, c counters, blocked bool) {
-	run, delay, slices := max(c.run-t.base.run, 0), max(c.delay-t.base.delay, 0), c.slices-t.base.slices
+func (s *Sampler) settle(t *thread, now time.Duration, c procfs.Counters, blocked bool) {
+	run, delay, slices := max(c.Run-t.base.Run, 0), max(c.Delay-t.base.Delay, 0), c.Slices-t.base.Slices
 	t.noteWakeUp(c)
 	t.owed += run
 	t.runnable += delay
@@ -66,6 +66,8 @@ func (s *Sampler) settle(t *thread, now time.Duration, c counters, blocked bool)
 		t.switches++
 	}
 	rest := max(now-t.settledAt-run-delay, 0)
+	held := min(t.held, rest)
+	t.runnable, t.held, rest = t.runnable+held, 0, rest-held
 
 	// The last wait ended between two looks, and the next began between two.
 	var known, tailRoom, headRoom time.Duration
@@ -85,12 +87,28 @@ func (s *Sampler) settle(t *thread, now time.Duration, c counters, blocked bool)
 		rest = ends + s.placeMissedWaits(t, now, rest-ends)
 	}
 	ends = min(rest, room)
-	t.runnable += rest - ends // held in a stop, or the CPU was taken by an interrupt or a hypervisor
+	t.runnable += rest - ends // the CPU was taken by an interrupt or a hypervisor
 	tail := time.Duration(float64(ends) * float64(tailRoom) / float64(max(room, 1)))
 
+	t.wait.entitled -= tail
 	s.endWait(t, t.settledAt+known+tail)
 	t.settledAt, t.base, t.waiting = now, c, blocked
 	t.wait.from, t.wait.seenAt, t.wait.leftAt = now-(ends-tail), now, 0
+	t.wait.entitled = -(ends - tail)
+}
+
+// catchUp counts the CPU time of a thread that runs on with no stop, and so has no exact counters.
+func (s *Sampler) catchUp(t *thread, now time.Duration, c procfs.Counters) {
+	const patience = 20 * time.Millisecond
+	switch run := c.Run - t.base.Run; {
+	case run < max(patience, 4*s.config.Interval):
+		return
+	case t.waiting:
+		s.settle(t, now, c, false)
+	default:
+		t.owed, t.base.Run, t.settledAt = t.owed+run, c.Run, min(t.settledAt+run, now)
+	}
+	s.drainExcess(t, now)
 }
 
 // placeMissedWaits counts time off the CPU as waits that no look found, if there were any. If not, it returns the time.
@@ -121,16 +139,23 @@ func (s *Sampler) emit(t *thread, sample event.Sample) {
 
 func (s *Sampler) emitWait(t *thread, until time.Duration) {
 	if t.waiting && until > t.wait.from {
-		s.emit(t, event.Sample{Time: until, Weight: until - t.wait.from, State: profile.Blocked, Stack: &t.wait.stack})
+		sample := event.Sample{Time: until, Weight: until - t.wait.from, State: profile.Blocked, Stack: t.wait.stack}
+		if sample.Stack == nil {
+			sample.Leaf = event.UnseenWaits
+		}
+		s.emit(t, sample)
 		t.wait.from = until
 	}
 }
 
 func (s *Sampler) endWait(t *thread, at time.Duration) {
 	if t.waiting {
+		// Looks come at random, so they find short waits in proportion to their length, and those stand for the ones that they miss.
+		missed := min(max(t.wait.entitled, 0), t.shortWaits)
+		t.wait.from, t.shortWaits = t.wait.from-missed, t.shortWaits-missed
 		s.emitWait(t, at)
 		if queued := min(t.wait.queued, t.runnable); queued >= s.config.Interval {
-			s.emitRunnable(t, at+queued, queued, &t.wait.stack)
+			s.emitRunnable(t, at+queued, queued, t.wait.stack)
 		}
 		t.waiting, t.wait.queued = false, 0
 	}
@@ -158,36 +183,38 @@ func (s *Sampler) emitRunnable(t *thread, at, length time.Duration, stack *event
 	t.runnable -= length
 }
 
-// drainExcess emits the time that no sample will claim. Looks find short bursts
-// of work only by chance, so some CPU time is kept for the next that is found.
+// drainExcess emits the time that no sample will claim. Short bursts of work and short
+// waits are found only by chance, so some of their time is kept for the next that is found.
 func (s *Sampler) drainExcess(t *thread, now time.Duration) {
 	const keptSamples = 8
-	if kept := keptSamples * s.period(t); t.owed > 2*kept {
+	if kept := keptSamples * max(s.config.Interval, t.span); t.owed > 2*kept {
 		s.emit(t, event.Sample{Time: now, Weight: t.owed - kept, Leaf: event.Unsampled})
 		t.owed = kept
 	}
 	s.drainRunnable(t, now, nil, s.config.Interval)
-	if t.shortWaits >= s.config.Interval {
-		s.drainShortWaits(t, now)
+	if kept := keptSamples * s.lookPeriod(); t.shortWaits > 2*kept {
+		s.drainShortWaits(t, now, kept)
 	}
 }
 
-func (s *Sampler) drainShortWaits(t *thread, now time.Duration) {
-	s.emit(t, event.Sample{Time: now, Weight: t.shortWaits, State: profile.Blocked, Leaf: event.ShortWaits})
-	t.shortWaits = 0
+func (s *Sampler) drainShortWaits(t *thread, now, kept time.Duration) {
+	s.emit(t, event.Sample{Time: now, Weight: t.shortWaits - kept, State: profile.Blocked, Leaf: event.ShortWaits})
+	t.shortWaits = kept
 }
 
 // drain emits all that the account holds.
 func (s *Sampler) drain(t *thread, now time.Duration) {
-	s.drainShortWaits(t, now)
+	s.drainShortWaits(t, now, 0)
 	s.drainRunnable(t, now, nil, 0)
+	// The short threads that a tick has found have stood for those that none did.
+	s.overdrawn, t.owed = max(s.overdrawn-t.owed, 0), t.owed-s.overdrawn
 	s.emit(t, event.Sample{Time: now, Weight: t.owed, Leaf: event.Unsampled})
 	t.owed = 0
 }
 
 // flush emits a thread's time up to now, whatever it is doing.
 func (s *Sampler) flush(t *thread, now time.Duration) {
-	if c := s.count(t); t.waiting && c.slices == t.base.slices {
+	if c := s.count(t); t.waiting && c.Slices == t.base.Slices {
 		t.wait.seenAt = now
 		s.emitWait(t, now)
 	} else {
@@ -200,8 +227,8 @@ func (s *Sampler) flush(t *thread, now time.Duration) {
 
 func (s *Sampler) flushAll() {
 	for _, t := range s.threads {
-		now := event.Now()
-		s.rename(t, now)
-		s.flush(t, now)
+		if _, alive := s.identify(t); alive {
+			s.flush(t, event.Now())
+		}
 	}
 }

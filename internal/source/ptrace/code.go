@@ -6,24 +6,25 @@ import (
 	"bytes"
 	"errors"
 	"hash/maphash"
-	"path"
 	"strings"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 // code is what the handler has been told of a process's executable memory.
 // Nothing announces a change, so each walk asks for a cheap signature first.
 type code struct {
-	file      procFile // its maps
-	noQuery   bool     // the kernel is older than 6.11
+	file      procfs.File // its maps
+	noQuery   bool        // the kernel is older than 6.11
 	signature uint64
 	announced map[procfs.Mapping]int64 // with the version of each file
 	calmFrom  time.Duration
+	shrankAt  time.Duration // when some was last found to have gone
 }
 
 // inFlux reports whether the code has changed lately, and so is better checked before a thread is resumed.
@@ -31,16 +32,16 @@ func (c *code) inFlux(now time.Duration) bool {
 	return c.announced == nil || now < c.calmFrom
 }
 
-// refreshCode announces new mappings, and reports whether any has gone.
-func (s *Sampler) refreshCode(t *thread, now time.Duration) (unmapped bool) {
+// refreshCode announces new mappings.
+func (s *Sampler) refreshCode(t *thread, now time.Duration) {
 	c := &t.process.code
 	signature, ok := s.signature(t)
 	if rewritten := c.forgetRewritten(); c.announced != nil && (!ok || signature == c.signature && !rewritten) {
-		return false
+		return
 	}
 	mappings, _ := procfs.Maps(t.TID)
 	if len(mappings) == 0 {
-		return false // it is exiting
+		return // it is exiting
 	}
 	current, kept := map[procfs.Mapping]int64{}, 0
 	for _, m := range mappings {
@@ -56,14 +57,11 @@ func (s *Sampler) refreshCode(t *thread, now time.Duration) (unmapped bool) {
 		}
 		current[key] = versionOf(m)
 		s.handler.Map(m.Event(now, t.Task))
-		if sanitizerLibrary.MatchString(path.Base(m.Path)) {
-			s.handler.Note("LeakSanitizer fails under the ptrace sampler. Set LSAN_OPTIONS=detect_leaks=0, or use perf events.")
-		}
 	}
 	// Only code that goes can spoil a copy. Code that comes is a sign of a young process, which may soon be gone.
 	const afterUnmapping, afterMapping = 200 * time.Millisecond, 10 * time.Millisecond
-	if unmapped = kept < len(c.announced); unmapped {
-		c.calmFrom = now + afterUnmapping
+	if kept < len(c.announced) {
+		c.calmFrom, c.shrankAt = now+afterUnmapping, event.Now()
 	} else if kept < len(current) {
 		c.calmFrom = max(c.calmFrom, now+afterMapping)
 	}
@@ -72,7 +70,6 @@ func (s *Sampler) refreshCode(t *thread, now time.Duration) (unmapped bool) {
 	if after, _ := s.signature(t); after != signature {
 		c.signature = 0
 	}
-	return unmapped
 }
 
 // Versions of a mapped file, besides the times at which it was written.
@@ -106,15 +103,15 @@ var signatureSeed = maphash.MakeSeed()
 // signature returns a number that changes whenever the process may be running other code.
 func (s *Sampler) signature(t *thread) (uint64, bool) {
 	if c := &t.process.code; !c.noQuery {
-		if c.file.open(t.TID, "maps") != nil {
+		if c.file.Open(t.TID, "maps") != nil {
 			return 0, false
 		}
-		signature, err := queryCode(c.file, s.files.text[:])
+		signature, err := queryCode(c.file, s.room[:])
 		if err == nil {
-			s.files.release(&c.file)
+			c.file.Release()
 			return signature, true
 		}
-		c.file.close() // the thread through which it was opened may have ended
+		c.file.Close() // the thread through which it was opened may have ended
 		c.noQuery = !errors.Is(err, unix.ESRCH)
 	}
 	return s.faultSignature(t)
@@ -122,9 +119,9 @@ func (s *Sampler) signature(t *thread) (uint64, bool) {
 
 // faultSignature rests on the fact that newly mapped code cannot run without a page fault.
 func (s *Sampler) faultSignature(t *thread) (uint64, bool) {
-	var file procFile
-	defer file.close()
-	text, err := s.files.read(&file, t.PID, "stat")
+	var file procfs.File
+	defer file.Close()
+	text, err := file.Read(t.PID, "stat", &s.room)
 	const minorFaults, majorFaults = 7, 9 // counted from the field after the name
 	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
 	if err != nil || len(fields) <= majorFaults {
@@ -142,7 +139,7 @@ type mapQuery struct {
 }
 
 // queryCode hashes the executable mappings, without the kernel's having to format all the others.
-func queryCode(maps procFile, name []byte) (uint64, error) {
+func queryCode(maps procfs.File, name []byte) (uint64, error) {
 	const (
 		procmapQuery   = 0xc0686611 // _IOWR('f', 17, struct procmap_query)
 		nextExecutable = 0x04 | 0x10

@@ -1,6 +1,5 @@
-// Package ptrace samples by stopping threads, where perf events are denied or copy too little of a stack.
+// Package ptrace samples by looking at threads through /proc and by stopping them, where perf events are denied.
 //
-// It owns all tracing: following threads and children, passing their signals
-// on, and repairing the system calls that a stop interrupts. A thread that
-// waits is never stopped; package peek reads it. docs/ptrace.md has the design.
+// It owns the finding of threads and the account of their time. A thread that waits is read from
+// outside by package peek, and one that runs is stopped by package stop. docs/ptrace.md has the design.
 package ptrace

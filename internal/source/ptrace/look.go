@@ -8,23 +8,16 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/source/peek"
+	"github.com/skink-profiler/skink/internal/source/stop"
+	"github.com/skink-profiler/skink/internal/source/stop/tracer"
 )
 
-const (
-	// A stop cuts a large write short, and /proc shows a thread that is filling
-	// a pipe as running. So for this much of its CPU time, a new thread is spared
-	// just after it wakes, and one that has made such a write unless it is busy.
-	warySpan = 16 * time.Millisecond
-	// A thread is busy once it has run this long without a switch, which is longer than it takes to fill a pipe.
-	busyRun = 750 * time.Microsecond
-	// One sample stands for no more than this beyond its period, however late the tracer was.
-	maxLateness = 50 * time.Millisecond
-)
+// A thread's waits are read less often if that takes more than one part in this many of skink's time.
+const walkShare = 4
 
 // watch is the state of the looks at a thread, which do not disturb it.
 type watch struct {
@@ -33,26 +26,21 @@ type watch struct {
 	resting  bool
 	unseen   bool // it may be waiting without having run since its account was settled
 
-	// A sample stands for the span since the last look at which one could have been taken.
-	spanStart, span time.Duration
-	stopping        bool
-	nextWalk        time.Duration // of a wait
-
-	waryUntil  time.Duration // of its CPU time
-	writesMuch bool
-	slice      counters // at the first look in its latest turn on a CPU
-	slowStops  int      // in a row; it may share the tracer's CPU, and then spinning only delays it
-	passedOver int      // stops in a row that were not used as samples
+	tracedAt   time.Duration    // since when it has been in one stop for a tracer, or 0
+	walkCosts  [2]time.Duration // of its last two waits; one alone may have been preempted
+	nextWalk   time.Duration
+	passedOver time.Duration // the spans of the looks that found it waiting before then
 }
 
-// lookAtWatched reports whether any of the threads has run.
-func (s *Sampler) lookAtWatched() (active bool) {
-	start := event.Now()
+func (s *Sampler) lookAtWatched() {
+	const between = 32
 	// Looks can add threads, which can wait for the next round.
 	for i := range len(s.watched) {
 		if t := s.watched[i]; !t.gone {
 			s.look(t)
-			active = active || t.activeAt >= start
+		}
+		if i%between == between-1 {
+			s.takeSamples() // a thread may be held meanwhile
 		}
 	}
 	now, patience := event.Now(), s.restAfter()
@@ -63,138 +51,106 @@ func (s *Sampler) lookAtWatched() (active bool) {
 		}
 		return t.gone || t.resting
 	})
-	return active
 }
 
-func (s *Sampler) period(t *thread) time.Duration { return max(s.config.Interval, t.pause()) }
-
-// look finds out what a thread is doing, and starts a sample or a wait.
+// look finds out what a thread is doing, and starts a wait if it is in one.
 func (s *Sampler) look(t *thread) {
 	now, c := event.Now(), s.count(t)
-	due := now-t.spanStart >= s.period(t)-min(s.config.Interval, maxLookPeriod)*3/4
-	if c.slices == t.base.slices && !t.unseen {
-		t.wait.seenAt = now
-	} else {
-		t.activeAt = now
-		if t.wait.leftAt == 0 {
-			t.wait.leftAt = now
-		}
-		t.noteWakeUp(c)
-		newTurn := c.slices > t.slice.slices
-		if newTurn {
-			t.slice = c
-		}
-		call, err := s.readCall(t)
-		switch {
-		case !errors.Is(err, peek.ErrRunning):
-			s.lookAtWait(t, c, call, err)
-		case !due || s.paused || t.stopping || s.retries[t] != nil:
-		case c.run < t.waryUntil && (t.waiting && newTurn || t.writesMuch && c.run-t.slice.run < busyRun):
-			due = false
-		default:
-			t.span = min(max(now-t.spanStart, s.config.Interval), s.period(t)+s.lookPeriod()+maxLateness)
-			t.spanStart, t.lookedAt = now, now
-			s.interrupt(t)
-			return
-		}
+	if t.waiting && c.Slices == t.base.Slices && !t.unseen && !t.vanished {
+		t.wait.seenAt, t.lookedAt = now, now
+		return
+	}
+	if t.activeAt = now; t.wait.leftAt == 0 {
+		t.wait.leftAt = now
+	}
+	t.noteWakeUp(c)
+	switch stat, alive := s.identify(t); {
+	case !alive:
+		return
+	case stat.State == 'R' || stat.Loading || stat.Exiting:
+		t.tracedAt = 0
+		s.catchUp(t, now, t.latest)
+	case !t.isInOwnStop(stat, now):
+		s.lookAtWait(t, t.latest)
 	}
 	t.lookedAt = max(t.lookedAt, now)
-	if due {
-		t.spanStart = now
-	}
 }
 
-func (t *thread) noteCall(c call, fragile bool) {
-	if fragile && c.isLargeWrite() {
-		t.waryUntil, t.writesMuch = t.latest.run+warySpan, true
-	}
-}
-
-func (s *Sampler) readCall(t *thread) (peek.Call, error) {
-	text, err := s.files.read(&t.syscall, t.TID, "syscall")
-	if err != nil {
-		return peek.Call{}, err
-	}
-	return peek.ParseCall(text)
-}
-
-func (s *Sampler) setStopping(t *thread, stopping bool) {
+// isInOwnStop tells a stop of skink's, which is brief, from one of a debugger.
+func (t *thread) isInOwnStop(stat procfs.Stat, now time.Duration) bool {
+	const longestStop = 250 * time.Millisecond
 	switch {
-	case stopping && !t.stopping:
-		s.stopping++
-	case t.stopping && !stopping:
-		s.stopping--
+	case stat.State != 't':
+		t.tracedAt = 0
+	case t.tracedAt == 0:
+		t.tracedAt = now
 	}
-	t.stopping = stopping
+	return t.tracedAt != 0 && now-t.tracedAt < longestStop
 }
 
-// interrupt asks a running thread to stop. One that has no CPU stops when it gets one.
-func (s *Sampler) interrupt(t *thread) {
-	if request(unix.PTRACE_INTERRUPT, t.TID, 0) != nil {
+// lookAtWait reads the stack of a thread that was found blocked.
+func (s *Sampler) lookAtWait(t *thread, before procfs.Counters) {
+	start := event.Now()
+	span := min(start-t.lookedAt, 2*s.lookPeriod())
+	if start < t.nextWalk {
+		t.passedOver += span
 		return
 	}
-	s.setStopping(t, true)
-	const tries, retryEvery = 3, 8
-	var n news
-	if (t.slowStops < tries || t.slowStops%retryEvery == 0) && n.spin(t.TID) {
-		t.slowStops = 0
-		s.handle(&n)
-	} else {
-		t.slowStops++
+	text, err := t.files.Syscall(&s.room)
+	if errors.Is(err, fs.ErrPermission) {
+		s.handler.Note("A process made itself undumpable or changed its user, which hides its stacks. Run skink as root to see them.")
+		s.startWait(t, start, s.count(t), span, nil)
+		return
 	}
-	if s.stopping > 0 {
-		s.serve(anyTracee) // it should not have to wait for the end of the round
+	call, err := peek.ParseCall(text)
+	if err != nil || tracer.IsExec(call.Arch(), call.Number) { // the registers may be the old program's, and the memory the new one's
+		return
 	}
-}
-
-// lookAtWait reads the stack of a thread that was found blocked, or could not be asked.
-func (s *Sampler) lookAtWait(t *thread, before counters, call peek.Call, failure error) {
-	if s.serve(t.TID) {
-		return // it was a stop or an end
+	nap := peek.Nap{Call: call, Slices: before.Slices}
+	stack, found := t.roused.Stack(nap), start
+	if stack == nil {
+		stack, found = s.walkWait(t, call, before)
 	}
-	if failure != nil || call.PC == 0 || call.Number < 0 {
-		// The end of a main thread is not reported before that of the others.
-		if id, err := procfs.Identify(t.TID); err == nil && id.Exited && len(t.process.threads) > 1 {
-			s.exit(t)
-			return
+	cost := event.Now() - start
+	t.walkCosts, t.nextWalk = [2]time.Duration{cost, t.walkCosts[0]}, start+min(cost, t.walkCosts[0])*walkShare
+	if stack == nil {
+		return
+	}
+	s.startWait(t, found, before, span, stack.Clone())
+	if stop.WantsRegisters(call.Arch(), stack) && !s.paused {
+		if whole := t.roused.Rouse(s.stopper, t.Task, nap, s.handler, func() {}); whole != nil {
+			t.wait.stack = whole
 		}
 	}
-	if errors.Is(failure, fs.ErrPermission) {
-		s.handler.Note("A process made itself undumpable or changed its user, which hides its stacks. Run skink as root to see them.")
-		s.flush(t, event.Now())
-	}
-	start := event.Now()
-	if failure != nil || start < t.nextWalk {
-		return
-	}
+}
+
+// walkWait returns the stack and a time at which the thread was in the wait, or nil if it has run and the stack may be a mixture.
+func (s *Sampler) walkWait(t *thread, call peek.Call, before procfs.Counters) (*event.Stack, time.Duration) {
 	s.reader.Snapshot(t.Task, call, &s.snapshot)
-	if isExec(s.snapshot.Arch, call.Number) {
-		return // the registers may be the old program's, and the memory the new one's
+	found := event.Now()
+	if s.count(t) != before {
+		return nil, 0
 	}
-	t.noteCall(findCall(t.Task, s.snapshot.Arch, call.Number, call.Args))
-	s.refreshCode(t, start)
-	nap := peek.Nap{Call: call, Slices: before.slices}
-	stack, lacking := t.roused.Stack(nap), false
-	if stack == nil {
-		stack = s.handler.Unwind(&s.snapshot)
-		lacking = WantsRegisters(call.Arch(), stack)
+	// A short wait may be over by the end of the walk, which matters only if that has read more.
+	readMore, more := false, s.snapshot.Memory.More
+	s.snapshot.Memory.More = func(a addr.Runtime, buf []byte) bool {
+		readMore = true
+		return more != nil && more(a, buf)
 	}
-	now, after := event.Now(), s.count(t)
-	t.noteCost((now - start) * walkShare)
-	t.nextWalk = start + t.pause()
-	if after.slices != before.slices {
-		return // it has run, so the stack may be a mixture
+	s.refreshCode(t, found)
+	stack := s.handler.Unwind(&s.snapshot)
+	if (readMore || t.process.shrankAt > found) && s.count(t) != before {
+		return nil, 0
 	}
-	if !t.unseen {
-		t.rightfulEINTR = site{}
-	}
+	return stack, found
+}
+
+// startWait takes a nil stack for a wait that may not be read.
+func (s *Sampler) startWait(t *thread, now time.Duration, c procfs.Counters, span time.Duration, stack *event.Stack) {
 	t.unseen = false
-	s.settle(t, now, after, true)
-	t.lookedAt, t.wait.since, t.wait.site = now, start, site{call.PC, call.SP}
-	t.wait.stack = *stack.Clone()
+	s.settle(t, now, c, true)
+	span, t.passedOver = span+t.passedOver, 0
+	t.lookedAt, t.wait.stack = now, stack
+	t.wait.entitled += span + span/8 // a little more lets the account catch up
 	s.drainExcess(t, now)
-	s.renameIfDue(t, now)
-	if lacking {
-		s.rouse(t, nap)
-	}
 }

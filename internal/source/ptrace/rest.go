@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 const (
@@ -56,30 +55,29 @@ func (s *Sampler) wake(t *thread) {
 	}
 	t.resting = false
 	t.wait.seenAt = max(t.wait.seenAt, p.quietAt)
-	t.lookedAt, t.spanStart = t.wait.seenAt, t.wait.seenAt
+	t.lookedAt = t.wait.seenAt
 	s.watched = append(s.watched, t)
 }
 
 // sweep wakes the resting threads that have run, and returns the time until the next sweep.
-// It was quiet if no thread of their processes has run.
-func (s *Sampler) sweep() (period time.Duration, quiet bool) {
+func (s *Sampler) sweep() time.Duration {
 	start, quiet := event.Now(), true
 	for _, p := range s.processes {
 		if len(p.resting) == 0 {
 			continue
 		}
 		now := event.Now()
-		if clock := cpuClock(p.pid); clock != p.clock || clock == 0 {
+		if clock := procfs.ProcessClock(p.pid); clock != p.clock || clock == 0 {
 			p.clock, quiet = clock, false
 			s.findRunners(p, now)
 		}
 		p.quietAt = now
 	}
-	period = (event.Now() - start) * sweepShare
+	period := (event.Now() - start) * sweepShare
 	if quiet {
 		period = time.Duration(len(s.threads)-len(s.watched)) * quietAllowance
 	}
-	return min(max(period, minSweepPeriod), maxSweepPeriod), quiet
+	return min(max(period, minSweepPeriod), maxSweepPeriod)
 }
 
 func (s *Sampler) findRunners(p *process, now time.Duration) {
@@ -93,17 +91,9 @@ func (s *Sampler) findRunners(p *process, now time.Duration) {
 		if !all && p.counted >= p.clock {
 			return
 		}
-		if t := p.resting[i]; s.count(t).slices != t.base.slices {
+		if t := p.resting[i]; s.count(t).Slices != t.base.Slices || t.vanished {
 			s.wake(t)
 		}
 	}
 	p.counted, p.sweptAt = p.clock, now // the difference belongs to threads that have ended
-}
-
-// cpuClock returns the CPU time of a whole process, or 0 if that is not known.
-func cpuClock(pid int) time.Duration {
-	const schedulerClock = 2 // as clock_getcpuclockid makes it
-	var ts unix.Timespec
-	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts)
-	return time.Duration(ts.Nano())
 }

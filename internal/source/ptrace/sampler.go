@@ -4,7 +4,6 @@ package ptrace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -15,7 +14,9 @@ import (
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/launch"
 	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/cputotal"
 	"github.com/skink-profiler/skink/internal/source/peek"
+	"github.com/skink-profiler/skink/internal/source/stop"
 )
 
 const (
@@ -25,7 +26,6 @@ const (
 	maxLookPeriod = event.LongWait * 2 / 5
 	// With very many active threads, looks are spread out to this much for each.
 	lookAllowance = 10 * time.Microsecond
-	crowd         = 100 // threads
 )
 
 // Config says how to sample.
@@ -33,61 +33,76 @@ type Config struct {
 	Interval time.Duration
 }
 
-// Sampler follows processes with ptrace, and samples their threads.
+// Sampler follows processes through /proc, and samples their threads.
 type Sampler struct {
 	config  Config
-	tracer  *tracer // nil once it has let go
-	handler event.Handler
+	stopper *stop.Stopper // from Launch or Attach until Close
+	handler *cputotal.Handler
 
-	command  *launch.Command    // until it ends
-	existing []*procfs.Existing // attached, and not yet announced
-
+	family
+	endings
 	threads   map[int]*thread
 	processes map[int]*process
 	watched   []*thread // those that do not rest
-	retries   map[*thread]*retry
-	stopping  int // threads that were asked to stop, and have not yet
+	nominees  []stop.Watched
+	// overdrawn is how much more time the samples of ended threads stood for than those ran.
+	overdrawn time.Duration
 
 	paused, wantPaused bool
-	suspension         suspension
-	commandStopped     bool // by job control
 
-	files    files
+	room     procfs.Text
 	reader   peek.Reader
 	snapshot event.Snapshot
 }
 
 // Open prepares to sample. It fails if tracing is not possible at all.
 func Open(config Config) (*Sampler, error) {
-	if err := request(unix.PTRACE_SEIZE, 0, 0); !errors.Is(err, unix.ESRCH) {
-		return nil, fmt.Errorf("ptrace: %w: %s", err, forbiddenByPolicy)
+	if err := stop.Allowed(); err != nil {
+		return nil, err
 	}
 	if _, err := os.Stat("/proc/self/schedstat"); err != nil {
 		return nil, fmt.Errorf("cannot read threads' CPU time: %w; mount /proc, on a kernel built with CONFIG_SCHED_INFO", err)
 	}
-	return &Sampler{
-		config:    config,
-		tracer:    startTracer(),
-		threads:   map[int]*thread{},
-		processes: map[int]*process{},
-		retries:   map[*thread]*retry{},
-		files:     newFiles(),
-	}, nil
+	return &Sampler{config: config, threads: map[int]*thread{}, processes: map[int]*process{}}, nil
 }
 
-// Run delivers events to h until ctx is done or no thread is left, and then lets go of the threads.
+// Launch starts a command.
+func (s *Sampler) Launch(cmd *launch.Command) (err error) {
+	cmd.Adopts = true // or a daemon could not be told from the machine's other processes
+	s.births.Look(event.Now(), nil)
+	if s.stopper, err = stop.Launch(cmd, nil); err == nil {
+		s.noteCommand(cmd)
+	}
+	return err
+}
+
+// Attach follows running processes and their descendants.
+func (s *Sampler) Attach(pids []int) (err error) {
+	s.births.Look(event.Now(), nil)
+	if err = s.survey(pids); err == nil {
+		s.stopper, err = stop.Start()
+	}
+	return err
+}
+
+// Run delivers events to h until ctx is done or no thread is left. The caller is locked to its thread.
 func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
-	s.handler = h
-	s.suspension.hold()
-	defer s.suspension.release()
-	defer muteNews()()
-	s.tracer.do(func() {
-		s.announce()
-		s.loop(ctx)
-		s.finishStops()
-		s.flushAll()
-		h.Advance(event.Now())
-	})
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // a look that shared the timer of a wait would always find its end
+	config := cputotal.Config{Pending: s.pending}
+	if s.command != nil {
+		config.Command = s.command.PID
+	}
+	s.handler = cputotal.New(h, config)
+	s.announce()
+	s.loop(ctx)
+
+	s.stopper.Watch(s.config.Interval, false, nil)
+	s.takeSamples()
+	s.findNewborn()
+	s.flushAll()
+	s.settleCommand()
+	s.handler.Settle(event.Now())
+	s.handler.Advance(event.Now())
 	s.Close()
 	return nil
 }
@@ -97,67 +112,60 @@ func (s *Sampler) SetPaused(paused bool) { s.wantPaused = paused }
 
 // Close lets go of the threads, which run on.
 func (s *Sampler) Close() {
-	if s.tracer == nil {
+	if s.stopper == nil {
 		return
 	}
-	s.tracer.end()
-	s.tracer = nil
+	s.stopper.Close()
+	s.stopper = nil
+	s.births.Close()
 	for _, t := range s.threads {
 		s.forget(t)
 	}
 	if s.command != nil {
-		go s.command.Reap()
+		s.command.StopAdopting()
 	}
 }
 
 func (s *Sampler) loop(ctx context.Context) {
 	var nextLook, nextSweep, nextAdvance, nextPieces time.Duration
-	// Asking for news visits every tracee. But to have any, one must have run, which a look or a sweep notices.
-	mayHaveNews := true
-	for ctx.Err() == nil && len(s.threads) > 0 {
+	for ctx.Err() == nil && (len(s.threads) > 0 || s.findNewborn()) {
+		s.takeSamples()
 		now := event.Now()
 		if now >= nextAdvance-advancePeriod/3 { // early, to share a wake-up that is due anyway
 			nextAdvance = now + advancePeriod
 			s.advance(now)
 		}
 		if now >= nextSweep {
-			period, quiet := s.sweep()
-			nextSweep, mayHaveNews = now+period, mayHaveNews || !quiet
+			nextSweep = now + s.sweep()
 		}
 		if now >= nextLook && len(s.watched) > 0 {
 			nextLook = max(nextLook, now-s.lookPeriod()/2) + jitter(s.lookPeriod())
-			mayHaveNews = s.lookAtWatched() || mayHaveNews
+			s.findNewborn()
+			s.lookAtWatched()
 		}
 		if now >= nextPieces {
 			nextPieces = now + piecePeriod
 			s.emitPieces()
 		}
-		wake := s.expireCalls(min(nextAdvance, nextSweep))
+		s.nominate(now)
+		wake := min(nextAdvance, nextSweep)
 		if len(s.watched) > 0 {
 			wake = min(wake, nextLook)
 		}
-		if mayHaveNews = mayHaveNews && s.serve(anyTracee); !mayHaveNews {
-			mayHaveNews = s.sleep(wake - event.Now())
-		}
+		s.stopper.Await(wake - event.Now())
 	}
-}
-
-// sleep reports whether it is worth asking for news afterwards.
-func (s *Sampler) sleep(d time.Duration) bool {
-	expected := len(s.threads) < crowd || s.stopping > 0 || len(s.retries) > 0
-	if !expected && len(s.watched) == 0 && d > 2*minSweepPeriod {
-		time.Sleep(d) // Go takes a long nap for a busy goroutine, and wakes threads to preempt it
-		return false
-	}
-	return nap(d) || expected
 }
 
 func (s *Sampler) advance(now time.Duration) {
-	s.suspendWithCommand()
+	s.findNewborn()
 	s.handler.Advance(now)
 	if s.paused != s.wantPaused {
 		s.flushAll()
 		s.paused = s.wantPaused
+		s.handler.SetPaused(event.Now(), s.paused)
+	}
+	if s.stopper.Ended() {
+		s.handler.Note("skink's helper, " + launch.HelperName + ", was killed. CPU time has had no stacks since.")
 	}
 }
 
@@ -166,17 +174,12 @@ func (s *Sampler) lookPeriod() time.Duration {
 }
 
 // jitter keeps the looks from falling into step with a program that runs on a timer.
-func jitter(period time.Duration) time.Duration { return period*7/8 + rand.N(period/4+1) }
+func jitter(period time.Duration) time.Duration { return period*3/4 + rand.N(period/2+1) }
 
-// finishStops waits for the stops that are under way, since each may leave a call to repair.
-func (s *Sampler) finishStops() {
-	const patience = 250 * time.Millisecond
-	for start := event.Now(); event.Now()-start < patience; {
-		if !s.serve(anyTracee) {
-			if s.stopping == 0 {
-				return
-			}
-			nap(time.Millisecond)
-		}
+// pending returns the CPU time of a thread that has not been emitted yet.
+func (s *Sampler) pending(task event.Task) time.Duration {
+	if t := s.threads[task.TID]; t != nil {
+		return t.owed + t.latest.Run - t.base.Run
 	}
+	return 0
 }

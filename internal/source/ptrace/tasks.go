@@ -3,19 +3,19 @@
 package ptrace
 
 import (
-	"strings"
-	"syscall"
+	"maps"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/stop"
 )
 
 type process struct {
-	pid     int
-	threads map[int]*thread
+	pid        int
+	threads    map[int]*thread
+	image      uint64 // as in procfs.Stat; 0 until it is known
+	beforeExec bool
 	code
 	rest
 }
@@ -23,147 +23,146 @@ type process struct {
 type thread struct {
 	event.Task
 	process *process
-	gone    bool
-
 	name    string
-	namedAt time.Duration
+	// A thread has vanished once its files have, and is gone once that has been announced.
+	vanished, gone bool
+	endedAt        time.Duration
 
-	schedstat, syscall procFile
-
-	roused  Roused
-	rousing bool // the stop that has been asked for is for a wait's registers, and is no sample
-	latest  counters
+	files  procfs.Thread
+	latest procfs.Counters
+	roused stop.Roused
 
 	account
 	watch
 	stackHabits
-
-	// rightfulEINTR is where a call failed as it would have without skink, until the thread has moved on.
-	rightfulEINTR site
 }
 
-func (s *Sampler) follow(task event.Task) *thread {
+func (s *Sampler) follow(task event.Task, now time.Duration) *thread {
 	p := s.processes[task.PID]
 	if p == nil {
 		p = &process{pid: task.PID, threads: map[int]*thread{}}
 		s.processes[p.pid] = p
 	}
-	now := event.Now()
-	t := &thread{Task: task, process: p}
-	t.settledAt, t.lookedAt, t.spanStart, t.namedAt, t.waryUntil = now, now, now, now, warySpan
+	t := &thread{Task: task, process: p, files: procfs.Thread{TID: task.TID}}
+	t.settledAt, t.lookedAt, t.activeAt = now, now, now
 	s.threads[t.TID], p.threads[t.TID] = t, t
 	s.watched = append(s.watched, t)
 	return t
 }
 
-// adopt follows a thread that the kernel seized at its birth. Its own first
-// stop and its parent's report of it come in either order; parent may be nil.
-func (s *Sampler) adopt(tid int, parent *thread) *thread {
-	status := procfs.ReadStatus(tid)
-	if status.Tracer() != s.tracer.tid {
-		return nil // it has come and gone
+// count reads a thread's counters. If it has vanished, they stay as they were.
+func (s *Sampler) count(t *thread) procfs.Counters {
+	c, ok := t.files.Counters(&s.room)
+	if t.vanished = !ok; ok {
+		t.process.counted += c.Run - t.latest.Run
+		t.latest = c
 	}
-	task := event.Task{PID: int(status.Number("Tgid", 10)), TID: tid}
-	from := event.Task{PID: task.PID, TID: task.PID}
-	switch {
-	case parent != nil:
-		from = parent.Task
-	case tid == task.PID:
-		from.PID = int(status.Number("PPid", 10))
-		from.TID = from.PID
-	}
-	s.handler.Fork(event.Now(), from, task)
-	return s.follow(task)
+	return t.latest
 }
 
-// exec starts afresh the only thread that a process has left. It has taken
-// the main thread's ID, which vanishes without news if it was another.
-func (s *Sampler) exec(pid int) *thread {
-	former, _ := unix.PtraceGetEventMsg(pid)
-	old := s.threads[int(former)]
-	interrupted := old != nil && old.stopping
-	if p := s.processes[pid]; p != nil {
-		for _, t := range p.threads {
-			s.endWait(t, t.wait.seenAt)
-			if t != old {
-				s.drain(t, event.Now())
-			}
-			s.forget(t)
-		}
+// identify announces a thread's end, new program or new name, since nothing else does.
+func (s *Sampler) identify(t *thread) (stat procfs.Stat, alive bool) {
+	stat, exists := t.files.Stat(&s.room)
+	p, now := t.process, event.Now()
+	switch {
+	case !exists, stat.Loading:
+	case t.TID == t.PID && (p.beforeExec && !stat.BeforeExec || p.image != stat.Image && p.image != 0 && stat.Image != 0):
+		s.exec(t, stat, now)
+	case string(stat.Name) != t.name:
+		t.name = string(stat.Name)
+		s.handler.Rename(now, t.Task, t.name)
 	}
-	t := s.follow(event.Task{PID: pid, TID: pid})
-	if old != nil {
-		t.account, t.waryUntil = old.account, old.latest.run+warySpan
-	} else {
+	if p.image == 0 {
+		p.image = stat.Image
+	}
+	if !exists || stat.State == 'Z' || stat.State == 'X' {
+		// A main thread that another's exec has ended is replaced by that one, under the same ID.
+		if !exists || t.TID != t.PID || !s.isBeingReplaced(t) {
+			s.exit(t)
+			return stat, false
+		}
+		stat.Loading = true
+	}
+	return stat, true
+}
+
+// isBeingReplaced is for a main thread that has ended. Only time tells an exec from a plain end.
+func (s *Sampler) isBeingReplaced(t *thread) bool {
+	const longestExec = 100 * time.Millisecond
+	if t.endedAt == 0 {
+		t.endedAt = event.Now()
+	}
+	return len(t.process.threads) > 1 && event.Now()-t.endedAt < longestExec
+}
+
+// exec starts afresh the only thread that a process has left. It has the main thread's ID, even if it was another.
+func (s *Sampler) exec(t *thread, stat procfs.Stat, now time.Duration) {
+	p, name := t.process, string(stat.Name)
+	if len(p.threads) > 1 || t.endedAt != 0 || s.count(t).Run < t.base.Run {
+		for _, other := range p.threads {
+			s.wake(other)
+			s.endWait(other, other.wait.seenAt)
+			if s.drain(other, now); other != t {
+				s.forget(other)
+			}
+		}
 		t.startAccount(s)
 	}
-	t.name = procfs.Name(pid)
-	s.handler.Exec(event.Now(), t.Task, t.name)
-	s.noteHindrance(t)
-	if interrupted {
-		now := event.Now()
-		s.settle(t, now, s.count(t), false)
-		t.span = old.span
-		s.sampleKernel(t, now)
-	}
-	return t
-}
-
-// reap takes the news of a thread's end, which passes it on to the real parent.
-func (s *Sampler) reap(tid int) {
-	if t := s.threads[tid]; t != nil {
-		s.exit(t)
-	}
-	var status syscall.WaitStatus
-	_, _ = syscall.Wait4(tid, &status, unix.WALL, nil)
-	if s.command != nil && tid == s.command.PID {
-		s.command.Finish(status)
-		s.command = nil
-	}
+	s.endWait(t, t.wait.seenAt)
+	p.file.Close()
+	p.image, p.beforeExec, p.code = stat.Image, false, code{}
+	t.name, t.endedAt, t.stackHabits = name, 0, stackHabits{}
+	s.handler.Exec(now, t.Task, name)
 }
 
 func (s *Sampler) exit(t *thread) {
 	s.wake(t)
-	now := event.Now()
-	s.rename(t, now)
-	s.settle(t, now, s.count(t), false)
-	if t.stopping {
-		s.sampleKernel(t, now)
+	now, c := event.Now(), s.count(t)
+	if t.vanished { // it was last known to live at the last look
+		now = max(t.lookedAt, t.settledAt)
 	}
+	s.settle(t, now, c, false)
 	s.drain(t, now)
 	s.handler.Exit(now, t.Task)
 	s.forget(t)
+	s.noteEnd(t.TID)
+	if s.command != nil && s.processes[t.PID] == nil {
+		s.handler.Reaped(t.PID, s.command.ReapOrphan(t.PID))
+	}
 }
 
 func (s *Sampler) forget(t *thread) {
 	t.gone = true
-	t.schedstat.close()
-	t.syscall.close()
-	s.setStopping(t, false)
-	delete(s.retries, t)
+	t.files.Close()
 	delete(s.threads, t.TID)
 	p := t.process
 	if delete(p.threads, t.TID); len(p.threads) == 0 {
-		p.file.close()
+		p.file.Close()
 		delete(s.processes, p.pid)
 	}
 }
 
-// renameIfDue looks for a new name now and then, since nothing announces one.
-func (s *Sampler) renameIfDue(t *thread, now time.Duration) {
-	const period = 250 * time.Millisecond
-	if now-t.namedAt > period {
-		s.rename(t, now)
+// lateSample is how long after the end of a thread a sample of it may still arrive.
+const lateSample = 500 * time.Millisecond
+
+// endings holds the threads that have just ended.
+type endings struct {
+	endedAt  map[int]time.Duration
+	prunedAt time.Duration
+}
+
+func (e *endings) noteEnd(tid int) {
+	now := event.Now()
+	if e.endedAt == nil {
+		e.endedAt = map[int]time.Duration{}
+	}
+	if e.endedAt[tid] = now; now-e.prunedAt > lateSample {
+		e.prunedAt = now
+		maps.DeleteFunc(e.endedAt, func(_ int, at time.Duration) bool { return now-at > lateSample })
 	}
 }
 
-func (s *Sampler) rename(t *thread, now time.Duration) {
-	var file procFile
-	defer file.close()
-	t.namedAt = now
-	text, err := s.files.read(&file, t.TID, "comm")
-	if name := strings.TrimSuffix(string(text), "\n"); err == nil && name != t.name {
-		t.name = name
-		s.handler.Rename(now, t.Task, name)
-	}
+func (e *endings) hasJustEnded(tid int) bool {
+	at, ended := e.endedAt[tid]
+	return ended && event.Now()-at < lateSample
 }

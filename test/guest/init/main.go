@@ -40,6 +40,9 @@ func runAll() error {
 			return fmt.Errorf("mount %s: %w", dir, err)
 		}
 	}
+	if err := errors.Join(os.Mkdir("/dev/pts", 0o755), unix.Mount("devpts", "/dev/pts", "devpts", 0, "")); err != nil {
+		return fmt.Errorf("mount /dev/pts: %w", err)
+	}
 	// A kernel message would land in the middle of the results.
 	if err := errors.Join(setSysctl("kernel.printk", "1"), os.Setenv("PATH", "/bin")); err != nil {
 		return err

@@ -1,6 +1,6 @@
 //go:build linux
 
-package ptrace
+package tracer
 
 import (
 	"encoding/binary"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/skink-profiler/skink/internal/addr"
 	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/event"
 )
 
 // layout adds the places of a system call's registers to an architecture's NT_PRSTATUS set.
@@ -35,7 +34,7 @@ type registers struct {
 }
 
 func (r *registers) read(tid int) bool {
-	size := transfer(unix.PTRACE_GETREGSET, tid, unix.NT_PRSTATUS, r.raw[:])
+	size := registerSet(unix.PTRACE_GETREGSET, tid, unix.NT_PRSTATUS, r.raw[:])
 	for i := range layouts {
 		if l := &layouts[i]; l.size() == size {
 			r.layout, r.tid = l, tid
@@ -46,7 +45,7 @@ func (r *registers) read(tid int) bool {
 }
 
 func (r *registers) write() {
-	transfer(unix.PTRACE_SETREGSET, r.tid, unix.NT_PRSTATUS, r.raw[:r.size()])
+	registerSet(unix.PTRACE_SETREGSET, r.tid, unix.NT_PRSTATUS, r.raw[:r.size()])
 }
 
 func (l *layout) size() int   { return l.arch.Status().Size() }
@@ -71,16 +70,10 @@ func (r *registers) set(place int, value int64) {
 
 func (r *registers) inThumb() bool { return r.arch.Status().InThumb(r.raw[:]) }
 
-func (r *registers) site() site {
-	status := r.arch.Status()
-	return site{pc: addr.Runtime(r.get(status.PC)), sp: addr.Runtime(r.get(status.SP()))}
-}
+func (r *registers) pc() addr.Runtime { return addr.Runtime(r.get(r.arch.Status().PC)) }
+func (r *registers) sp() addr.Runtime { return addr.Runtime(r.get(r.arch.Status().SP())) }
 
-// site is a place in a thread's code and stack.
-type site struct{ pc, sp addr.Runtime }
+// place is a point in a thread's code and stack.
+type place struct{ pc, sp addr.Runtime }
 
-// snapshot fills all of s but its memory.
-func (r *registers) snapshot(task event.Task, s *event.Snapshot) {
-	*s = event.Snapshot{Task: task, Arch: r.arch}
-	r.arch.Status().Read(r.raw[:], &s.Regs)
-}
+func (r *registers) place() place { return place{r.pc(), r.sp()} }

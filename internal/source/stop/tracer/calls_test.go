@@ -1,16 +1,14 @@
 //go:build linux
 
-package ptrace
+package tracer
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/testenv"
@@ -29,7 +27,7 @@ func TestCallNumbersAreTheKernels(t *testing.T) {
 		for _, m := range regexp.MustCompile(`SYS_(\w+) += (\d+)`).FindAllStringSubmatch(string(text), -1) {
 			numbers[strings.ToLower(m[1])], _ = strconv.Atoi(m[2])
 		}
-		for name, c := range fragileCalls {
+		for name, c := range callKinds {
 			want, ok := numbers[name]
 			if !ok {
 				want = absent
@@ -38,18 +36,5 @@ func TestCallNumbersAreTheKernels(t *testing.T) {
 				t.Errorf("%s on %s is %d, want %d", name, a, c.numbers[column], want)
 			}
 		}
-		if !isExec(a, numbers["execve"]) || !isExec(a, numbers["execveat"]) {
-			t.Errorf("the execs of %s are not %v", a, execs[a])
-		}
 	}
-}
-
-func FuzzCounters(f *testing.F) {
-	f.Add(uint32(1), uint32(0), uint32(4000000000))
-	f.Fuzz(func(t *testing.T, run, delay, slices uint32) {
-		text := fmt.Appendf(nil, "%d %d %d\n", run, delay, slices)
-		if got := parseCounters(text); got != (counters{time.Duration(run), time.Duration(delay), int64(slices)}) {
-			t.Errorf("%q reads as %v", text, got)
-		}
-	})
 }

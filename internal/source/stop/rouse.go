@@ -1,9 +1,10 @@
 //go:build linux
 
-package ptrace
+package stop
 
 import (
 	"strings"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/event"
@@ -37,14 +38,14 @@ func (r *Roused) Stack(nap peek.Nap) *event.Stack {
 	return r.stack
 }
 
-// allow reports whether a stop would go unnoticed, and counts it.
+// allow reports whether a stop is worth asking for, and counts it.
 func (r *Roused) allow(task event.Task, nap peek.Nap) bool {
 	if !nap.SameSite(r.nap) {
 		r.tries = 0
 	}
 	r.nap, r.stack = nap, nil
 	r.tries++
-	return r.tries <= maxRousings && nap.Number >= 0 && nap.Slices > 0 && !wouldDisturb(task, nap.Call) && interruptible(task.TID)
+	return r.tries <= maxRousings && nap.Number >= 0 && nap.Slices > 0 && interruptible(task.TID)
 }
 
 // interruptible is false in a wait for a disk, which a stop would have to sit out.
@@ -62,36 +63,19 @@ func (r *Roused) stillIn(s *event.Snapshot, slices int64) bool {
 	return same
 }
 
-// Rouse stops an untraced thread in its wait, if the call will not show it, and
-// returns its stack or nil. The caller asks Borrowable first, and calls stopped in the stop.
-func (r *Roused) Rouse(task event.Task, nap peek.Nap, handler event.Handler, stopped func()) *event.Stack {
-	if r.allow(task, nap) {
-		_ = onBorrower(func() error {
-			return stopAndVisit(task, borrowPatience, func(s *event.Snapshot) {
-				stopped()
-				if r.stillIn(s, peek.Slices(task.TID)) {
-					r.stack = handler.Unwind(s).Clone()
-				}
-			})
-		})
+// Rouse stops a thread in its wait, if the call will not show it, and returns its stack or nil. It calls stopped in the stop.
+func (r *Roused) Rouse(s *Stopper, task event.Task, nap peek.Nap, handler event.Handler, stopped func()) *event.Stack {
+	const patience = 50 * time.Millisecond // a thread stops only once it has a CPU
+	if !r.allow(task, nap) {
+		return nil
+	}
+	err := s.Visit(task, true, patience, func(snapshot *event.Snapshot) {
+		if stopped(); r.stillIn(snapshot, peek.Slices(task.TID)) {
+			r.stack = handler.Unwind(snapshot).Clone()
+		}
+	})
+	if err != nil {
+		r.stack = nil
 	}
 	return r.stack
-}
-
-// rouse is Rouse for a thread that the sampler traces.
-func (s *Sampler) rouse(t *thread, nap peek.Nap) {
-	if !t.stopping && s.retries[t] == nil && t.roused.allow(t.Task, nap) {
-		t.rousing = true
-		s.interrupt(t)
-	}
-}
-
-// completeWait walks the stack of a thread that rouse has stopped.
-func (s *Sampler) completeWait(t *thread, regs *registers, slices int64) {
-	t.rousing = false
-	if regs.snapshot(t.Task, &s.snapshot); t.waiting && t.roused.stillIn(&s.snapshot, slices) {
-		s.snapshot.Memory = s.reader.Live(t.TID, regs.site().sp)
-		t.roused.stack = s.handler.Unwind(&s.snapshot).Clone()
-		t.wait.stack = *t.roused.stack
-	}
 }

@@ -1,0 +1,158 @@
+//go:build linux
+
+package stop
+
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/peek"
+	"github.com/skink-profiler/skink/internal/source/stop/tracer"
+)
+
+// A thread's rate is lowered so that it is kept from running for at most one part in this many of its time.
+const stopShare = 9
+
+// Pause returns the longest time from a stop that took so long to the next one, if the thread keeps running.
+func Pause(cost time.Duration) time.Duration { return stopShare * cost * 5 / 4 }
+
+// pace spaces a thread's stops.
+type pace struct {
+	foundAt   time.Duration
+	span      time.Duration // since its last sample
+	notBefore time.Duration
+	costs     [2]time.Duration // of the last two stops; one alone may have been preempted
+	inStop    bool
+}
+
+// isDue notes that a tick found the thread running, and reports whether it is to be stopped.
+func (p *pace) isDue(now, span time.Duration) bool {
+	p.span += min(span, now-p.foundAt) // it may have come from a CPU that has just had a tick
+	p.foundAt = now
+	return !p.inStop && now >= p.notBefore
+}
+
+func (p *pace) noteStop(start, end, interval time.Duration) {
+	p.costs = [2]time.Duration{end - start, p.costs[0]}
+	pause := stopShare * min(p.costs[0], p.costs[1])
+	p.notBefore = start + max(interval*5/8, pause*3/4+rand.N(pause/2+1)) // at random, so as not to beat with the program
+}
+
+// sample stops a thread from which a tick has taken the CPU, if that is due and safe.
+func (w *worker) sample(t *thread, now, span time.Duration) {
+	t.mu.Lock()
+	due := t.isDue(now, span) && !t.mayHaveTimedOut(now) && !t.isAboutToExec()
+	stat := t.stat
+	r := report{Task: t.Task, Timing: Timing{At: now, Span: t.span, Counters: t.counters}, Image: stat.Image}
+	t.inStop = t.inStop || due
+	t.mu.Unlock()
+	if !due {
+		return
+	}
+	over := false
+	conclude := func(delivered bool) {
+		if over {
+			return
+		}
+		over = true
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.inStop = false; delivered {
+			t.span -= r.Span
+		}
+		if r.Stopped != 0 {
+			t.noteStop(now, event.Now(), w.period())
+		}
+	}
+	w.stopRunning(t, stat, &r, conclude)
+	conclude(false)
+}
+
+// isAboutToExec is true of a new process that may start a set-uid program, or have its parent trace it, at any moment.
+func (t *thread) isAboutToExec() bool {
+	const setUp = 2 * time.Millisecond // of CPU time
+	return t.stat.BeforeExec && t.TID == t.PID && (t.isTracer || t.counters.Run < setUp && tracer.MayLosePrivilege(t.PID))
+}
+
+// stopRunning calls conclude as soon as skink has had its chance of a sample, which may be long before it returns.
+func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude func(delivered bool)) {
+	p := t.process
+	watched := t.watched.Load()
+	copies := watched != nil && watched.Image == stat.Image
+	if watched == nil {
+		copies = p.image.Load() == stat.Image
+	}
+	copies = copies && stat.Image != 0
+	switch {
+	case stat.Exiting:
+		r.Resumed = r.At
+		conclude(w.send(bytesOf(*r)))
+		return
+	case r.At < time.Duration(t.refusedUntil.Load()), !copies && w.unanswered.Load() && w.isBehind():
+		return
+	case p.tracesItself(t.TID, stat, false):
+		if p.verdict.Load().known {
+			w.refuse(t, sanitized)
+		}
+		return
+	}
+	plan := tracer.Plan{Linger: w.giveUpTurn}
+	if !w.table.guard(t, stat, &plan, &w.room, 0) {
+		const worthTelling = 100 * time.Millisecond
+		if r.Span > worthTelling {
+			w.refuse(t, exposing)
+		}
+		return
+	}
+	var stack []byte
+	delivered := false
+	plan.Visit = func(state *tracer.State) {
+		if r.State, r.Stopped = *state, event.Now(); state.Arch == arch.Unknown {
+			copies = true
+		} else if copies {
+			stack = w.copyStack(t.TID, addr.Runtime(stackPointer(state)), watched)
+		} else {
+			delivered = w.hold(r, sampleLease)
+			w.unanswered.Store(!delivered)
+		}
+	}
+	plan.Resumed = func() {
+		if copies {
+			r.Resumed = event.Now()
+			delivered = w.send(w.message[:copy(w.message, bytesOf(*r))+len(stack)])
+		}
+		conclude(delivered)
+	}
+	if err := w.stop(&plan); errors.Is(err, unix.EPERM) && !isTracedByHelper(t.TID) {
+		w.refuse(t, denied)
+	}
+}
+
+// copyStack copies the stack in use into the tail of the next message.
+func (w *worker) copyStack(tid int, sp addr.Runtime, watched *Watched) []byte {
+	const guess, topFrame = 32 << 10, 512
+	size := addr.Runtime(guess)
+	if watched != nil && sp <= watched.Top && watched.Top-sp <= MaxCopy-topFrame {
+		size = watched.Top - sp + topFrame
+	}
+	tail := w.message[unsafe.Sizeof(report{}):][:size]
+	n, _ := peek.Read(tid, sp, tail)
+	return tail[:n]
+}
+
+// refuse tells skink why a thread is not stopped, and leaves it alone for a while.
+func (w *worker) refuse(t *thread, why refusal) {
+	const retryAfter = 250 * time.Millisecond
+	if procfs.RunsOn(t.TID) {
+		t.refusedUntil.Store(int64(event.Now() + retryAfter))
+		w.send(bytesOf(report{Task: t.Task, Refusal: why}))
+	}
+}

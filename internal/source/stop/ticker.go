@@ -1,0 +1,278 @@
+//go:build linux
+
+package stop
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+)
+
+const (
+	// A tick stands for no more than this beyond its interval, however late it is.
+	maxLateness = 50 * time.Millisecond
+	// A tick looks for the thread whose CPU it has taken among this many, and then for at most one part in so many of an interval.
+	leastSearch, searchShare = 16, 6
+)
+
+// tickers holds a ticker for each CPU on which a watched thread has run.
+type tickers struct {
+	byCPU   sync.Map // of int to *ticker
+	growing sync.Mutex
+	count   int
+}
+
+// ticker takes a CPU once in each interval, by a timer on that very CPU, and stops the thread that it took it from.
+//
+// A request to stop that comes from another CPU is slower than the thread's next system
+// call, which would then get all the samples. A timer's interrupt meets the thread where it is.
+type ticker struct {
+	*server
+	cpu       int
+	warmUntil atomic.Int64
+	warmed    chan struct{}
+	unpinned  atomic.Bool // it may not run on its CPU
+
+	// A stop that lingers keeps its thread, and hands the turn to another worker.
+	turn  chan struct{}
+	spare atomic.Int32 // workers that wait for it
+
+	// These belong to the worker that has the turn.
+	last, next time.Duration
+	lateTicks  int
+	winner     *thread
+}
+
+// worker is an OS thread of a ticker.
+type worker struct {
+	*ticker
+	own       procfs.Thread
+	room      procfs.Text
+	message   []byte
+	hasTurn   bool
+	ranBefore time.Duration // its CPU time before the present tick
+}
+
+// warm has a CPU's ticker run for a while.
+func (ts *tickers) warm(s *server, cpu int) {
+	if cpu == unplaced {
+		return
+	}
+	entry, ok := ts.byCPU.Load(cpu)
+	if !ok {
+		k := &ticker{server: s, cpu: cpu, warmed: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+		if entry, ok = ts.byCPU.LoadOrStore(cpu, k); !ok {
+			ts.makeRoom()
+			k.handOver()
+		}
+	}
+	k := entry.(*ticker)
+	const leastWarmth, intervals = 100 * time.Millisecond, 4
+	now := event.Now()
+	if was := k.warmUntil.Swap(int64(now + max(leastWarmth, intervals*k.period()))); was <= int64(now) {
+		select {
+		case k.warmed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// makeRoom gives Go's scheduler a place for one more thread that sleeps without telling it.
+func (ts *tickers) makeRoom() {
+	const others = 4
+	ts.growing.Lock()
+	defer ts.growing.Unlock()
+	if ts.count++; 2*ts.count+others > runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(4*ts.count + others)
+	}
+}
+
+func (k *ticker) period() time.Duration { return time.Duration(k.interval.Load()) }
+
+func (k *ticker) handOver() {
+	if k.spare.Add(-1) < 0 {
+		k.spare.Add(1)
+		go k.work()
+	}
+	k.turn <- struct{}{}
+}
+
+func (k *ticker) work() {
+	const mostSpare = 4
+	runtime.LockOSThread() // and never unlocked, so that the thread ends with its settings
+	w := &worker{ticker: k, own: procfs.Thread{TID: unix.Gettid()}, message: make([]byte, maxMessage)}
+	defer w.own.Close()
+	wakePromptly()
+	k.unpinned.Store(k.cpu == anyCPU || pin(k.cpu) != nil)
+	for {
+		<-k.turn
+		for w.hasTurn = true; w.hasTurn; {
+			if k.leave.Load() {
+				return
+			}
+			w.tick(w.awaitTick())
+		}
+		if k.spare.Add(1) > mostSpare {
+			k.spare.Add(-1)
+			return
+		}
+	}
+}
+
+// giveUpTurn may be called twice.
+func (w *worker) giveUpTurn() {
+	if w.hasTurn {
+		w.hasTurn, w.last = false, event.Now()
+		w.handOver()
+	}
+}
+
+// awaitTick returns the time of the next tick, and the span that it stands for.
+func (w *worker) awaitTick() (now, span time.Duration) {
+	for event.Now() >= time.Duration(w.warmUntil.Load()) {
+		<-w.warmed
+		w.last = event.Now() - rand.N(w.period())
+		w.next = w.last
+	}
+	// The jitter keeps the ticks from falling into step with a program that runs on a timer.
+	const shortNap = 50 * time.Microsecond
+	period := w.period()
+	w.next = max(w.next+period*7/8+rand.N(period/4+1), event.Now()+shortNap+rand.N(shortNap))
+	// A late tick got the CPU when the scheduler chose, as in a call that asks for CPU time, so the timer gets another go.
+	const late, tries = 100 * time.Microsecond, 3
+	for {
+		w.ranBefore = ownCPUTime()
+		nap(w.next)
+		if now = event.Now(); now-w.next < late {
+			w.lateTicks = 0
+			break
+		}
+		if w.lateTicks++; w.lateTicks > tries {
+			break
+		}
+		w.next = now + shortNap + rand.N(4*shortNap)
+	}
+	return now, min(now-w.last, period+maxLateness)
+}
+
+// tick finds the thread that was running, if it is watched, and samples it.
+func (w *worker) tick(now, span time.Duration) {
+	if t := w.findPreempted(now); t != nil {
+		w.winner = t
+		w.sample(t, now, span)
+	}
+	if w.hasTurn {
+		w.last = event.Now() // the time that the tick took was not the program's
+	}
+}
+
+func (w *worker) findPreempted(now time.Duration) *thread {
+	list := w.table.list()
+	if len(list) == 0 {
+		return nil
+	}
+	tried := w.winner
+	if w.winner = nil; tried != nil && slices.Contains(list, tried) && w.isPreempted(tried) {
+		return tried
+	}
+	w.table.noteBirths(now, false)
+	list = w.table.list()
+	start, searched := rand.N(len(list)+1), 0
+	for _, likely := range []bool{true, false} {
+		for i := range list {
+			t := list[(start+i)%len(list)]
+			if place := t.place(); t == tried || t.gone.Load() || likely != (place == w.cpu || place == unplaced) {
+				continue
+			}
+			if w.isPreempted(t) {
+				return t
+			}
+			if searched++; searched >= leastSearch && event.Now()-now > w.period()/searchShare {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (w *worker) isPreempted(t *thread) bool {
+	if !t.mu.TryLock() {
+		return false
+	}
+	defer t.mu.Unlock()
+	before, since := t.counters.Run, t.lookedAt
+	moved := t.observe(&w.room, false)
+	place := t.place()
+	if !t.gone.Load() {
+		w.tickers.warm(w.server, place)
+	}
+	switch {
+	case place != w.cpu || t.stat.State != 'R':
+		return false
+	case w.unpinned.Load():
+		return true
+	case !moved:
+		return false
+	case t.counters.Run-before > (t.lookedAt-since)*19/20:
+		return true
+	}
+	// It may have been waiting for the CPU. If not, it last ran at the very instant at which this thread began.
+	lastRun := t.files.LastRun(&w.room)
+	if lastRun == 0 {
+		return true
+	}
+	gap := w.own.LastRun(&w.room) - lastRun
+	if gap <= 0 {
+		return true
+	}
+	own, _ := w.own.Counters(&w.room) // the kernel has counted some of this thread's turn since
+	return gap <= own.Run-w.ranBefore
+}
+
+func ownCPUTime() time.Duration {
+	var ts unix.Timespec
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, unix.CLOCK_THREAD_CPUTIME_ID, uintptr(unsafe.Pointer(&ts)), 0)
+	return time.Duration(ts.Nano())
+}
+
+func nap(until time.Duration) {
+	const long = 5 * time.Millisecond
+	for left := until - event.Now(); left > 0; left = until - event.Now() {
+		timeout := unix.NsecToTimespec(int64(left))
+		if left > long {
+			_ = unix.Nanosleep(&timeout, nil)
+		} else { // going through Go's scheduler would wake two more threads
+			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+		}
+	}
+}
+
+// pin keeps the calling thread on one CPU.
+func pin(cpu int) error {
+	var set unix.CPUSet
+	set.Set(cpu)
+	return unix.SchedSetaffinity(0, &set)
+}
+
+// wakePromptly asks for the CPU as soon as the calling thread's timer is due. A short slice does that for any user, from Linux 6.12.
+func wakePromptly() {
+	const urgentNice, shortSlice = -10, 200 * time.Microsecond
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
+	attr, err := unix.SchedGetAttr(0, 0)
+	if err != nil || attr.Policy != unix.SCHED_NORMAL && attr.Policy != unix.SCHED_BATCH {
+		return
+	}
+	attr.Policy, attr.Runtime = unix.SCHED_NORMAL, uint64(shortSlice)
+	for _, attr.Nice = range []int32{attr.Nice, min(attr.Nice, urgentNice)} {
+		_ = unix.SchedSetAttr(0, attr, 0)
+	}
+}

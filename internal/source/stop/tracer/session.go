@@ -1,0 +1,281 @@
+//go:build linux
+
+// Package tracer stops a thread with ptrace, and lets it go so that no system call comes out differently.
+//
+// A stop marks a signal as pending, which makes a call in progress fail or return early. The tracer
+// has the thread make such a call again, or make the rest of it. docs/stops.md has the design.
+package tracer
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/event"
+)
+
+const (
+	// A stop that lasts longer than this has met a thread that waits.
+	brief = 500 * time.Microsecond
+	// A guarded wait that has no time-out is followed this long, which spares it the next guards.
+	guardedWait = 100 * time.Millisecond
+	longestNap  = 20 * time.Millisecond
+)
+
+// Thread is a thread to be guarded.
+type Thread struct {
+	event.Task
+	// Asleep, if set, returns when the thread's present wait began, or a little later, and false if it is in none.
+	Asleep func() (since time.Duration, ok bool)
+}
+
+// State is a stopped thread's.
+type State struct {
+	Arch   arch.Arch // Unknown if it has just started another program
+	Regs   arch.Regs
+	InCall bool // it was stopped on its way out of a system call
+}
+
+// Plan describes a stop.
+type Plan struct {
+	Target event.Task
+	// Addressed is set if signals that the process ignores may be sent to Target. Guarded are
+	// then the other threads in whose calls one would do harm. None may be sent to those.
+	Addressed bool
+	Guarded   []Thread
+	Exposure  *Exposure
+	// Visit is called while Target stands still, and Resumed once it runs again.
+	Visit   func(*State)
+	Resumed func()
+	// Linger is called if the stop is going to keep the calling thread for long.
+	Linger func()
+	// Reap takes the news of a tracee's end, which passes it on to the real parent. Any goroutine may call it.
+	Reap func(tid int)
+	// Leave, once it is set, ends the following of waits that do not need it.
+	Leave *atomic.Bool
+}
+
+type tracee struct {
+	Thread
+	addressed bool
+	began     time.Duration // its present call, if that is known
+	inCall    bool          // between the stops at the entry and the exit of one
+	detached  bool
+	// interrupted is where a signal has ended its call, as it would have without a tracer.
+	interrupted place
+	asked       bool // to stop, and has not yet
+	redo        *redo
+	until       time.Duration // when a redo that is only a guard's is left to itself
+
+	exec      *invocation // to be made again
+	execAfter int         // so many more stops at calls
+}
+
+type session struct {
+	*Plan
+	tracees   []*tracee
+	start     time.Duration
+	visited   bool
+	lingering bool
+}
+
+// Stop carries out a plan, and returns once no thread is traced any more. The caller is locked to its
+// thread, which has no children, and has called MuteNews. An error is the one of PTRACE_SEIZE.
+func Stop(p *Plan) error {
+	s := session{Plan: p, start: event.Now()}
+	err := s.seizeAll()
+	s.visited = err != nil
+	for nap := brief / 4; len(s.tracees) > 0; nap = min(2*nap, longestNap) {
+		var n news
+		switch found, err := awaitNews(min(nap, s.interruptDue()), &n); {
+		case err != nil:
+			s.forget(func(*tracee) bool { return true })
+		case found:
+			s.handle(&n)
+			nap = brief / 4
+		case s.lingering:
+			s.forget((*tracee).hasVanished)
+		}
+		if !s.lingering && len(s.tracees) > 0 && (event.Now()-s.start > brief || !slices.ContainsFunc(s.tracees, (*tracee).stopsSoon)) {
+			s.lingering = true
+			s.Linger()
+		}
+	}
+	return err
+}
+
+func (t *tracee) stopsSoon() bool { return t.redo == nil || !t.redo.entered }
+
+// hasVanished is true of a main thread whose place another has taken by an exec, of which there is no news.
+func (t *tracee) hasVanished() bool {
+	_, err := new(news).poll(t.TID)
+	return err != nil
+}
+
+// seizeAll takes the target last. Only that can be the main thread, which is not reaped at its end and must not hold up an exec.
+func (s *session) seizeAll() error {
+	if len(s.Guarded) > 0 {
+		defer s.reapMeanwhile()()
+	}
+	if s.Addressed {
+		s.Exposure.renew(1)
+	}
+	for _, t := range s.Guarded {
+		_ = s.seize(&tracee{Thread: t}) // it has ended, or another stop has it in hand
+	}
+	err := s.seize(&tracee{Thread: Thread{Task: s.Target}, addressed: s.Addressed})
+	if err != nil && s.Addressed {
+		s.Exposure.renew(-1)
+	}
+	return err
+}
+
+// reapMeanwhile averts a deadlock: PTRACE_SEIZE waits for an exec, which waits for the threads that it has killed to be reaped.
+func (s *session) reapMeanwhile() (stop func()) {
+	var done atomic.Bool
+	timer := time.AfterFunc(longestNap, func() {
+		for ; !done.Load(); time.Sleep(longestNap) {
+			for _, t := range s.Guarded {
+				var n unix.Siginfo
+				const exited, killed = 1, 2 // CLD_*
+				err := unix.Waitid(unix.P_PID, t.TID, &n, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil)
+				if err == nil && (n.Code == exited || n.Code == killed) {
+					s.Reap(t.TID)
+				}
+			}
+		}
+	})
+	return func() {
+		done.Store(true)
+		timer.Stop()
+	}
+}
+
+func (s *session) seize(t *tracee) error {
+	options := unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_TRACEEXEC
+	if t.TID == t.PID {
+		options |= unix.PTRACE_O_TRACEEXIT // its end is not reported before that of the others
+	}
+	if err := request(unix.PTRACE_SEIZE, t.TID, uintptr(options)); err != nil {
+		return err
+	}
+	if t.Asleep != nil {
+		if since, ok := t.Asleep(); ok {
+			t.began = since
+		}
+	}
+	t.interrupt()
+	s.tracees = append(s.tracees, t)
+	return nil
+}
+
+func (t *tracee) interrupt() {
+	t.asked = true
+	_ = request(unix.PTRACE_INTERRUPT, t.TID, 0)
+}
+
+// interruptDue interrupts the tracees that have been followed for long enough, and returns the time until the next has.
+func (s *session) interruptDue() time.Duration {
+	now, next := event.Now(), longestNap
+	for _, t := range s.tracees {
+		due := now
+		switch r := t.redo; {
+		case t.asked || t.exec != nil:
+			continue
+		case r == nil:
+			if s.Exposure.isOn() {
+				continue
+			}
+		case !r.entered:
+			continue
+		case r.deadline != 0:
+			due = r.deadline
+		case r.partial:
+			continue
+		case s.Exposure.isOn() && !t.addressed:
+			continue
+		case !s.Leave.Load():
+			due = t.until
+		}
+		if due <= now {
+			t.interrupt()
+		} else {
+			next = min(next, due-now)
+		}
+	}
+	return next
+}
+
+func (s *session) find(tid int) *tracee {
+	if i := slices.IndexFunc(s.tracees, func(t *tracee) bool { return t.TID == tid }); i >= 0 {
+		return s.tracees[i]
+	}
+	return &tracee{Thread: Thread{Task: event.Task{PID: s.Target.PID, TID: tid}}}
+}
+
+func (s *session) forget(which func(*tracee) bool) {
+	s.tracees = slices.DeleteFunc(s.tracees, func(t *tracee) bool {
+		forgotten := which(t)
+		if forgotten && t.addressed {
+			s.Exposure.renew(-1)
+		}
+		return forgotten
+	})
+}
+
+func (s *session) handle(n *news) {
+	t := s.find(int(n.tid))
+	isIt := func(other *tracee) bool { return other == t }
+	isTarget := t.TID == s.Target.TID
+	switch {
+	case n.ended():
+		s.Reap(t.TID)
+		s.forget(isIt)
+		return
+	case n.event() == unix.PTRACE_EVENT_EXEC: // the process has one thread left, under the ID of the main one
+		n.acknowledge()
+		former, _ := unix.PtraceGetEventMsg(t.TID)
+		s.forget(func(*tracee) bool { return true })
+		t, isTarget = &tracee{Thread: Thread{Task: t.Task}}, int(former) == s.Target.TID
+		s.tracees = []*tracee{t}
+	case t.addressed:
+		s.Exposure.renew(0)
+	}
+	t.asked = false // any stop answers an interrupt
+	var regs registers
+	alive := regs.read(t.TID)
+	visits := alive && isTarget && !s.visited
+	if visits {
+		s.visited = true
+		s.visit(n, &regs)
+	}
+	detach := func() {
+		t.detached = n.resume(unix.PTRACE_DETACH) == nil // or else it has been killed, and news of that follows
+	}
+	switch {
+	case alive && s.mend(t, n, &regs):
+		_ = n.resume(unix.PTRACE_SYSCALL)
+	case !alive || t.addressed || !n.isRoutine():
+		detach()
+	case !s.Exposure.unless(detach):
+		_ = n.resume(unix.PTRACE_SYSCALL)
+	}
+	if t.detached {
+		s.forget(isIt)
+	}
+	if visits {
+		s.Resumed()
+	}
+}
+
+func (s *session) visit(n *news, regs *registers) {
+	var state State
+	if n.event() != unix.PTRACE_EVENT_EXEC {
+		state.Arch, state.InCall = regs.arch, regs.inCall()
+		regs.arch.Status().Read(regs.raw[:], &state.Regs)
+	}
+	s.Visit(&state)
+}

@@ -1,0 +1,86 @@
+//go:build linux
+
+package stop
+
+import (
+	"time"
+	"unsafe"
+
+	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/source/stop/tracer"
+)
+
+// Both ends run the same binary, so a message is a struct as it lies in memory, and then its tail.
+
+const (
+	// MaxCopy is the most stack that comes with a Sample.
+	MaxCopy = 96 << 10
+	// MaxWatched is the most threads that are watched at once.
+	MaxWatched = 2048
+	maxMessage = MaxCopy + 4<<10
+)
+
+// order is a message to the helper.
+type order struct {
+	// A watch order replaces the watched threads by its tail.
+	Interval time.Duration
+	Newborn  bool
+
+	// A visit order has a number that is not 0.
+	Visit    uint32
+	Task     event.Task
+	Cautious bool
+}
+
+// Watched is a thread that is stopped now and then while it runs.
+type Watched struct {
+	event.Task
+	// Image is the procfs.Stat.Image for which its stack may be copied. With any other, the thread is held instead.
+	Image uint64
+	Top   addr.Runtime // where its stack ends, or 0 if that is not known
+}
+
+// Timing says which part of a thread's time a stop stands for.
+type Timing struct {
+	At       time.Duration // when the thread lost its CPU to the stop
+	Stopped  time.Duration // when it stood still
+	Span     time.Duration // the sum of the intervals in which it was found running since its last stop
+	Counters procfs.Counters
+}
+
+// report is a message from the helper. Its tail is a copy of the stack, or the reason for a refusal.
+type report struct {
+	Task event.Task
+	Timing
+	State   tracer.State
+	Image   uint64
+	Lease   uint32        // not 0 if the thread is held
+	Resumed time.Duration // if it is not
+	Visit   uint32        // the order that this answers
+	Refusal refusal
+}
+
+type refusal uint8
+
+const (
+	noRefusal refusal = iota
+	denied
+	sanitized
+	gone
+	fragile
+	exposing
+)
+
+// bytesOf returns the memory of values that hold no pointers.
+func bytesOf[T any](values ...T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(*new(T))))
+}
+
+// take decodes a value from the start of a message, and returns the rest.
+func take[T any](message []byte, value *T) (tail []byte, ok bool) {
+	room := unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+	n := copy(room, message)
+	return message[n:], n == len(room)
+}

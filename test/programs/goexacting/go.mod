@@ -1,0 +1,3 @@
+module goexacting
+
+go 1.25
