@@ -4,6 +4,7 @@ package perfevent
 
 import (
 	"os"
+	"sync"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
@@ -23,6 +24,7 @@ type dispatcher struct {
 	totals   *cputotal.Handler // nil unless samples count time
 	sleepers sleeperReader
 	glimpses glimpser
+	prompt   sync.Once // the reader asks for a short slice only once it has a use for one
 	fine     fineClocks
 	deep     deepThreads
 

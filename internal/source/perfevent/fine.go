@@ -18,15 +18,17 @@ import (
 const (
 	// Births count as frequent at one for this many ticks, where they leave some 4% of the time unsampled.
 	ticksPerBirth = 12
-	// So many births start a fine clock, and so many more let it be replaced, which costs the tasks alive just then their last samples.
+	// So many births start a fine clock, and so many more let it be replaced.
 	birthsToStart, birthsToRenew = 8, 32
-	fineClockLife                = 50 * time.Millisecond
+	// The old one ticks on for this many, so that the tasks alive just then keep their last samples.
+	birthsToRetire = 4
+	fineClockLife  = 50 * time.Millisecond
 	// A fine clock aims at this many ticks in a task's life, which bounds its cost for each birth.
-	fineTicksPerLife = 4
+	fineTicksPerLife = 5
 	finestPeriod     = 100 * time.Microsecond
-	// At its period a ring must hold this much time.
-	fineRingSpan  = 20 * time.Millisecond
-	maxFineEvents = 256
+	// At its period a ring must hold this much time, and more once samples have been lost. Each birth wakes the reader.
+	minFineSpan, maxFineSpan = 4 * time.Millisecond, 32 * time.Millisecond
+	maxFineEvents            = 256
 )
 
 // fineClocks sample tasks that end too soon for the ordinary clock.
@@ -40,6 +42,8 @@ type fineClocks struct {
 	current, previous *fineClock
 	heirs             map[int]*fineClock // by TID
 	stackCopy         int
+	span              time.Duration // that a ring must hold
+	lost              int64         // samples, as of the last choice of a period
 	shortest          time.Duration // period, once known
 
 	// The rest is counted since the last decision.
@@ -59,7 +63,7 @@ type fineClock struct {
 }
 
 func newFineClocks() fineClocks {
-	return fineClocks{heirs: map[int]*fineClock{}, spawners: map[int]int{}, parents: map[int]int{}, stackCopy: minStackCopy}
+	return fineClocks{heirs: map[int]*fineClock{}, spawners: map[int]int{}, parents: map[int]int{}, stackCopy: minStackCopy, span: minFineSpan}
 }
 
 func (c *fineClock) ticksAt(at time.Duration) bool {
@@ -71,7 +75,7 @@ func (f *fineClocks) fork(at time.Duration, parent, child int) {
 	f.spawners[parent]++
 	f.parents[child] = parent
 	delete(f.heirs, child)
-	for _, c := range [...]*fineClock{f.current, f.previous} {
+	for _, c := range [...]*fineClock{f.previous, f.current} { // the newer counts
 		if c.ticksAt(at) && (c.holders[parent] || f.heirs[parent] == c) {
 			f.heirs[child] = c
 		}
@@ -122,10 +126,13 @@ func (d *dispatcher) tendFineClocks(now time.Duration) {
 	case f.current == nil && f.births >= birthsToStart,
 		f.current != nil && f.births >= birthsToRenew && now-f.current.since >= fineClockLife:
 		period := d.chooseFinePeriod()
-		if f.stop(); period > 0 {
+		if f.retire(); period > 0 {
 			d.startFineClock(period)
 		}
 	default:
+		if f.births >= birthsToRetire {
+			f.previous.stop()
+		}
 		return
 	}
 	clear(f.spawners)
@@ -143,13 +150,16 @@ func (d *dispatcher) chooseFinePeriod() time.Duration {
 	if f.cutStacks > f.births/20 {
 		f.stackCopy = min(2*f.stackCopy, d.samples.stackCopy)
 	}
+	if lost := d.lost[&d.samples]; lost > f.lost {
+		f.lost, f.span = lost, min(2*f.span, maxFineSpan)
+	}
 	if f.shortest == 0 {
 		f.shortest = max(finestPeriod, interval/10)
 		if rate, err := procfs.Sysctl("kernel.perf_event_max_sample_rate"); err == nil && rate > 0 {
 			f.shortest = max(f.shortest, 4*time.Second/time.Duration(rate))
 		}
 	}
-	shortest := max(f.shortest, fineRingSpan/time.Duration(d.samples.size/f.stackCopy))
+	shortest := max(f.shortest, f.span/time.Duration(d.samples.size/f.stackCopy))
 	if shortest > interval/2 {
 		return 0
 	}
@@ -159,6 +169,7 @@ func (d *dispatcher) chooseFinePeriod() time.Duration {
 
 func (d *dispatcher) startFineClock(period time.Duration) {
 	f := &d.fine
+	d.prompt.Do(runPromptly)
 	c := &fineClock{period: period, holders: map[int]bool{}}
 	busiest := slices.SortedFunc(maps.Keys(f.spawners), func(a, b int) int { return cmp.Compare(f.spawners[b], f.spawners[a]) })
 	for _, tid := range busiest {
@@ -195,14 +206,25 @@ func (d *dispatcher) openFineEvents(tid int, period time.Duration) (fds []int) {
 	return fds
 }
 
-func (f *fineClocks) stop() {
-	if f.current == nil {
-		return
+// retire makes room for a new clock. The current one goes on for now.
+func (f *fineClocks) retire() {
+	if f.current != nil {
+		f.previous.stop()
+		maps.DeleteFunc(f.heirs, func(_ int, c *fineClock) bool { return c != f.current })
+		f.current, f.previous = nil, f.current
 	}
-	f.current.until = event.Now()
-	endEvents(f.current.fds)
-	maps.DeleteFunc(f.heirs, func(_ int, c *fineClock) bool { return c != f.current })
-	f.current, f.previous = nil, f.current
+}
+
+func (f *fineClocks) stop() {
+	f.retire()
+	f.previous.stop()
+}
+
+func (c *fineClock) stop() {
+	if c != nil && c.until == 0 {
+		c.until = event.Now()
+		endEvents(c.fds)
+	}
 }
 
 // endEvents silences events at once, and leaves the wait for their release to another goroutine.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/event"
@@ -24,9 +23,8 @@ const (
 // glimpser finds short waits, which end before a look at the rings can tell of them.
 // It looks at random instants at the threads that have them, whatever those were last known to do.
 type glimpser struct {
-	due    time.Duration // zero if no round is planned
-	cost   time.Duration // of recent rounds
-	prompt sync.Once
+	due  time.Duration // zero if no round is planned
+	cost time.Duration // of recent rounds
 }
 
 // glimpse makes a round if one is due, and reports whether it did. Other
@@ -37,7 +35,7 @@ func (d *dispatcher) glimpse() bool {
 	case d.paused || d.ledger.Restless() == 0:
 		g.due = 0
 	case g.due == 0:
-		g.prompt.Do(runPromptly) // or else its instants would be the scheduler's choice
+		d.prompt.Do(runPromptly) // or else its instants would be the scheduler's choice
 		g.plan(d.config.Interval)
 	case now >= g.due:
 		cost := d.glimpseRestless(now)
