@@ -2,6 +2,8 @@ package test
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/event"
@@ -48,7 +50,15 @@ func TestBuildOfFiveThousandProcesses(t *testing.T) {
 				steps++
 			}
 		}
-		wantAllOrCounted(t, steps, 5000, p.Meta.Quality.Lost)
+		if !w.denyPerf {
+			wantAllOrCounted(t, steps, 5000, p.Meta.Quality.Lost)
+			return
+		}
+		// Only a tracer of every process would hear of each, and that would change them. TestCPUTimeMatchesGetrusage checks their time.
+		warned := slices.ContainsFunc(p.Meta.Quality.Notes, func(note string) bool { return strings.Contains(note, "may not be listed") })
+		if t.Logf("%d of 5000", steps); steps == 0 || steps > 5000 || steps < 5000 && !warned {
+			t.Errorf("the profile has %d of 5000, and says %q", steps, p.Meta.Quality.Notes)
+		}
 	})
 }
 

@@ -10,16 +10,10 @@ import (
 	"github.com/skink-profiler/skink/test/harness"
 )
 
-var (
-	knownWaitWays = perfWays
-	// PostgreSQL refuses to run as root.
-	postgresWays = []way{perfAsNobody}
-)
-
 func TestShortAndLongWaitsComeOutUnderTheirCallers(t *testing.T) {
 	t.Parallel()
 	naps := harness.Program(t, "naps")
-	inEachWay(t, knownWaitWays, func(t *testing.T, w way) {
+	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, naps, "4", "8000")
 		blocked := r.Stacks("--time", "blocked")
 		for _, caller := range []string{"short_often", "short_seldom", "medium", "lengthy"} {
@@ -41,7 +35,7 @@ func TestPostgresWaitsHaveStacks(t *testing.T) {
 		until pg_isready -q; do kill -0 $!; sleep 0.1; done
 		pgbench "$@"`
 	bin := filepath.Dir(testenv.Tool(t, "/usr/lib/postgresql/15/bin/postgres"))
-	inEachWay(t, postgresWays, func(t *testing.T, w way) {
+	inEachWay(t, bothSamplers, func(t *testing.T, w way) { // PostgreSQL refuses to run as root
 		prepare := harness.NewProgram(t, "/bin/sh", "-c", `"$0/initdb" -N -A trust -U skink data; `+script, bin, "-i", "-s", "4").Unprivileged()
 		prepare.Exits(0)
 		c := w.command(t, "/bin/sh", "-c", script, bin, "-n", "-c", "4", "-T", "4")

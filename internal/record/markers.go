@@ -16,6 +16,7 @@ const (
 	markerCost  = 64
 	readingCost = 16
 	counterCost = 512
+	threadCost  = 512
 	maxCounters = 1024 // of a process
 )
 
@@ -169,11 +170,22 @@ func (s *session) markerThread(f *feed, tid int, at time.Duration) *profile.Thre
 	}
 	for _, t := range slices.Backward(last(f.process.Threads, searchDepth)) {
 		if t.TID == tid {
+			if t.End != profile.Alive && s.missesTasks() {
+				t.End = max(t.End, at)
+			}
 			return t
 		}
 	}
-	return nil
+	if !s.missesTasks() || tid <= 0 || !s.takeRoom(threadCost) {
+		return nil
+	}
+	t := &profile.Thread{TID: tid, Name: f.process.Name, Start: max(at, f.process.Start), End: max(at, f.process.Start)}
+	f.process.Threads = append(f.process.Threads, t)
+	return t
 }
+
+// missesTasks is true of the sampler that finds threads by looking, so that a marker can be all that is known of a short one.
+func (s *session) missesTasks() bool { return s.profile.Meta.Sampler == SamplerPtrace }
 
 // learnInnerIDs asks the kernel about the threads that are new.
 func (f *feed) learnInnerIDs() {

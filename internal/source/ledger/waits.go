@@ -85,7 +85,10 @@ func (l *Ledger) Leaving(tid int, stack *event.Stack) {
 // Held says that skink stopped a thread between two times, which is no wait of the program's.
 func (l *Ledger) Held(tid int, from, to time.Duration) {
 	if t := l.threads[tid]; t != nil {
-		t.waits.held = [2]time.Duration{from, to}
+		// The news may come after the switch.
+		if t.waits.held = [2]time.Duration{from, to}; t.state == profile.Blocked && t.waits.heldAt(t.entered) {
+			t.state, t.waits.current.read = profile.Runnable, nil
+		}
 	}
 }
 

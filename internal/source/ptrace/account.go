@@ -20,10 +20,11 @@ type account struct {
 	switches  int64           // voluntary ones that are accounted for
 
 	// Time that has not been emitted yet.
-	owed       time.Duration // on a CPU; below 0 if samples have stood for more than it ran
-	runnable   time.Duration
-	shortWaits time.Duration
-	doubtful   time.Duration // too little to be worth asking what it was
+	owed        time.Duration // on a CPU; below 0 if samples have stood for more than it ran
+	unclaimable time.Duration // the part of that which no sample could have found
+	runnable    time.Duration
+	shortWaits  time.Duration
+	doubtful    time.Duration // too little to be worth asking what it was
 
 	waiting bool
 	wait    wait
@@ -187,6 +188,10 @@ func (s *Sampler) emitRunnable(t *thread, at, length time.Duration, stack *event
 // waits are found only by chance, so some of their time is kept for the next that is found.
 func (s *Sampler) drainExcess(t *thread, now time.Duration) {
 	const keptSamples = 8
+	if lost := min(t.unclaimable, t.owed); lost >= s.config.Interval {
+		s.emit(t, event.Sample{Time: now, Weight: lost, Leaf: event.Unsampled})
+		t.owed, t.unclaimable = t.owed-lost, t.unclaimable-lost
+	}
 	if kept := keptSamples * max(s.config.Interval, t.span); t.owed > 2*kept {
 		s.emit(t, event.Sample{Time: now, Weight: t.owed - kept, Leaf: event.Unsampled})
 		t.owed = kept
@@ -209,7 +214,7 @@ func (s *Sampler) drain(t *thread, now time.Duration) {
 	// The short threads that a tick has found have stood for those that none did.
 	s.overdrawn, t.owed = max(s.overdrawn-t.owed, 0), t.owed-s.overdrawn
 	s.emit(t, event.Sample{Time: now, Weight: t.owed, Leaf: event.Unsampled})
-	t.owed = 0
+	t.owed, t.unclaimable = 0, 0
 }
 
 // flush emits a thread's time up to now, whatever it is doing.

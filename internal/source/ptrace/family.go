@@ -21,8 +21,7 @@ import (
 // family finds the tasks that belong to a recording. Tracing their parents would announce
 // each, but would also wake them for signals that they ignore, and take the privilege of sudo.
 type family struct {
-	births   procfs.Births
-	lookedAt time.Duration // for births
+	births procfs.Births
 
 	command    *launch.Command // may be nil
 	launchedAt time.Duration
@@ -61,7 +60,6 @@ func (f *family) survey(pids []int) error {
 
 // announce tells the handler of the threads that Launch and Attach found.
 func (s *Sampler) announce() {
-	s.lookedAt = event.Now()
 	if s.command != nil {
 		t := s.follow(event.Task{PID: s.command.PID, TID: s.command.PID}, s.launchedAt)
 		s.handler.Fork(s.launchedAt, event.Task{}, t.Task)
@@ -71,7 +69,7 @@ func (s *Sampler) announce() {
 		s.handler.Exec(s.launchedAt, t.Task, t.name)
 	}
 	for _, p := range s.existing {
-		p.Announce(s.handler, s.lookedAt)
+		p.Announce(s.handler, event.Now())
 		for _, id := range p.Threads {
 			t := s.follow(id.Task, event.Now())
 			t.name, t.unseen = id.Name, true
@@ -88,11 +86,10 @@ func (s *Sampler) announce() {
 
 // findNewborn follows the tasks that have started since the last time, and reports whether there are any.
 func (s *Sampler) findNewborn() bool {
-	now, before := event.Now(), len(s.watched)
-	if !s.births.Look(now, s.meet) {
+	before := len(s.watched)
+	if !s.births.Look(event.Now(), s.meet) {
 		s.meetAll()
 	}
-	s.lookedAt = now
 	return len(s.watched) > before
 }
 
@@ -130,8 +127,8 @@ func (s *Sampler) meet(id procfs.Identity) {
 	}
 	t := s.follow(id.Task, event.Now())
 	c := s.count(t)
-	t.settledAt = max(t.settledAt-c.Run-c.Delay, s.lookedAt)
-	t.lookedAt, t.name = t.settledAt, id.Name
+	t.settledAt -= c.Run + c.Delay
+	t.lookedAt, t.bornAt, t.name = t.settledAt, t.settledAt, id.Name
 	s.handler.Fork(t.settledAt, parent, t.Task)
 	if t.process.beforeExec = t.process.beforeExec || isProcess; isProcess {
 		if from := s.processes[parent.PID]; from != nil {

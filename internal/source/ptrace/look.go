@@ -26,9 +26,14 @@ type watch struct {
 	resting  bool
 	unseen   bool // it may be waiting without having run since its account was settled
 
-	tracedAt   time.Duration    // since when it has been in one stop for a tracer, or 0
-	walkCosts  [2]time.Duration // of its last two waits; one alone may have been preempted
-	nextWalk   time.Duration
+	unwatched bool // the stopper has not been told yet that it runs
+
+	tracedAt  time.Duration    // since when it has been in one stop for a tracer, or 0
+	walkCosts [2]time.Duration // of its last two waits; one alone may have been preempted
+	nextWalk  time.Duration
+	// It has been found waiting with these counters in every look after passedFrom.
+	passedAt   procfs.Counters
+	passedFrom time.Duration
 	passedOver time.Duration // the spans of the looks that found it waiting before then
 }
 
@@ -63,7 +68,9 @@ func (s *Sampler) look(t *thread) {
 	if t.activeAt = now; t.wait.leftAt == 0 {
 		t.wait.leftAt = now
 	}
-	t.noteWakeUp(c)
+	if t.noteWakeUp(c); t.unwatched {
+		t.unwatched, t.unclaimable = false, t.unclaimable+max(c.Run-t.base.Run, 0)
+	}
 	switch stat, alive := s.identify(t); {
 	case !alive:
 		return
@@ -92,6 +99,9 @@ func (t *thread) isInOwnStop(stat procfs.Stat, now time.Duration) bool {
 func (s *Sampler) lookAtWait(t *thread, before procfs.Counters) {
 	start := event.Now()
 	span := min(start-t.lookedAt, 2*s.lookPeriod())
+	if t.passedAt != before {
+		t.passedAt, t.passedFrom = before, t.lookedAt
+	}
 	if start < t.nextWalk {
 		t.passedOver += span
 		return
@@ -147,7 +157,7 @@ func (s *Sampler) walkWait(t *thread, call peek.Call, before procfs.Counters) (*
 
 // startWait takes a nil stack for a wait that may not be read.
 func (s *Sampler) startWait(t *thread, now time.Duration, c procfs.Counters, span time.Duration, stack *event.Stack) {
-	t.unseen = false
+	t.unseen, t.lookedAt = false, max(t.passedFrom, t.settledAt)
 	s.settle(t, now, c, true)
 	span, t.passedOver = span+t.passedOver, 0
 	t.lookedAt, t.wait.stack = now, stack

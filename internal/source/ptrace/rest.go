@@ -53,7 +53,7 @@ func (s *Sampler) wake(t *thread) {
 			break
 		}
 	}
-	t.resting = false
+	t.resting, t.unwatched = false, true
 	t.wait.seenAt = max(t.wait.seenAt, p.quietAt)
 	t.lookedAt = t.wait.seenAt
 	s.watched = append(s.watched, t)

@@ -81,7 +81,7 @@ func (s *Sampler) take(sample *stop.Sample) {
 	}
 	t.span, t.carried = t.carried, 0
 	s.drainRunnable(t, sample.At, stack, s.config.Interval)
-	s.emit(t, cpuSample(sample, t.claim(), stack))
+	s.emit(t, cpuSample(sample, t.claim(s.config.Interval), stack))
 	s.drainExcess(t, sample.At)
 }
 
@@ -93,7 +93,7 @@ func (s *Sampler) takeLate(sample *stop.Sample) {
 	}
 	t := &thread{Task: sample.Task, process: p}
 	if !s.hasJustEnded(t.TID) {
-		s.handler.Fork(sample.At-sample.Counters.Run, event.Task{PID: p.pid, TID: p.pid}, t.Task)
+		s.handler.Fork(sample.At-sample.Counters.Run-sample.Counters.Delay, event.Task{PID: p.pid, TID: p.pid}, t.Task)
 		s.noteEnd(t.TID)
 		defer s.handler.Exit(sample.At, t.Task)
 	}
@@ -103,8 +103,9 @@ func (s *Sampler) takeLate(sample *stop.Sample) {
 	}
 	s.refreshCode(living, sample.At)
 	if stack, usable := s.walkCopy(t, sample); usable {
-		s.overdrawn += sample.Span
-		s.emit(t, cpuSample(sample, sample.Span, stack))
+		weight := min(sample.Span, sample.Counters.Run+s.config.Interval)
+		s.overdrawn += weight
+		s.emit(t, cpuSample(sample, weight, stack))
 	}
 }
 
@@ -157,12 +158,12 @@ func (s *Sampler) walk(t *thread, sample *stop.Sample) *event.Stack {
 	return stack
 }
 
-// claim takes from the account the CPU time for which the present sample stands. That may be more than a
-// short thread has run, since a tick finds only some of them. A little more lets the account catch up.
-func (t *thread) claim() time.Duration {
-	weight := min(t.owed, t.span+t.span/8)
-	if t.base.Run < 2*t.span {
-		weight = max(weight, min(t.span, t.owed+t.span))
+// claim takes from the account the CPU time for which the present sample stands. Up to twice its span lets the account catch up.
+// A short thread's may be more than it has run, since a tick finds only some of them.
+func (t *thread) claim(interval time.Duration) time.Duration {
+	weight := min(t.owed-t.unclaimable, 2*t.span)
+	if t.base.Run < 2*interval {
+		weight = max(weight, min(t.span, t.owed+interval))
 	}
 	weight = max(weight, 0)
 	t.owed -= weight

@@ -25,12 +25,13 @@ type thread struct {
 	process *process
 	name    string
 	// A thread has vanished once its files have, and is gone once that has been announced.
-	vanished, gone bool
-	endedAt        time.Duration
+	vanished, gone  bool
+	bornAt, endedAt time.Duration // bornAt is 0 if it was there at the start
 
-	files  procfs.Thread
-	latest procfs.Counters
-	roused stop.Roused
+	files     procfs.Thread
+	latest    procfs.Counters
+	countedAt time.Duration
+	roused    stop.Roused
 
 	account
 	watch
@@ -55,7 +56,7 @@ func (s *Sampler) count(t *thread) procfs.Counters {
 	c, ok := t.files.Counters(&s.room)
 	if t.vanished = !ok; ok {
 		t.process.counted += c.Run - t.latest.Run
-		t.latest = c
+		t.latest, t.countedAt = c, event.Now()
 	}
 	return t.latest
 }
@@ -118,8 +119,11 @@ func (s *Sampler) exec(t *thread, stat procfs.Stat, now time.Duration) {
 func (s *Sampler) exit(t *thread) {
 	s.wake(t)
 	now, c := event.Now(), s.count(t)
-	if t.vanished { // it was last known to live at the last look
-		now = max(t.lookedAt, t.settledAt)
+	if t.vanished {
+		now = max(t.countedAt, t.settledAt)
+	}
+	if t.bornAt != 0 && now-t.bornAt < s.lookPeriod() {
+		s.handler.Note("Threads and processes that live for less than a few samples may not be listed under the ptrace sampler. Their CPU time is counted.")
 	}
 	s.settle(t, now, c, false)
 	s.drain(t, now)

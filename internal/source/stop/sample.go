@@ -40,8 +40,8 @@ func (p *pace) isDue(now, span time.Duration) bool {
 	return !p.inStop && now >= p.notBefore
 }
 
-func (p *pace) noteStop(start, end, interval time.Duration) {
-	p.costs = [2]time.Duration{end - start, p.costs[0]}
+func (p *pace) noteStop(start, cost, interval time.Duration) {
+	p.costs = [2]time.Duration{cost, p.costs[0]}
 	pause := stopShare * min(p.costs[0], p.costs[1])
 	p.notBefore = start + max(interval*5/8, pause*3/4+rand.N(pause/2+1)) // at random, so as not to beat with the program
 }
@@ -69,7 +69,8 @@ func (w *worker) sample(t *thread, now, span time.Duration) {
 			t.span -= r.Span
 		}
 		if r.Stopped != 0 {
-			t.noteStop(now, event.Now(), w.period())
+			// The time that it waited for a CPU on which to stop is not the stop's doing.
+			t.noteStop(now, event.Now()-r.Stopped+min(r.Stopped-now, ownCPUTime()-w.ranBefore), w.period())
 		}
 	}
 	w.stopRunning(t, stat, &r, conclude)
@@ -115,7 +116,8 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 	var stack []byte
 	delivered := false
 	plan.Visit = func(state *tracer.State) {
-		if r.State, r.Stopped = *state, event.Now(); state.Arch == arch.Unknown {
+		if r.State, r.Stopped = *state, event.Now(); state.Arch == arch.Unknown || w.hasOtherProgram(t, r) {
+			r.State = tracer.State{}
 			copies = true
 		} else if copies {
 			stack = w.copyStack(t.TID, addr.Runtime(stackPointer(state)), watched)
@@ -134,6 +136,21 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 	if err := w.stop(&plan); errors.Is(err, unix.EPERM) && !isTracedByHelper(t.TID) {
 		w.refuse(t, denied)
 	}
+}
+
+// hasOtherProgram reports whether the tick found the thread in an exec, which the stop has had to wait for.
+func (w *worker) hasOtherProgram(t *thread, r *report) bool {
+	const shortestExec = 50 * time.Microsecond
+	if r.Image != 0 && r.Stopped-r.At < shortestExec {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.gone.Load() {
+		return true
+	}
+	stat, _ := t.files.Stat(&w.room)
+	return stat.Image != r.Image
 }
 
 // copyStack copies the stack in use into the tail of the next message.
