@@ -5,6 +5,7 @@ package stop
 import (
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -21,16 +22,26 @@ import (
 // A thread's rate is lowered so that it is kept from running for at most one part in this many of its time.
 const stopShare = 9
 
+// mostRemote is how many threads one ticker can stop in an interval.
+const mostRemote = 4
+
 // Pause returns the longest time from a stop that took so long to the next one, if the thread keeps running.
 func Pause(cost time.Duration) time.Duration { return stopShare * cost * 5 / 4 }
 
 // pace spaces a thread's stops.
 type pace struct {
-	foundAt   time.Duration
-	span      time.Duration // since its last sample
-	notBefore time.Duration
-	costs     [2]time.Duration // of the last two stops; one alone may have been preempted
-	inStop    bool
+	foundAt     time.Duration
+	span        time.Duration // since its last sample
+	notBefore   time.Duration
+	costs       [2]time.Duration // of the last two stops; one alone may have been preempted
+	stopsInCode int              // in a row, with no call or wait among them
+	alone       bool             // enough to leave a CPU free, as of the last of them
+	inStop      bool
+}
+
+func (p *pace) computes() bool {
+	const proof = 64
+	return p.stopsInCode >= proof && p.alone
 }
 
 // isDue notes that a tick found the thread running, and reports whether it is to be stopped.
@@ -69,6 +80,10 @@ func (w *worker) sample(t *thread, now, span time.Duration) {
 			t.span -= r.Span
 		}
 		if r.Stopped != 0 {
+			if t.stopsInCode++; r.State.InCall {
+				t.stopsInCode = 0
+			}
+			t.alone = w.table.hasFewRunning(min(runtime.NumCPU()/2, mostRemote))
 			// The time that it waited for a CPU on which to stop is not the stop's doing.
 			t.noteStop(now, event.Now()-r.Stopped+min(r.Stopped-now, ownCPUTime()-w.ranBefore), w.period())
 		}
@@ -105,7 +120,7 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 		}
 		return
 	}
-	plan := tracer.Plan{Linger: w.giveUpTurn}
+	plan := tracer.Plan{Linger: w.giveUpTurn, Remote: w.cpu == anyCPU}
 	if !w.table.guard(t, stat, &plan, &w.room, 0) {
 		const worthTelling = 100 * time.Millisecond
 		if r.Span > worthTelling {
@@ -119,6 +134,8 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 		if r.State, r.Stopped = *state, event.Now(); state.Arch == arch.Unknown || w.hasOtherProgram(t, r) {
 			r.State = tracer.State{}
 			copies = true
+		} else if plan.Remote && state.InCall && !stat.RealTime {
+			copies = false // the call may only have been quicker than the request, so the next stop stands for this one
 		} else if copies {
 			stack = w.copyStack(t.TID, addr.Runtime(stackPointer(state)), watched)
 		} else {

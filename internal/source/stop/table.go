@@ -67,6 +67,17 @@ func (tb *table) list() []*thread {
 	return nil
 }
 
+func (tb *table) hasFewRunning(most int) bool {
+	for _, t := range tb.list() {
+		if t.runs.Load() && !t.gone.Load() {
+			if most--; most < 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func (tb *table) lookUp(task event.Task) *thread {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()

@@ -13,7 +13,8 @@ import (
 	"github.com/skink-profiler/skink/internal/source/stop/tracer"
 )
 
-// anyCPU is the place of a thread that no ticker can take the CPU from.
+// anyCPU is the place of a thread that is stopped from whichever CPU is free: one that no
+// ticker can take the CPU from, or one that only computes, to which that makes no difference and costs less.
 const anyCPU = -1
 
 // thread is what the helper knows of a thread.
@@ -23,6 +24,7 @@ type thread struct {
 	cpu          atomic.Int32
 	refusedUntil atomic.Int64
 	forks        atomic.Bool // it has been seen to have children
+	runs         atomic.Bool // as of the last look
 	gone         atomic.Bool
 	watched      atomic.Pointer[Watched] // nil for a newborn
 
@@ -91,12 +93,16 @@ func (t *thread) readStat(room *procfs.Text, now time.Duration) bool {
 	if stat.KernelTicks != t.stat.KernelTicks || t.calledAt == 0 {
 		t.calledAt = now
 	}
+	if stat.State == 'S' {
+		t.stopsInCode = 0
+	}
 	t.isTracer = stat.BeforeExec && tracerName.Match(stat.Name)
 	t.stat, t.stat.Name = stat, nil
-	if stat.RealTime {
+	if stat.RealTime || t.computes() {
 		stat.CPU = anyCPU
 	}
 	t.cpu.Store(int32(stat.CPU))
+	t.runs.Store(stat.State != 'S')
 	return true
 }
 

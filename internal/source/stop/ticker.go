@@ -4,6 +4,7 @@ package stop
 
 import (
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -112,7 +113,7 @@ func (k *ticker) work() {
 	w := &worker{ticker: k, own: procfs.Thread{TID: unix.Gettid()}, message: make([]byte, maxMessage)}
 	defer w.own.Close()
 	wakePromptly()
-	k.unpinned.Store(k.cpu == anyCPU || pin(k.cpu) != nil)
+	k.unpinned.Store(pin(k.cpu) != nil || k.cpu == anyCPU)
 	for {
 		<-k.turn
 		for w.hasTurn = true; w.hasTurn; {
@@ -166,12 +167,25 @@ func (w *worker) awaitTick() (now, span time.Duration) {
 
 // tick finds the thread that was running, if it is watched, and samples it.
 func (w *worker) tick(now, span time.Duration) {
-	if t := w.findPreempted(now); t != nil {
+	if w.unpinned.Load() {
+		w.sampleAll(span)
+	} else if t := w.findPreempted(now); t != nil {
 		w.winner = t
 		w.sample(t, now, span)
 	}
 	if w.hasTurn {
 		w.last = event.Now() // the time that the tick took was not the program's
+	}
+}
+
+// sampleAll is for a ticker that takes no thread's CPU, and so stops every thread of its own that can run.
+func (w *worker) sampleAll(span time.Duration) {
+	list := w.table.list()
+	for i, start := 0, rand.N(len(list)+1); i < len(list) && w.hasTurn; i++ {
+		if t := list[(start+i)%len(list)]; t.place() == w.cpu && w.isPreempted(t) {
+			w.ranBefore = ownCPUTime()
+			w.sample(t, event.Now(), span)
+		}
 	}
 }
 
@@ -190,7 +204,7 @@ func (w *worker) findPreempted(now time.Duration) *thread {
 	for _, likely := range []bool{true, false} {
 		for i := range list {
 			t := list[(start+i)%len(list)]
-			if place := t.place(); t == tried || t.gone.Load() || likely != (place == w.cpu || place == unplaced) {
+			if place := t.place(); t == tried || t.gone.Load() || place == anyCPU || likely != (place == w.cpu || place == unplaced) {
 				continue
 			}
 			if w.isPreempted(t) {
@@ -259,7 +273,11 @@ func nap(until time.Duration) {
 // pin keeps the calling thread on one CPU.
 func pin(cpu int) error {
 	var set unix.CPUSet
-	set.Set(cpu)
+	if cpu == anyCPU {
+		_ = unix.SchedGetaffinity(os.Getpid(), &set) // a new thread has that of the one that made it
+	} else {
+		set.Set(cpu)
+	}
 	return unix.SchedSetaffinity(0, &set)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
 )
 
@@ -96,6 +97,17 @@ func (n *news) poll(tid int) (found bool, err error) {
 	const options = unix.WEXITED | unix.WSTOPPED | unix.WNOHANG | unix.WNOWAIT | unix.WALL | unix.WNOTHREAD
 	_, _, errno := unix.RawSyscall6(unix.SYS_WAITID, uintptr(which), uintptr(tid), uintptr(unsafe.Pointer(n)), options, 0, 0)
 	return errno == 0 && n.tid != 0, asError(errno)
+}
+
+// spin waits for as long as a thread on another CPU takes to stop. Sleeping instead would add the tracer's own wake-up to the stop.
+func spin(tid int) {
+	const patience = 60 * time.Microsecond
+	var n news
+	for start := event.Now(); event.Now()-start < patience; {
+		if found, err := n.poll(tid); found || err != nil {
+			return
+		}
+	}
 }
 
 // acknowledge takes the news of a stop. After an exec that changed a thread's ID, the kernel refuses requests until then.

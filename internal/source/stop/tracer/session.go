@@ -47,6 +47,8 @@ type Plan struct {
 	Addressed bool
 	Guarded   []Thread
 	Exposure  *Exposure
+	// Remote is set if Target is on another CPU than the caller.
+	Remote bool
 	// Visit is called while Target stands still, and Resumed once it runs again.
 	Visit   func(*State)
 	Resumed func()
@@ -87,7 +89,9 @@ type session struct {
 func Stop(p *Plan) error {
 	s := session{Plan: p, start: event.Now()}
 	err := s.seizeAll()
-	s.visited = err != nil
+	if s.visited = err != nil; p.Remote && !s.visited {
+		spin(p.Target.TID)
+	}
 	for nap := brief / 4; len(s.tracees) > 0; nap = min(2*nap, longestNap) {
 		var n news
 		switch found, err := awaitNews(min(nap, s.interruptDue()), &n); {
