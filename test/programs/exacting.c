@@ -5,6 +5,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
@@ -36,15 +37,19 @@
   } while (0)
 
 // Every stream repeats this block, so a byte that is lost or sent twice shows at the other end.
-enum { SIZE = 24 << 10, LEAST_READ = 200, NAP_US = 100, MOST_THREADS = 4 };
+enum { SIZE = 24 << 10, PACKETS = 8, LEAST_READ = 200, NAP_US = 100, MOST_THREADS = 4 };
 static unsigned char block[SIZE];
 static long calls_each;
 static int depth, peers;
 
 typedef struct {
-  int pipe, local, tcp, terminal;     // to be written
-  int from_local, from_tcp, keyboard; // to be read
-  int random, zero, file, copy, epoll, signals, silent;
+  int pipe, local, tcp, packets, terminal;                 // to be written
+  int from_local, from_tcp, from_packets, patient, keyboard; // to be read
+  int random, zero, file, copy, epoll, signals, silent, folder, relay[2], ring;
+  long folder_size;
+  struct io_uring_params about_ring;
+  char *queues;
+  struct io_uring_sqe *request;
   unsigned char room[SIZE];
 } files;
 
@@ -73,6 +78,8 @@ static void feed_in(int fd, long piece, long period) {
 
 static void feed(int fd) { feed_in(fd, 3000, SIZE); }
 
+static void feed_packets(int fd) { feed_in(fd, SIZE / PACKETS, SIZE); }
+
 static void type_on_request(int fd) {
   for (char request; read(fd, &request, 1) == 1;)
     for (int at = 0; at < LEAST_READ; at += LEAST_READ / 4) WANT(write(fd, block + at, LEAST_READ / 4) == LEAST_READ / 4), sched_yield();
@@ -97,6 +104,8 @@ static int *small(int ends[2]) {
 }
 
 static int *local_pair(int ends[2]) { return WANT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0), small(ends); }
+
+static int *packet_pair(int ends[2]) { return WANT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0), small(ends); }
 
 // A guest has no network, not even loopback.
 static int *tcp_pair(int ends[2]) {
@@ -131,6 +140,18 @@ static void open_all(files *f) {
   f->from_local = with_peer(local_pair(ends), feed);
   f->from_tcp = with_peer(tcp_pair(ends), feed);
   f->keyboard = with_peer(terminal_pair(ends, LEAST_READ / 4), type_on_request);
+  f->packets = with_peer(packet_pair(ends), drain);
+  f->from_packets = with_peer(packet_pair(ends), feed_packets);
+  f->patient = with_peer(local_pair(ends), feed);
+  WANT(setsockopt(f->patient, SOL_SOCKET, SO_RCVLOWAT, &(int){SIZE}, sizeof(int)) == 0 && pipe(f->relay) == 0);
+  // Even a listing that a stop has cut short has the right size when it is read to its end.
+  f->folder = open("/proc/self", O_RDONLY);
+  for (long n; (n = syscall(SYS_getdents64, f->folder, f->room, SIZE)) > 0;) f->folder_size += n;
+  // A container or a setting may forbid io_uring.
+  if ((f->ring = syscall(SYS_io_uring_setup, 1, &f->about_ring)) >= 0) {
+    f->queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, f->ring, IORING_OFF_SQ_RING);
+    f->request = mmap(NULL, sizeof *f->request, PROT_READ | PROT_WRITE, MAP_SHARED, f->ring, IORING_OFF_SQES);
+  }
   f->random = open("/dev/urandom", O_RDONLY), f->zero = open("/dev/zero", O_RDONLY);
   f->file = memfd_create("block", 0), f->copy = memfd_create("copy", 0);
   for (int i = 0; i < 4; i++) GIVES(write(f->file, block, SIZE), SIZE);
@@ -163,6 +184,44 @@ static void local_waitall(files *f) { ARRIVES(recv(f->from_local, f->room, SIZE,
 static void tcp_waitall(files *f) {
   struct msghdr message = {.msg_iov = (struct iovec[])THIRDS(f->room), .msg_iovlen = 3};
   ARRIVES(recvmsg(f->from_tcp, &message, MSG_WAITALL));
+}
+
+static void patient_read(files *f) { ARRIVES(read(f->patient, f->room, SIZE)); }
+
+static void local_splice(files *f) {
+  GIVES(write(f->relay[1], block, SIZE), SIZE);
+  GIVES(splice(f->relay[0], NULL, f->local, NULL, 2 * SIZE, 0), SIZE);
+}
+
+static struct mmsghdr *in_packets(unsigned char *bytes) {
+  static __thread struct iovec parts[PACKETS];
+  static __thread struct mmsghdr packets[PACKETS];
+  for (int i = 0; i < PACKETS; i++) {
+    parts[i] = (struct iovec){bytes + i * (SIZE / PACKETS), SIZE / PACKETS};
+    packets[i].msg_hdr = (struct msghdr){.msg_iov = &parts[i], .msg_iovlen = 1};
+  }
+  return packets;
+}
+
+static void packets_out(files *f) { GIVES(sendmmsg(f->packets, in_packets(block), PACKETS, 0), PACKETS); }
+static void packets_in(files *f) { ARRIVES(recvmmsg(f->from_packets, in_packets(f->room), PACKETS, 0, NULL) * (SIZE / PACKETS)); }
+static void folder_read(files *f) { lseek(f->folder, 0, SEEK_SET), ({ GIVES(syscall(SYS_getdents64, f->folder, f->room, SIZE), f->folder_size); }); }
+
+static void file_copy(files *f) {
+  off64_t from = 0, to = 0;
+  GIVES(syscall(SYS_copy_file_range, f->file, &from, f->copy, &to, 4 * SIZE, 0), 4 * SIZE);
+}
+
+// The call's result is the same whether or not it has waited, so only the queue shows.
+static void ring_wait(files *f) {
+  if (f->ring < 0) return;
+#define AT(offset) (*(volatile unsigned *)(f->queues + f->about_ring.offset))
+  struct __kernel_timespec nap = {0, NAP_US * 1000};
+  *f->request = (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&nap, .len = 1};
+  __sync_synchronize(), AT(sq_off.tail)++;
+  GIVES(syscall(SYS_io_uring_enter, f->ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0), 1);
+  WANT(AT(cq_off.tail) == AT(cq_off.head) + 1);
+  AT(cq_off.head)++;
 }
 
 static void terminal_read(files *f) {
@@ -230,10 +289,11 @@ static const struct {
   void (*run)(files *);
   int period; // in rounds
 } checks[] = {
-    {pipe_write, 1},     {pipe_writev, 1},    {local_send, 1},     {local_sendmsg, 1},   {local_sendfile, 1},
-    {tcp_write, 1},      {terminal_write, 4}, {local_waitall, 1},  {tcp_waitall, 1},     {terminal_read, 2},
-    {random_read, 1},    {random_call, 1},    {zero_readv, 1},     {file_sendfile, 1},   {own_signals, 1},
-    {epoll_timeout, 8},  {sleep_timeout, 4},  {signal_timeout, 4}, {socket_timeout, 64}, {child_exits, 8},
+    {pipe_write, 1}, {pipe_writev, 1}, {local_send, 1}, {local_sendmsg, 1}, {local_sendfile, 1}, {local_splice, 2},
+    {tcp_write, 1}, {terminal_write, 4}, {packets_out, 2}, {packets_in, 2}, {local_waitall, 1}, {tcp_waitall, 1},
+    {patient_read, 2}, {terminal_read, 2}, {random_read, 1}, {random_call, 1}, {zero_readv, 1}, {file_sendfile, 1},
+    {file_copy, 2}, {folder_read, 1}, {own_signals, 1}, {ring_wait, 4}, {epoll_timeout, 8}, {sleep_timeout, 4},
+    {signal_timeout, 4}, {socket_timeout, 64}, {child_exits, 8},
 };
 
 REAL void make_calls(files *f) {

@@ -131,14 +131,14 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 	var stack []byte
 	delivered := false
 	plan.Visit = func(state *tracer.State) {
-		if r.State, r.Stopped = *state, event.Now(); state.Arch == arch.Unknown || w.hasOtherProgram(t, r) {
-			r.State = tracer.State{}
-			copies = true
-		} else if plan.Remote && state.InCall && !stat.RealTime {
+		switch r.State, r.Stopped = *state, event.Now(); {
+		case state.Arch == arch.Unknown || w.hasOtherProgram(t, r):
+			r.State, copies = tracer.State{}, true
+		case plan.Remote && state.InCall && !stat.RealTime:
 			copies = false // the call may only have been quicker than the request, so the next stop stands for this one
-		} else if copies {
+		case copies:
 			stack = w.copyStack(t.TID, addr.Runtime(stackPointer(state)), watched)
-		} else {
+		default:
 			delivered = w.hold(r, sampleLease)
 			w.unanswered.Store(!delivered)
 		}
