@@ -60,6 +60,48 @@ func sameAsPlain(t *testing.T, command ...string) (traced *harness.Recording) {
 	return traced
 }
 
+func TestPtraceRepairsHaveNoCornerThatDiffers(t *testing.T) {
+	t.Parallel()
+	corners := harness.Program(t, "corners", "-w")
+	for name, want := range map[string]string{
+		"reset_in_write":         "first: some\nsecond: Connection reset by peer\n",
+		"reset_in_read":          "first: some\nsecond: Connection reset by peer\n",
+		"one_timeout_for_all":    "timed out\n",
+		"least_read":             "5\n",
+		"messages_on_a_stream":   "2: 1048576 1048576\n",
+		"hidden_timeouts":        "terminal: none\nevents: none\n",
+		"exec_in_turn":           "arrived\n",
+		"signals_during_a_write": "268435456 bytes, 0 failures\n",
+		"orphaned_zombie":        "gone\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if r := sameAsPlain(t, corners, name); r.Stdout != want {
+				t.Errorf("the program says %q, want %q", r.Stdout, want)
+			}
+		})
+	}
+}
+
+func TestPtraceGoesOnAfterSkinkWasStopped(t *testing.T) {
+	t.Parallel()
+	const script = `(sleep 0.2; kill -STOP $PPID; sleep 0.4; kill -CONT $PPID) & exec "$0" turns 128 2000`
+	newTraced(t, "sh", "-c", script, harness.Program(t, "abyss")).Recording(0).Stacks().WantAtLeast("start_thread;work", 65)
+}
+
+func TestPtraceLeavesNoTracerBehind(t *testing.T) {
+	t.Parallel()
+	// The second thread begins a long wait while the main one is being sampled.
+	const source = `#include <pthread.h>
+		#include <sys/epoll.h>
+		#include <unistd.h>
+		void *wait(void *epoll) { usleep(100000); for (;;) epoll_wait((long)epoll, &(struct epoll_event){0}, 1, 3600000); }
+		int main(void) { pthread_create(&(pthread_t){0}, 0, wait, (void *)(long)epoll_create1(0)); for (;;) {} }`
+	program := testenv.Compile(t, "patient", "gcc", "-pthread", harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "patient.c"), []byte(source)))
+	c := newTraced(t, "-d", "500ms", "sh", "-c", `"$0" & sleep 0.7; while grep -q 'TracerPid:.[^0]' /proc/$!/task/*/status; do sleep 0.1; done; kill $!`, program)
+	c.Recording(0).Stacks().WantAtLeast("main", 50)
+}
+
 func TestPtraceLeavesASetUIDProgramItsPrivilege(t *testing.T) {
 	if os.Geteuid() != 0 {
 		testenv.Missing(t, "this needs root")

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,6 +34,8 @@ type Command struct {
 	status syscall.WaitStatus
 	cpu    time.Duration
 	ended  chan struct{}
+
+	adoptsNoMore atomic.Bool
 }
 
 // Find looks the command up as a shell would.
@@ -71,6 +74,9 @@ func (c *Command) Start(prepare func(tid int) error) error {
 	if err == nil {
 		c.Parent = os.Getpid()
 		go func() { c.finish(awaitEnd(c.PID, 0)) }()
+		if c.Adopts {
+			go c.reapStrays()
+		}
 	}
 	return err
 }

@@ -25,5 +25,32 @@ func (c *Command) ReapOrphan(pid int) time.Duration {
 	return awaitEnd(pid, unix.WNOHANG).CPU
 }
 
+// reapStrays takes the ends that ReapOrphan is not asked for, such as that of a zombie whose parent ends later.
+func (c *Command) reapStrays() {
+	for !c.hasEnded() || !c.adoptsNoMore.Load() {
+		time.Sleep(100 * time.Millisecond)
+		for {
+			var news childNews
+			err := unix.Waitid(unix.P_ALL, 0, news.asSiginfo(), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+			if err != nil || news.pid == 0 || int(news.pid) == c.PID || c.hasEnded() && c.adoptsNoMore.Load() {
+				break
+			}
+			awaitEnd(int(news.pid), unix.WNOHANG)
+		}
+	}
+}
+
+func (c *Command) hasEnded() bool {
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 // StopAdopting leaves further orphans to init.
-func (c *Command) StopAdopting() { adoptOrphans(false) }
+func (c *Command) StopAdopting() {
+	adoptOrphans(false)
+	c.adoptsNoMore.Store(true)
+}

@@ -81,26 +81,27 @@ func (t *thread) assess(room *procfs.Text, calm bool, longestWait time.Duration)
 	case t.gone.Load() || t.stat.Exiting:
 	case !t.judged:
 		needed = makesCalls
-	case t.sleep.BeyondRepair:
+	case t.sleep.Inexact:
 		return guarded, t.stat, false, false
-	case longestWait != 0 && t.sleep.Limit > longestWait:
+	case t.sleep.Hidden, longestWait != 0 && t.sleep.Limit > longestWait:
 	case t.sleep.Any():
 		needed = true
 		if t.sleep.Limit != 0 && t.movedBefore-t.movedAfter > precise && !t.findLastRun(room) {
 			return guarded, t.stat, false, false // its time-out would start again
 		}
 	case t.wasFragile:
-		needed = now-t.movedBefore < calling
+		needed = now-t.activeAt < calling
 	case t.movedAfter == 0 && now-t.movedBefore < restless:
 		return guarded, t.stat, false, false // it is too early to tell, and most such threads prove idle
 	default:
-		needed = makesCalls && now-t.movedBefore < restless
+		needed = makesCalls && now-t.activeAt < restless
 	}
 	if !needed {
 		return guarded, t.stat, false, true
 	}
 	counters, since, asleep := t.counters, t.movedBefore, t.judged
-	return tracer.Thread{Task: t.Task, Asleep: func() (time.Duration, bool) {
+	t.wokenByGuard = asleep
+	return tracer.Thread{Task: t.Task, Fragile: t.wasFragile, Asleep: func() (time.Duration, bool) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if !asleep || t.gone.Load() {

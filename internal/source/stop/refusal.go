@@ -26,7 +26,7 @@ const (
 var errSanitizer = errors.New("it is built with a sanitizer that traces the program itself to look for leaks; " +
 	"set LSAN_OPTIONS=detect_leaks=0 to let skink stop it")
 
-var errExposing = errors.New("a signal that it ignores, such as the SIGCHLD of a child, could then cut a call of another thread short")
+var errExposing = errors.New("a signal that it ignores, such as SIGCHLD or SIGWINCH, could then cut a call of another thread short")
 
 // Allowed says why not even a command that skink starts may be stopped, if so.
 func Allowed() error {

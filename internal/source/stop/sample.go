@@ -150,7 +150,8 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 		}
 		conclude(delivered)
 	}
-	if err := w.stop(&plan); errors.Is(err, unix.EPERM) && !isTracedByHelper(t.TID) {
+	var err error
+	if w.spent, err = w.stop(&plan); errors.Is(err, unix.EPERM) && !isTracedByHelper(t.TID) {
 		w.refuse(t, denied)
 	}
 }

@@ -123,11 +123,11 @@ func (s *server) hold(r *report, limit time.Duration) bool {
 }
 
 // stop carries out a plan, unless the helper is on its way out.
-func (s *server) stop(plan *tracer.Plan) error {
+func (s *server) stop(plan *tracer.Plan) (spent bool, err error) {
 	s.closing.Lock()
 	if s.leave.Load() {
 		s.closing.Unlock()
-		return unix.ESRCH
+		return false, unix.ESRCH
 	}
 	s.stops.Add(1)
 	s.closing.Unlock()
@@ -138,8 +138,7 @@ func (s *server) stop(plan *tracer.Plan) error {
 
 // visit answers an order to stop one thread now.
 func (s *server) visit(o order) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	runtime.LockOSThread() // and never unlocked, since a stop can need its thread to end
 	r := report{Task: o.Task, Visit: o.Visit}
 	// Another stop may have the thread in hand for a moment.
 	for range 20 {
@@ -159,7 +158,7 @@ func (s *server) tryVisit(o order, r *report) refusal {
 	t.mu.Lock()
 	t.observe(&room, true)
 	stat, exists := t.stat, !t.gone.Load()
-	disturbs := t.sleep.Limit != 0 || t.sleep.EndsEarly || t.sleep.BeyondRepair
+	disturbs := t.sleep.Limit != 0 || t.sleep.EndsEarly || t.sleep.Inexact
 	t.mu.Unlock()
 	switch {
 	case !exists:
@@ -182,7 +181,7 @@ func (s *server) tryVisit(o order, r *report) refusal {
 		r.State, answer = *state, noRefusal
 		s.hold(r, visitLease)
 	}
-	if err := s.stop(&plan); err != nil && !errors.Is(err, unix.ESRCH) {
+	if _, err := s.stop(&plan); err != nil && !errors.Is(err, unix.ESRCH) {
 		return denied
 	}
 	return answer

@@ -42,6 +42,8 @@ type observed struct {
 	isTracer bool        // by its name
 	// It last ran between these times.
 	movedAfter, movedBefore time.Duration
+	activeAt                time.Duration // the same, but for the times that it only ran for a guard
+	wokenByGuard            bool
 	calledAt                time.Duration // when it was last found to have spent time in the kernel
 
 	judged bool
@@ -70,6 +72,11 @@ func (t *thread) observe(room *procfs.Text, judge bool) (moved bool) {
 	counters, exists := t.files.Counters(room)
 	now := event.Now()
 	if moved = counters != t.counters || t.lookedAt == 0; moved && exists {
+		const stopAndRestart = 150 * time.Microsecond // of CPU time
+		if !t.wokenByGuard || counters.Run-t.counters.Run > stopAndRestart {
+			t.activeAt = now
+		}
+		t.wokenByGuard = false
 		t.counters, t.movedAfter, t.movedBefore = counters, t.lookedAt, now
 		t.judged, t.sleep = false, tracer.Fragility{}
 		exists = t.readStat(room, now)

@@ -59,6 +59,7 @@ type worker struct {
 	own       procfs.Thread
 	room      procfs.Text
 	message   []byte
+	spent     bool // its thread has to end
 	hasTurn   bool
 	ranBefore time.Duration // its CPU time before the present tick
 }
@@ -122,6 +123,9 @@ func (k *ticker) work() {
 			}
 			w.tick(w.awaitTick())
 		}
+		if w.spent { // only a stop that has lingered, and so given up the turn
+			return
+		}
 		if k.spare.Add(1) > mostSpare {
 			k.spare.Add(-1)
 			return
@@ -139,7 +143,8 @@ func (w *worker) giveUpTurn() {
 
 // awaitTick returns the time of the next tick, and the span that it stands for.
 func (w *worker) awaitTick() (now, span time.Duration) {
-	for event.Now() >= time.Duration(w.warmUntil.Load()) {
+	isOwn := func(t *thread) bool { return t.place() == w.cpu && !t.gone.Load() }
+	for event.Now() >= time.Duration(w.warmUntil.Load()) && !slices.ContainsFunc(w.table.list(), isOwn) {
 		<-w.warmed
 		w.last = event.Now() - rand.N(w.period())
 		w.next = w.last

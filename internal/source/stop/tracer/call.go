@@ -3,6 +3,7 @@
 package tracer
 
 import (
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -125,7 +126,7 @@ func (c *call) readTimespec(address uint64, fieldSize int) (time.Duration, bool)
 
 // expiry returns the call's result when its time is up.
 func (c *call) expiry() int64 {
-	if c.name == "connect" && c.descriptor(0).option(unix.SO_DOMAIN) == unix.AF_UNIX {
+	if c.name == "connect" && c.descriptor(0).isLocalSocket() {
 		return -int64(unix.EAGAIN) // a local connection is never left in progress
 	}
 	return -int64(c.expired)
@@ -136,12 +137,14 @@ type Fragility struct {
 	Fails     bool          // with EINTR
 	EndsEarly bool          // with a part of its work done
 	Limit     time.Duration // its time-out, or 0
-	// BeyondRepair is set if no stop may meet the call at all.
-	BeyondRepair bool
+	// Inexact is set if the repair of a wait may differ from the original in some corner, or there is none. Such a wait is left alone.
+	Inexact bool
+	// Hidden is set if it may have a time-out that cannot be read, and that would start again.
+	Hidden bool
 }
 
 // Any reports whether the program could tell.
-func (f Fragility) Any() bool { return f.Fails || f.EndsEarly || f.BeyondRepair }
+func (f Fragility) Any() bool { return f.Fails || f.EndsEarly || f.Inexact }
 
 // Judge returns the fragility of the call in which a thread sleeps.
 func Judge(task event.Task, asleep peek.Call) (f Fragility) {
@@ -157,6 +160,22 @@ func Judge(task event.Task, asleep peek.Call) (f Fragility) {
 	if f.Fails = c.alwaysFails || timed; rest != nil {
 		_, f.EndsEarly = rest(1)
 	}
-	f.BeyondRepair = c.beyondRepair && !f.EndsEarly
+	f.Inexact = !c.fileFits() || strings.HasPrefix(c.name, "io_") || f.EndsEarly && (timed || !c.isPlainWrite()) || !f.EndsEarly && c.beyondRepair
+	if c.timeout == receiveOption || c.timeout == sendOption {
+		file := c.descriptor(0)
+		kind := file.kind()
+		f.Hidden = kind == otherDevice && !f.EndsEarly || kind == socketFile && !file.canBeAsked()
+	}
 	return f
+}
+
+// isPlainWrite reports whether a write ends only when it is done or its reader has gone.
+func (c *call) isPlainWrite() bool {
+	out := c.descriptor(0)
+	return c.timeout == sendOption && c.moves != messages && (out.kind() != socketFile || out.isLocalSocket())
+}
+
+// fileFits is false if the descriptor has been closed since the call began, or is none.
+func (c *call) fileFits() bool {
+	return c.file == "" || strings.HasPrefix(c.descriptor(0).name(), c.file)
 }

@@ -22,20 +22,26 @@ type Exposure struct {
 
 // renew adds to the count, and says that such a thread has just stopped or is about to.
 func (e *Exposure) renew(added int) {
-	// One that sleeps takes its signals itself, so after this long the others run freely again.
+	// One that sleeps takes most signals itself, so after this long the threads that have shown no fragile call run freely again.
 	const lapse = 50 * time.Millisecond
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.count, e.until = e.count+added, event.Now()+lapse
 }
 
-func (e *Exposure) isOn() bool { return !e.unless(func() {}) }
-
-// unless calls release, and reports true, if there is no exposure. None begins meanwhile.
-func (e *Exposure) unless(release func()) bool {
+func (e *Exposure) isOver() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.count > 0 && event.Now() < e.until {
+	return e.count == 0
+}
+
+func (e *Exposure) covers(t *tracee) bool { return !e.unlessItCovers(t, func() {}) }
+
+// unlessItCovers calls release, and reports true, if t is not exposed. No exposure begins meanwhile.
+func (e *Exposure) unlessItCovers(t *tracee, release func()) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.count > 0 && !t.addressed && (t.Fragile || event.Now() < e.until) {
 		return false
 	}
 	release()

@@ -98,10 +98,16 @@ func (f file) isStream() bool {
 	if kind := f.option(unix.SO_TYPE); kind != 0 {
 		return kind == unix.SOCK_STREAM
 	}
+	protocol := f.protocol()
+	return strings.Contains(protocol, "TCP") || strings.HasPrefix(protocol, "UNIX-STREAM")
+}
+
+func (f file) isLocalSocket() bool { return strings.HasPrefix(f.protocol(), "UNIX") }
+
+func (f file) protocol() string {
 	var room [32]byte
 	n, _ := unix.Getxattr(f.path(), "system.sockprotoname", room[:])
-	protocol := string(room[:max(n, 0)])
-	return strings.Contains(protocol, "TCP") || strings.HasPrefix(protocol, "UNIX-STREAM")
+	return string(room[:max(n, 0)])
 }
 
 // hasFailed reports whether a socket has an error in store, which a further call would take from the program's next one.
@@ -112,6 +118,11 @@ func (f file) hasFailed() (failed bool) {
 		failed = state[0].Revents&unix.POLLERR != 0
 	})
 	return failed
+}
+
+func (f file) canBeAsked() (can bool) {
+	f.ask(func(int) { can = true })
+	return can
 }
 
 func (f file) isTerminal() bool {

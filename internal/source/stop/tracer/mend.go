@@ -27,25 +27,42 @@ func (s *session) mend(t *tracee, n *news, regs *registers) (follow bool) {
 	if n.atCall() {
 		// Detaching marks a signal as pending, so it must not happen at the entry of a call.
 		if t.inCall = !t.inCall; t.inCall {
-			if t.began, t.interrupted = event.Now(), (place{}); t.redo != nil {
-				t.redo.entered = true
-			}
+			t.enter(regs)
 			return true
 		}
 	}
 	switch {
 	case n.wouldInterrupt():
 		if t.redo != nil {
-			t.redo.abandon()
+			t.redo.abandon(regs)
 			regs = &t.redo.cut
 		}
 		t.redo, t.began, t.interrupted = nil, 0, regs.place()
-	case t.redo == nil && (n.atCall() || regs.place() != t.interrupted):
+	case t.redo != nil:
+		if n.atCall() {
+			s.continueRedo(t, regs.signed(regs.result))
+		}
+	case t.debt != nil && t.debt.paying:
+		t.debt.pay(regs)
+		t.debt, t.interrupted = nil, regs.place()
+	case n.atCall() && regs.signed(regs.number) != t.number: // it was sigreturn, which brings back another call's registers
+		t.interrupted = regs.place()
+	case regs.place() != t.interrupted:
 		s.startRedo(t, n, regs)
-	case t.redo != nil && n.atCall():
-		s.continueRedo(t, regs.signed(regs.result))
 	}
-	return t.redo != nil
+	if t.debt != nil && (event.Now() >= t.debt.until || !n.isRoutine()) {
+		t.debt = nil
+	}
+	return t.redo != nil || t.debt != nil
+}
+
+func (t *tracee) enter(regs *registers) {
+	t.began, t.number, t.interrupted = event.Now(), regs.signed(regs.number), place{}
+	if t.redo != nil {
+		t.redo.entered, t.redo.enteredAt = true, t.began
+	} else if t.debt != nil {
+		t.debt.enter(regs)
+	}
 }
 
 func (t *tracee) awaitTrap(n *news, regs *registers) (follow bool) {
@@ -83,6 +100,10 @@ func (s *session) continueRedo(t *tracee, result int64) {
 	// It is about to make the very call that it made at first, and needs a tracer only for a signal to end that.
 	unneeded := !over && !r.partial && r.deadline == 0 && (now >= t.until || s.Leave.Load()) && !awaitsSignal(t.TID)
 	if over || unneeded {
-		t.redo, t.began = nil, 0
+		t.redo, t.began, t.interrupted = nil, 0, r.cut.place() // a later stop on the way out must not take the result for a cut
+	}
+	if r.taken != 0 {
+		const nextCall = time.Second // a program that has more to transfer does so at once
+		t.debt = &debt{fd: r.args[0], result: r.taken, until: now + nextCall}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/event"
 )
 
@@ -30,7 +31,11 @@ type redo struct {
 	// A call that is made again has its whole time-out again, so the tracer ends it when the first would have run out.
 	// Shortening the argument instead could not be done for a socket.
 	limit, deadline time.Duration // 0 for none
-	entered         bool
+	opened          string        // the name of the file that it is on, if any
+	// taken is the error that the rest took from a socket, where the original would have left it for the next call.
+	taken     int64
+	enteredAt time.Duration
+	entered   bool
 }
 
 // findCut returns the redo that the call from which a thread is returning needs, or nil. began is when that call did, or later.
@@ -49,13 +54,16 @@ func findCut(task event.Task, regs *registers, began time.Duration) *redo {
 		return nil
 	}
 	r := &redo{call: newCall(task, regs.arch, made), cut: *regs}
-	if r.file != "" && !strings.HasPrefix(r.descriptor(0).name(), r.file) || r.isComplete(result) {
+	if !r.fileFits() || r.isComplete(result) {
 		return nil
 	}
 	if r.rest = r.remainder(); result >= 0 {
 		if r.partial, r.done = true, uint64(result); !r.goesOn() {
 			return nil
 		}
+	}
+	if r.timeout == receiveOption || r.timeout == sendOption {
+		r.opened = r.descriptor(0).name()
 	}
 	if limit, timed := r.call.limit(); timed {
 		r.limit, r.deadline = limit, began+limit
@@ -73,6 +81,12 @@ func (r *redo) goesOn() (more bool) {
 		_, more = r.rest(r.done)
 	}
 	return more
+}
+
+// needsNoTracer reports whether the thread waits in the very call that it made, with a time-out that has started again too soon to tell.
+func (r *redo) needsNoTracer() bool {
+	const unnoticed = 5 * time.Millisecond
+	return r.entered && !r.partial && (r.deadline == 0 || r.enteredAt+r.limit-r.deadline < max(unnoticed, r.limit/1000))
 }
 
 // restart has the thread repeat a call that has done nothing, with no need to follow it. The
@@ -102,15 +116,21 @@ func (r *redo) begin() {
 func (r *redo) returned(result int64, now time.Duration) (over bool) {
 	switch {
 	case result > 0:
-		r.partial, r.done = true, r.done+uint64(result)
-		if r.limit != 0 {
+		if r.partial, r.done = true, r.done+uint64(result); r.limit != 0 && r.timesEachPiece() {
 			r.deadline = now + r.limit
 		}
-		over = !r.goesOn()
+		over = !r.goesOn() || r.deadline != 0 && now >= r.deadline
+	case result == -int64(unix.EALREADY) && r.name == "connect": // it was the first call that made it so
+		over, result = true, r.expiry()
 	case result != interrupted && (result > firstRestart || result < lastRestart):
-		over = true
+		if over = true; r.partial && r.keepsForLater(unix.Errno(-result)) {
+			r.taken = result
+		}
 	case r.deadline != 0 && now >= r.deadline:
 		over, result = true, r.expiry()
+	}
+	if !over && r.partial && r.opened != "" && r.opened != r.descriptor(0).name() {
+		over = true // another thread has closed it, and the number may be another file's
 	}
 	if over {
 		r.finish(result)
@@ -118,6 +138,20 @@ func (r *redo) returned(result int64, now time.Duration) (over bool) {
 		r.begin()
 	}
 	return over
+}
+
+// timesEachPiece reports whether the call's time-out starts again with any progress. Most cover the whole call.
+func (r *redo) timesEachPiece() bool {
+	return r.moves == messages || r.moves == sentFile || r.timeout == sendOption && r.descriptor(0).isLocalSocket()
+}
+
+// keepsForLater reports whether the original, having done a part, would have left an error in its socket.
+func (r *redo) keepsForLater(err unix.Errno) bool {
+	switch err {
+	case unix.ECONNRESET, unix.ECONNREFUSED, unix.ECONNABORTED, unix.ETIMEDOUT, unix.EHOSTUNREACH, unix.ENETUNREACH:
+		return strings.HasPrefix(r.opened, "socket:") && (r.moves == messages || !r.descriptor(0).isLocalSocket())
+	}
+	return false
 }
 
 // finish gives the thread back its registers, with what was done or else with a result.
@@ -129,4 +163,11 @@ func (r *redo) finish(result int64) {
 }
 
 // abandon lets the cut stand, since a signal has come that would have made it too.
-func (r *redo) abandon() { r.finish(r.cut.signed(r.cut.result)) }
+func (r *redo) abandon(present *registers) {
+	// In a stop at a call, which may be where the cut was read, ARM kernels borrow a register to tell the entry from the exit.
+	if !r.cut.isX86() {
+		borrowed := map[arch.Arch]int{arch.ARM64: 7, arch.ARM: 12}[r.cut.arch]
+		r.cut.set(borrowed, int64(present.get(borrowed)))
+	}
+	r.finish(r.cut.signed(r.cut.result))
+}

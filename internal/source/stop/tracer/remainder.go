@@ -32,10 +32,7 @@ func (c *call) remainder() remainder {
 		}
 		return c.restOfRead()
 	case messages:
-		const wordsEach = 8 // struct mmsghdr
-		if c.messageFlags()&(unix.MSG_DONTWAIT|unix.MSG_WAITFORONE) == 0 && c.descriptor(0).blocks() {
-			return c.advancing(2, 1, uint64(wordsEach*c.arch.PtrSize()))
-		}
+		return c.restOfMessages()
 	case entries:
 		return c.advancing(2, 1, 1)
 	case randomBytes:
@@ -60,12 +57,13 @@ func (c *call) remainder() remainder {
 			return next, done < c.args[1]
 		}
 	case ringEvents:
-		// The result counts what was submitted, and hides how the wait for completions ended.
+		// The result counts what was submitted, and hides how the wait for completions ended. One of a time-out ends
+		// the wait for any number, so the rest waits only for the first.
 		const getEvents = 1
 		if submit, least := uint32(c.args[1]), uint32(c.args[2]); c.args[3]&getEvents != 0 && least > 0 {
 			return func(done uint64) (invocation, bool) {
 				next := c.made
-				next.args[1] = 0
+				next.args[1], next.args[2] = 0, 1
 				return next, done >= uint64(submit)
 			}
 		}
@@ -84,13 +82,36 @@ func (c *call) advancing(count, address int, unit uint64) remainder {
 	}
 }
 
+func (c *call) restOfMessages() remainder {
+	const wordsEach = 8 // struct mmsghdr
+	socket := c.descriptor(0)
+	if c.messageFlags()&(unix.MSG_DONTWAIT|unix.MSG_WAITFORONE) != 0 || !socket.blocks() {
+		return nil
+	}
+	if c.beyondRepair = socket.isStream(); c.beyondRepair { // a message that is half done counts as one
+		return nil
+	}
+	rest, fieldSize := c.advancing(2, 1, uint64(wordsEach*c.arch.PtrSize())), c.arch.PtrSize()
+	if c.name == "recvmmsg_time64" {
+		fieldSize = 8
+	}
+	return func(done uint64) (invocation, bool) {
+		next, more := rest(done)
+		if c.timeout == receiveOption && c.args[4] != 0 { // the kernel has written back what is left of this time-out
+			left, _ := c.readTimespec(c.args[4], fieldSize)
+			more = more && left > 0
+		}
+		return next, more
+	}
+}
+
 func (c *call) restOfWrite() remainder {
 	const atomicWrite = 4096 // PIPE_BUF
 	out, flags := c.descriptor(0), c.messageFlags()
 	switch kind := out.kind(); {
 	case kind == socketFile && flags&unix.MSG_DONTWAIT == 0 && out.blocks() && !out.hasFailed():
 		// The original raises SIGPIPE only if it has sent nothing.
-		if rest := c.piecewise("sendto", flags&^unix.MSG_FASTOPEN|unix.MSG_NOSIGNAL, largestTransfer); rest != nil {
+		if rest := c.piecewise("sendto", flags&^(unix.MSG_FASTOPEN|unix.MSG_ZEROCOPY)|unix.MSG_NOSIGNAL, largestTransfer); rest != nil {
 			return rest
 		}
 	case kind == pipeFile && (c.moves != buffer || c.args[2] > atomicWrite) && out.blocks():
@@ -142,7 +163,8 @@ func (c *call) piecewise(plain string, flags, enough uint64) remainder {
 		skip := done
 		for _, p := range pieces {
 			if skip < p.size {
-				next.args[1], next.args[2] = p.address+skip, min(p.size-skip, largestTransfer-done)
+				// Asking for no more than enough keeps the call from waiting for its least amount all over again.
+				next.args[1], next.args[2] = p.address+skip, min(p.size-skip, enough-done)
 				return next, done < enough && next.number != absent
 			}
 			skip -= p.size

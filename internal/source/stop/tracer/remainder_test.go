@@ -77,6 +77,11 @@ func TestJudge(t *testing.T) {
 	if err := unix.SetsockoptTimeval(int(timed), unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 2}); err != nil {
 		t.Fatal(err)
 	}
+	epoll, err := unix.EpollCreate1(0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Close(epoll) }()
 	withControl := pinned(t, []uintptr{0, 0, uintptr(pinned(t, []uintptr{1000, 100})), 1, 2000, 64, 0})
 	for _, tc := range []struct {
 		name string
@@ -84,14 +89,15 @@ func TestJudge(t *testing.T) {
 		want Fragility
 	}{
 		{"a plain receive", ownCall("recvfrom", stream, 1000, 100), Fragility{}},
-		{"a receive of all", ownCall("recvfrom", stream, 1000, 100, unix.MSG_WAITALL), Fragility{EndsEarly: true}},
+		{"a receive of all", ownCall("recvfrom", stream, 1000, 100, unix.MSG_WAITALL), Fragility{EndsEarly: true, Inexact: true}},
 		{"the same of one packet", ownCall("recvfrom", packets, 1000, 100, unix.MSG_WAITALL), Fragility{}},
-		{"the same with descriptors", ownCall("recvmsg", stream, withControl, unix.MSG_WAITALL), Fragility{BeyondRepair: true}},
+		{"the same with descriptors", ownCall("recvmsg", stream, withControl, unix.MSG_WAITALL), Fragility{Inexact: true}},
 		{"a receive with a time-out", ownCall("read", timed, 1000, 100), Fragility{Fails: true, Limit: 2 * time.Second}},
 		{"a send", ownCall("write", stream, 1000, 100), Fragility{EndsEarly: true}},
 		{"a send that does not wait", ownCall("write", eager, 1000, 100), Fragility{}},
-		{"epoll with a time-out", ownCall("epoll_pwait", 3, 0, 1, 50), Fragility{Fails: true, Limit: 50 * time.Millisecond}},
-		{"epoll without", ownCall("epoll_pwait", 3, 0, 1, 1<<32-1), Fragility{Fails: true}},
+		{"epoll with a time-out", ownCall("epoll_pwait", uint64(epoll), 0, 1, 50), Fragility{Fails: true, Limit: 50 * time.Millisecond}},
+		{"epoll that has been closed", ownCall("epoll_pwait", stream, 0, 1, 1<<32-1), Fragility{Fails: true, Inexact: true}},
+		{"epoll without", ownCall("epoll_pwait", uint64(epoll), 0, 1, 1<<32-1), Fragility{Fails: true}},
 	} {
 		asleep := peek.Call{Number: tc.call.made.number, Args: tc.call.made.args, SP: ^addr.Runtime(0) >> (64 - 8*arch.Host().PtrSize())}
 		if got := Judge(self, asleep); got != tc.want {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/arch"
 	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 // Thread is a thread to be guarded.
 type Thread struct {
 	event.Task
+	// Fragile is set if it has been seen to wait in a call that a signal would change.
+	Fragile bool
 	// Asleep, if set, returns when the thread's present wait began, or a little later, and false if it is in none.
 	Asleep func() (since time.Duration, ok bool)
 }
@@ -68,7 +71,9 @@ type tracee struct {
 	detached  bool
 	// interrupted is where a signal has ended its call, as it would have without a tracer.
 	interrupted place
-	asked       bool // to stop, and has not yet
+	asked       bool  // to stop, and has not yet
+	number      int64 // of the call that it has entered
+	debt        *debt
 	redo        *redo
 	until       time.Duration // when a redo that is only a guard's is left to itself
 
@@ -82,17 +87,19 @@ type session struct {
 	start     time.Duration
 	visited   bool
 	lingering bool
+	spent     bool
 }
 
-// Stop carries out a plan, and returns once no thread is traced any more. The caller is locked to its
-// thread, which has no children, and has called MuteNews. An error is the one of PTRACE_SEIZE.
-func Stop(p *Plan) error {
+// Stop carries out a plan. The caller is locked to its thread, which has no children, and has called MuteNews. Stop
+// returns once no thread is traced any more, or with spent set if the calling thread has to end, which frees the
+// others without waking them. An error is the one of PTRACE_SEIZE.
+func Stop(p *Plan) (spent bool, err error) {
 	s := session{Plan: p, start: event.Now()}
-	err := s.seizeAll()
+	err = s.seizeAll()
 	if s.visited = err != nil; p.Remote && !s.visited {
 		spin(p.Target.TID)
 	}
-	for nap := brief / 4; len(s.tracees) > 0; nap = min(2*nap, longestNap) {
+	for nap := brief / 4; !s.isOver(); nap = min(2*nap, longestNap) {
 		var n news
 		switch found, err := awaitNews(min(nap, s.interruptDue()), &n); {
 		case err != nil:
@@ -101,21 +108,41 @@ func Stop(p *Plan) error {
 			s.handle(&n)
 			nap = brief / 4
 		case s.lingering:
-			s.forget((*tracee).hasVanished)
+			s.forget(s.isBeyondReach)
 		}
 		if !s.lingering && len(s.tracees) > 0 && (event.Now()-s.start > brief || !slices.ContainsFunc(s.tracees, (*tracee).stopsSoon)) {
 			s.lingering = true
 			s.Linger()
 		}
 	}
-	return err
+	return s.spent, err
+}
+
+// isOver asks the kernel after a long stop, since a tracee that is in an exec has another ID until it tells of that.
+func (s *session) isOver() bool {
+	if s.Leave.Load() && s.lingering && len(s.tracees) > 0 && s.Exposure.isOver() &&
+		!slices.ContainsFunc(s.tracees, func(t *tracee) bool { return t.asked || t.redo == nil || !t.redo.needsNoTracer() }) {
+		s.spent = true
+		s.forget(func(*tracee) bool { return true })
+	}
+	if len(s.tracees) > 0 || !s.lingering || s.spent {
+		return len(s.tracees) == 0
+	}
+	_, err := new(news).poll(anyTracee)
+	return err != nil
 }
 
 func (t *tracee) stopsSoon() bool { return t.redo == nil || !t.redo.entered }
 
-// hasVanished is true of a main thread whose place another has taken by an exec, of which there is no news.
-func (t *tracee) hasVanished() bool {
-	_, err := new(news).poll(t.TID)
+// isBeyondReach is true of the tracees of which no news will come: one whose ID an exec has taken, and a
+// main thread that was already on its way out when it was seized, and is not reported before the others end.
+func (s *session) isBeyondReach(t *tracee) bool {
+	found, err := new(news).poll(t.TID)
+	if err == nil && !found && t.TID == t.PID && t.asked {
+		stat, _ := procfs.ReadStat(t.TID)
+		s.spent = s.spent || stat.State == 'Z'
+		return stat.State == 'Z'
+	}
 	return err != nil
 }
 
@@ -163,8 +190,9 @@ func (s *session) seize(t *tracee) error {
 	if t.TID == t.PID {
 		options |= unix.PTRACE_O_TRACEEXIT // its end is not reported before that of the others
 	}
-	if err := request(unix.PTRACE_SEIZE, t.TID, uintptr(options)); err != nil {
-		return err
+	// Unlike other requests, this one can wait for long.
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(t.TID), 0, uintptr(options), 0, 0); errno != 0 {
+		return errno
 	}
 	if t.Asleep != nil {
 		if since, ok := t.Asleep(); ok {
@@ -189,8 +217,10 @@ func (s *session) interruptDue() time.Duration {
 		switch r := t.redo; {
 		case t.asked || t.exec != nil:
 			continue
+		case t.debt != nil && r == nil:
+			due = t.debt.until
 		case r == nil:
-			if s.Exposure.isOn() {
+			if s.Exposure.covers(t) {
 				continue
 			}
 		case !r.entered:
@@ -199,9 +229,9 @@ func (s *session) interruptDue() time.Duration {
 			due = r.deadline
 		case r.partial:
 			continue
-		case s.Exposure.isOn() && !t.addressed:
+		case s.Exposure.covers(t):
 			continue
-		case !s.Leave.Load():
+		default:
 			due = t.until
 		}
 		if due <= now {
@@ -262,9 +292,9 @@ func (s *session) handle(n *news) {
 	switch {
 	case alive && s.mend(t, n, &regs):
 		_ = n.resume(unix.PTRACE_SYSCALL)
-	case !alive || t.addressed || !n.isRoutine():
+	case !alive || !n.isRoutine():
 		detach()
-	case !s.Exposure.unless(detach):
+	case !s.Exposure.unlessItCovers(t, detach):
 		_ = n.resume(unix.PTRACE_SYSCALL)
 	}
 	if t.detached {
