@@ -1,7 +1,6 @@
 package test
 
 import (
-	"bufio"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -255,20 +254,4 @@ func killAfter(t *testing.T, delay time.Duration, fromTarget bool, program strin
 		t.Fatalf("the target was left stopped, having said %q: %v", &said, err)
 	}
 	return said.String()
-}
-
-func TestPtraceCtrlZ(t *testing.T) {
-	t.Parallel()
-	// The command handles the signal before it stops, as an editor does.
-	const command = `trap 'echo tidied; trap - TSTP; kill -TSTP $$; echo continued; exit 5' TSTP; echo ready; while :; do :; done`
-	shell := harness.NewProgram(t, "bash", "-mc",
-		`"$0" record -s --sampler ptrace sh -c "$1"; echo suspended; fg >/dev/null; echo status $?`, harness.Skink(), command)
-	terminal := shell.LaunchOnTerminal()
-	lines := bufio.NewScanner(terminal)
-	harness.AwaitLine(t, lines, "ready")
-	_, _ = terminal.WriteString("\x1a")
-	for _, text := range []string{"tidied", "suspended", "continued", "status 5"} {
-		harness.AwaitLine(t, lines, text)
-	}
-	shell.Exits(0)
 }

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bufio"
 	"os"
 	"strings"
 	"syscall"
@@ -67,4 +68,22 @@ func TestAttachedRecordingOutlastsOtherSignals(t *testing.T) {
 	server.step()
 	_ = server.input.Close()
 	skink.recording().Stacks().WantTime("main;steps;step_1", 200)
+}
+
+func TestControlZStopsSkinkAfterTheCommand(t *testing.T) {
+	t.Parallel()
+	// The command takes its time over the signal before it stops, as an editor does.
+	const command = `trap 'sleep 0.2; echo tidied; trap - TSTP; kill -TSTP $$; echo continued; exit 5' TSTP; echo ready; while :; do :; done`
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		shell := harness.NewProgram(t, "bash", "-mc",
+			`"$0" record -s "$2" sh -c "sleep 0.1; $1"; echo suspended; fg >/dev/null; echo status $?`, harness.Skink(), command, sampler)
+		terminal := shell.LaunchOnTerminal()
+		lines := bufio.NewScanner(terminal)
+		harness.AwaitLine(t, lines, "ready")
+		_, _ = terminal.WriteString("\x1a")
+		for _, text := range []string{"tidied", "suspended", "continued", "status 5"} {
+			harness.AwaitLine(t, lines, text)
+		}
+		shell.Exits(0)
+	})
 }

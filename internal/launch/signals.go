@@ -32,6 +32,8 @@ func (c *Command) Relay(caught <-chan os.Signal) (askedToEnd bool) {
 		group, _ := syscall.Getpgid(c.PID)
 		return w.saw(sig) && group == syscall.Getpgrp()
 	}
+	suspension := holdSuspension()
+	defer suspension.release()
 	var bursts [firstRealTime]burst
 	for {
 		select {
@@ -42,6 +44,12 @@ func (c *Command) Relay(caught <-chan os.Signal) (askedToEnd bool) {
 			if sig := s.(syscall.Signal); !reached(sig) {
 				_ = syscall.Kill(c.PID, sig) // it may just have ended
 			}
+		case <-suspension.asked:
+			if suspension.await(); !reached(syscall.SIGTSTP) {
+				_ = syscall.Kill(c.PID, syscall.SIGTSTP)
+			}
+		case <-suspension.look.C:
+			suspension.follow(c.PID)
 		case info := <-catchOtherSignals():
 			merges := info.signal < firstRealTime
 			switch {

@@ -100,7 +100,7 @@ static void hidden_timeouts(void) {
 }
 
 static void *watch(void *unused) {
-  for (int epoll = epoll_create1(EPOLL_CLOEXEC);;) failures += epoll_wait(epoll, &(struct epoll_event){0}, 1, 100000) < 0;
+  for (int epoll = epoll_create1(EPOLL_CLOEXEC);;) failures += epoll_wait(epoll, &(struct epoll_event){0}, 1, -1) < 0;
 }
 
 static void start_watcher(void) { pthread_create(&(pthread_t){0}, NULL, watch, NULL), usleep(30000); }
