@@ -55,6 +55,7 @@ type Map struct {
 	// The file is identified by its build ID or by its inode, whichever the source knows.
 	BuildID       []byte
 	Device, Inode uint64
+	Generation    uint32 // of the inode; 0 if it is not known
 }
 
 // Sample charges a thread with time.

@@ -12,7 +12,7 @@ func (l *LiveLoader) member(path string, m *event.Map, version fileVersion) (*ob
 		return nil, err
 	}
 	defer opened.Close()
-	if now, _ := versionOf(opened.Stat()); now != version {
+	if now, _ := versionOf(opened.Stat()); !now.sameButForCtime(version) {
 		return nil, errOtherFile
 	}
 	return memberOf(l.archives, version, m.Offset, func() (*object.File, error) {

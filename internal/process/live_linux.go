@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/locate"
@@ -26,13 +23,20 @@ const (
 	copyBudget    = 256 << 20
 )
 
-// Package managers replace files by renaming, which leaves a mapping alone.
 var systemFolders = []string{"/usr/", "/lib", "/bin/", "/sbin/", "/nix/store/"}
+
+// isSystems reports whether a file is a package manager's. Those replace files by renaming, which leaves a mapping alone.
+func isSystems(path string) bool {
+	under := func(folder string) bool { return strings.HasPrefix(path, folder) }
+	return slices.ContainsFunc(systemFolders, under) && !under("/usr/local/")
+}
 
 // LiveLoader loads the files of running processes.
 type LiveLoader struct {
 	byBuildID map[buildKey]*object.File
-	byVersion map[fileVersion]loadResult
+	byVersion map[fileVersion]reading
+	sightings map[mappedInode]sighting
+	writes    writeWatcher
 	archives  map[fileVersion]*archive
 	images    map[string]*object.File // read from memory, by path and debug ID
 	shared    sync.Map                // of *object.File to sharedFile; a snapshot verifies files while more are loaded
@@ -44,10 +48,11 @@ type LiveLoader struct {
 	ownVDSO   *object.File
 }
 
-// fileVersion changes whenever a file's content may have.
-type fileVersion struct {
-	device, inode  uint64
-	size, modified int64
+// reading is what came of reading one version of a file.
+type reading struct {
+	loadResult
+	generation generation
+	watch      watch
 }
 
 // sharedFile is a file that was mapped and not copied.
@@ -62,7 +67,8 @@ func NewLiveLoader() *LiveLoader {
 	return &LiveLoader{
 		roots:     roots{own: own},
 		byBuildID: map[buildKey]*object.File{},
-		byVersion: map[fileVersion]loadResult{},
+		byVersion: map[fileVersion]reading{},
+		sightings: map[mappedInode]sighting{},
 		archives:  map[fileVersion]*archive{},
 		images:    map[string]*object.File{},
 		copies:    map[*object.File]int64{},
@@ -91,10 +97,10 @@ func (l *LiveLoader) Load(m *event.Map) (*object.File, error) {
 	case errors.Is(err, object.ErrUnknownFormat) && m.Path != OriginalPath(m):
 		return nil, nil // a JIT that maps its code twice, through a file with no name
 	}
-	return l.orEarlier(m, file, err)
+	return file, err
 }
 
-// search tries each way to the file, and at last the process's memory.
+// search tries each way to the file, then what is held of it, and at last the process's memory.
 func (l *LiveLoader) search(m *event.Map, home *root, gone bool) (*object.File, error) {
 	var failure error
 	for route := range l.roots.routesTo(m, home, gone) {
@@ -108,6 +114,9 @@ func (l *LiveLoader) search(m *event.Map, home *root, gone bool) (*object.File, 
 		if !errors.Is(err, errOtherFile) && (failure == nil || errors.Is(failure, os.ErrNotExist)) {
 			failure = err
 		}
+	}
+	if file := l.sightedFile(m); file != nil {
+		return file, nil
 	}
 	file, err := l.image(m)
 	switch {
@@ -123,9 +132,9 @@ var errOtherFile = errors.New("not the mapped file")
 
 func (l *LiveLoader) follow(r route, m *event.Map) (file *object.File, err error) {
 	if r.root == nil {
-		return l.open(r.path, m, r.doubtful)
+		return l.open(r.path, m, r)
 	}
-	missing := r.root.visit(r.path, func(name string) { file, err = l.open(name, m, r.doubtful) })
+	missing := r.root.visit(r.path, func(name string) { file, err = l.open(name, m, r) })
 	return file, cmp.Or(missing, err)
 }
 
@@ -148,19 +157,18 @@ func (l *LiveLoader) OwnFiles(file *object.File) locate.Opener {
 	}
 }
 
-func (l *LiveLoader) open(path string, m *event.Map, doubtful bool) (*object.File, error) {
+func (l *LiveLoader) open(path string, m *event.Map, r route) (*object.File, error) {
+	now := event.Now()
 	version, err := versionOf(os.Stat(path))
 	if err != nil {
 		return nil, err
 	}
-	// Devices are compared only in doubt: overlayfs and btrfs report another one to stat.
-	device := event.Device(unix.Major(version.device), unix.Minor(version.device))
-	if len(m.BuildID) == 0 && (version.inode != m.Inode || version.writtenSince(m) || doubtful && device != m.Device) {
+	if len(m.BuildID) == 0 && !l.mayBeMapped(version, r, m) {
 		return nil, errOtherFile
 	}
 	result, seen := l.byVersion[version]
-	if !seen {
-		if result.file, result.err = l.read(path, OriginalPath(m), version); errors.Is(result.err, errOtherFile) {
+	if !seen || result.generation.contradicts(m) {
+		if result = l.read(path, m, version); errors.Is(result.err, errOtherFile) {
 			return nil, result.err
 		}
 		l.byVersion[version] = result
@@ -171,22 +179,39 @@ func (l *LiveLoader) open(path string, m *event.Map, doubtful bool) (*object.Fil
 	if result.err == nil && !hasID(result.file, m) {
 		return nil, errOtherFile
 	}
+	if result.err == nil && !isAfter(version.changed, m) {
+		l.sightings[inodeOf(m)] = sighting{result.file, version, now, result.watch}
+	}
 	return result.file, result.err
 }
 
-func (l *LiveLoader) read(path, name string, version fileVersion) (file *object.File, err error) {
+func (l *LiveLoader) read(path string, m *event.Map, version fileVersion) (r reading) {
 	opened, err := object.OpenRegular(path)
-	if err != nil {
-		return nil, err
+	if r.err = err; err != nil {
+		return r
 	}
 	defer opened.Close()
-	if now, _ := versionOf(opened.Stat()); now != version {
+	if r.generation = generationOf(opened); r.generation.contradicts(m) {
+		r.err = errOtherFile
+		return r
+	}
+	if m.Generation != 0 { // or a later file with its number would pass for it
+		r.watch = l.writes.add(opened)
+	}
+	if r.file, r.err = l.copyOrMap(opened, OriginalPath(m), version); r.err != nil {
+		l.writes.remove(r.watch)
+	}
+	return r
+}
+
+func (l *LiveLoader) copyOrMap(opened *os.File, name string, version fileVersion) (file *object.File, err error) {
+	if now, _ := versionOf(opened.Stat()); !now.sameButForCtime(version) {
 		return nil, errOtherFile
 	}
 	if !mounts.Stands(opened) { // its debug file may be unmounted with it, and so cannot wait either
 		defer func() { l.foundInOwnRoot(file) }()
 	}
-	isSystem := slices.ContainsFunc(systemFolders, func(folder string) bool { return strings.HasPrefix(name, folder) })
+	isSystem := isSystems(name)
 	if isSystem || version.size > maxCopiedFile || l.copied+version.size > copyBudget {
 		file, err := object.Map(name, opened)
 		if err == nil && !isSystem {
@@ -196,7 +221,7 @@ func (l *LiveLoader) read(path, name string, version fileVersion) (file *object.
 	}
 	data := make([]byte, version.size)
 	_, err = io.ReadFull(opened, data)
-	if now, _ := versionOf(opened.Stat()); err != nil || now != version {
+	if now, _ := versionOf(opened.Stat()); err != nil || !now.sameButForCtime(version) {
 		return nil, errOtherFile
 	}
 	file, err = object.Parse(name, data)
@@ -220,7 +245,7 @@ func (l *LiveLoader) Verify(f *object.File) error {
 	if entry, ok := l.shared.Load(f); ok {
 		was := entry.(sharedFile)
 		now, err := versionOf(os.Stat(was.path))
-		if err == nil && now != was.version && now.device == was.version.device && now.inode == was.version.inode {
+		if err == nil && !now.sameButForCtime(was.version) && now.device == was.version.device && now.inode == was.version.inode {
 			return fmt.Errorf("%s was overwritten during the recording", was.path)
 		}
 	}
@@ -229,12 +254,4 @@ func (l *LiveLoader) Verify(f *object.File) error {
 
 func hasID(file *object.File, m *event.Map) bool {
 	return len(m.BuildID) == 0 || file.ID() == object.IDFromBuildID(m.BuildID)
-}
-
-func versionOf(info os.FileInfo, err error) (fileVersion, error) {
-	if err != nil {
-		return fileVersion{}, err
-	}
-	stat := info.Sys().(*syscall.Stat_t)
-	return fileVersion{stat.Dev, stat.Ino, info.Size(), info.ModTime().UnixNano()}, nil
 }

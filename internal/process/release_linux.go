@@ -17,7 +17,14 @@ func (l *LiveLoader) keep(wanted func(*object.File) bool) map[*object.File]bool 
 		return file == nil || dropped[file]
 	}
 	maps.DeleteFunc(l.byBuildID, func(_ buildKey, file *object.File) bool { return drop(file) })
-	maps.DeleteFunc(l.byVersion, func(_ fileVersion, r loadResult) bool { return drop(r.file) })
+	maps.DeleteFunc(l.byVersion, func(_ fileVersion, r reading) bool {
+		if !drop(r.file) {
+			return false
+		}
+		l.writes.remove(r.watch)
+		return true
+	})
+	maps.DeleteFunc(l.sightings, func(_ mappedInode, s sighting) bool { return drop(s.file) })
 	maps.DeleteFunc(l.images, func(_ string, file *object.File) bool { return drop(file) })
 	maps.DeleteFunc(l.archives, func(_ fileVersion, a *archive) bool {
 		a.members = slices.DeleteFunc(a.members, drop)

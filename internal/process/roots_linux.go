@@ -121,6 +121,7 @@ func (l *LiveLoader) Advance(now time.Duration) {
 
 // Close lets all roots go. The files that have been loaded stay usable.
 func (l *LiveLoader) Close() {
+	l.writes.close()
 	l.roots.mu.Lock()
 	defer l.roots.mu.Unlock()
 	l.roots.releaseIf(func(*root) bool { return true })

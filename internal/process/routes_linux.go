@@ -15,6 +15,8 @@ type route struct {
 	root *root // nil for skink's own
 	// doubtful marks a root that need not be the process's, where the same inode number proves little.
 	doubtful bool
+	// held marks a link to what the process holds. Its ctime says nothing, since deleting it changes that.
+	held bool
 }
 
 // routesTo yields the routes to a mapped file, the cheapest first. home is the
@@ -35,7 +37,7 @@ func (rs *roots) routesTo(m *event.Map, home *root, gone bool) iter.Seq[route] {
 				}
 			}
 		}
-		if !yield(route{path: procfs.Path(m.TID, fmt.Sprintf("map_files/%x-%x", uint64(m.Start), uint64(m.End)))}) { // needs privilege
+		if !yield(route{path: procfs.Path(m.TID, fmt.Sprintf("map_files/%x-%x", uint64(m.Start), uint64(m.End))), held: true}) { // needs privilege
 			return
 		}
 		links := []string{"exe"}
@@ -45,7 +47,7 @@ func (rs *roots) routesTo(m *event.Map, home *root, gone bool) iter.Seq[route] {
 		}
 		for _, link := range links {
 			link = procfs.Path(m.TID, link)
-			if target, _ := os.Readlink(link); (target == path || target == path+" (deleted)") && !yield(route{path: link}) {
+			if target, _ := os.Readlink(link); (target == path || target == path+" (deleted)") && !yield(route{path: link, held: true}) {
 				return
 			}
 		}

@@ -69,7 +69,7 @@ func (r Record) Map(at time.Duration) (m event.Map, executable bool, err error) 
 			c.Skip(uint64(maxBuildID - size))
 		} else {
 			m.Device, m.Inode = event.Device(c.U32(), c.U32()), c.U64()
-			c.Skip(8) // ino_generation
+			m.Generation = uint32(c.U64())
 		}
 		c.Skip(8) // prot, flags
 	}
