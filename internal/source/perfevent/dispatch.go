@@ -150,13 +150,16 @@ func (d *dispatcher) dispatch(r *ring) {
 	}
 	switch r.record.Type() {
 	case perfrecord.TypeSwitch, perfrecord.TypeSwitchCPUWide:
+		if d.isOurs(r.task) {
+			break
+		}
 		out, preempted := r.record.Switch()
 		if d.noteSwitch(r.time, out && !preempted); !d.paused {
 			d.ledger.Switch(r.time, r.task.TID, out, preempted)
 		}
 	case perfrecord.TypeSample:
 		// TID 0 is a CPU's idle task, and -1 a task that is all but gone.
-		if err == nil && !d.paused && r.task.TID > 0 && r.task.TID != d.launcher {
+		if err == nil && !d.paused && r.task.TID > 0 && !d.isOurs(r.task) {
 			d.sampled(r, &d.sample, fine)
 		}
 	case perfrecord.TypeLost, perfrecord.TypeLostSamples:

@@ -52,7 +52,6 @@ type Sampler struct {
 	paused   bool
 	system   bool            // whether the events are each CPU's, and no task's
 	command  *launch.Command // nil unless it was launched
-	launcher int             // the thread of ours that shares the command's events
 	// cutOff holds the processes that live on with no events, as far as is known.
 	cutOff map[int]bool
 }
@@ -89,12 +88,11 @@ func (s *Sampler) Describe(meta *profile.Meta) {
 
 // Launch starts a command that is sampled from its first instruction.
 //
-// A thread of ours opens dormant events on itself and forks. The child inherits
+// Dormant events are opened on a thread of skink's or of its helper's, which forks. The child inherits
 // them and its exec wakes them, so nothing has to be stopped.
 func (s *Sampler) Launch(cmd *launch.Command) error {
 	err := s.startCommand(cmd, func(tid int) error {
-		s.launcher = tid
-		return s.follow(s.launcher, unix.PerfBitDisabled|unix.PerfBitEnableOnExec)
+		return s.follow(tid, unix.PerfBitDisabled|unix.PerfBitEnableOnExec)
 	})
 	if err != nil {
 		return err
@@ -102,6 +100,11 @@ func (s *Sampler) Launch(cmd *launch.Command) error {
 	s.command = cmd
 	s.cutOff[cmd.PID] = true // until its exec is announced
 	return nil
+}
+
+// isOurs reports whether a task belongs to the command's parent, which shares its events. A resume wakes them there too.
+func (s *Sampler) isOurs(task event.Task) bool {
+	return s.command != nil && task.PID == s.command.Parent
 }
 
 // Run delivers events to h until ctx is done.
