@@ -2,10 +2,12 @@ package test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
 )
 
@@ -43,6 +45,31 @@ func TestWaitChildrenRecordsToTheLastDescendant(t *testing.T) {
 		r.Stacks().WantTime("main;orphaned", 200)
 		if strings.Contains(r.Stderr, "still running") {
 			t.Error("the summary tells of a child that is left")
+		}
+	})
+}
+
+// The kernel announces an exit when a process starts a program that its user may not read.
+func TestChildWithAnExecuteOnlyProgramStillCounts(t *testing.T) {
+	t.Parallel()
+	shell := harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "shielded"), harness.ReadFile(t, testenv.Tool(t, "sh")))
+	if err := os.Chmod(shell, 0o111); err != nil {
+		t.Fatal(err)
+	}
+	// The command ends once the child has printed a line, and so has started its program.
+	const script = `exec 3<&0; { "$0" -c "echo; $1" <&3 2>/dev/null & } | read line`
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		holdStdinOpen(t, harness.NewRecord(t, sampler, "sh", "-c", script, shell, "read line").Unprivileged()).Exits(0, "still running", "shielded (")
+
+		c := harness.NewRecord(t, sampler, "--wait-children", "sh", "-c", script, shell, "read line").Unprivileged()
+		input, err := c.StdinPipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		skink := watch(t, c, "children that still run")
+		_ = input.Close()
+		if said := skink.Recording(0).Stderr; strings.Contains(said, "still running") {
+			t.Errorf("skink did not wait for the child:\n%s", said)
 		}
 	})
 }

@@ -19,6 +19,8 @@ type familySession struct {
 	runtimeSession
 	target   *target
 	children map[int]bool // by PID, until they exit; the target is among them
+	// shielded holds the start times of those that run on after their exit was announced, and of whose true end no word will come.
+	shielded map[int]uint64
 
 	targetEnded, waiting atomic.Bool // are set by stopAtEnd
 	announced            bool
@@ -44,14 +46,42 @@ func (s *familySession) Fork(at time.Duration, parent, child event.Task) {
 	s.runtimeSession.Fork(at, parent, child)
 	if child.PID == child.TID && !idle(child) && (!s.options.System || s.children[parent.PID]) {
 		s.children[child.PID] = true
+		delete(s.shielded, child.PID)
 	}
 }
 
+// Exit keeps a process that has only begun a set-uid or execute-only program, which the kernel announces as an exit.
 func (s *familySession) Exit(at time.Duration, task event.Task) {
 	s.runtimeSession.Exit(at, task)
-	if p := s.processes[task.PID]; p == nil || p.running == 0 {
-		delete(s.children, task.PID)
+	if p := s.processes[task.PID]; !s.children[task.PID] || p != nil && p.running > 0 {
+		return
 	}
+	stat, ok := procfs.ReadStat(task.PID)
+	if !ok || stat.Exiting {
+		s.forget(task.PID)
+		return
+	}
+	for pid := range s.shielded {
+		if !s.runs(pid) {
+			s.forget(pid)
+		}
+	}
+	s.children[task.PID], s.shielded[task.PID] = true, stat.Started
+}
+
+func (s *familySession) forget(pid int) {
+	delete(s.children, pid)
+	delete(s.shielded, pid)
+}
+
+// runs reports whether a child is alive, and not a stranger that has its PID by now.
+func (s *familySession) runs(pid int) bool {
+	if started, ok := s.shielded[pid]; ok {
+		if stat, _ := procfs.ReadStat(pid); stat.Started != started {
+			return false
+		}
+	}
+	return procfs.Alive(pid)
 }
 
 // Exec takes a process back in whose main thread was reported to exit because another called exec.
@@ -71,14 +101,14 @@ func (s *familySession) Advance(now time.Duration) {
 		s.lastDeath = event.Now()
 	}
 	for pid := range s.children {
-		if procfs.Alive(pid) {
+		if s.runs(pid) {
 			if !s.announced {
 				s.announced = true
 				s.options.Announce(WaitingForChildren)
 			}
 			return
 		}
-		delete(s.children, pid) // its exit is on its way, or was lost
+		s.forget(pid) // its exit is on its way, or was lost
 		s.lastDeath = event.Now()
 	}
 	if now > s.lastDeath {
@@ -87,7 +117,7 @@ func (s *familySession) Advance(now time.Duration) {
 }
 
 func (s *familySession) finish() *Recorder {
-	outliving := slices.DeleteFunc(slices.Sorted(maps.Keys(s.children)), func(pid int) bool { return !procfs.Alive(pid) })
+	outliving := slices.DeleteFunc(slices.Sorted(maps.Keys(s.children)), func(pid int) bool { return !s.runs(pid) })
 	if s.targetEnded.Load() && len(outliving) > 0 {
 		s.Note(s.describeOutliving(outliving))
 	}
@@ -99,8 +129,8 @@ func (s *familySession) describeOutliving(pids []int) string {
 	var names []string
 	for _, pid := range pids[:min(len(pids), listed)] {
 		name := "?"
-		if p := s.processes[pid]; p != nil {
-			name = p.Name
+		if id, err := procfs.Identify(pid); err == nil { // the recording may not have heard of its last exec
+			name = id.Name
 		}
 		names = append(names, fmt.Sprintf("%s (%d)", name, pid))
 	}

@@ -64,7 +64,7 @@ func Live(o Options) (*Result, error) {
 	loader := process.NewLiveLoader()
 	s := &familySession{
 		runtimeSession: runtimeSession{newSession(New(meta, origin, loader, o.Finder), o, control), keeper, loader},
-		target:         t, children: map[int]bool{},
+		target:         t, children: map[int]bool{}, shielded: map[int]uint64{},
 	}
 	s.setPaused, s.stop, s.exists = source.SetPaused, stop, threadExists
 	s.openInbox(rings, event.Now)
