@@ -41,6 +41,14 @@ func TestWhichFuncsAreOneFunction(t *testing.T) {
 	}
 }
 
+func TestOtherCPUTimeIsNoThread(t *testing.T) {
+	p := profiletest.Parse(t, "process 10 a\nthread 10 a\nf 1\nthread 11 rest\nf 2\nprocess 20 b\nthread 21 rest\nf 4")
+	p.Processes[0].Threads[1].Name, p.Processes[1].Threads[0].Name = profile.RestThread, profile.RestThread
+	if r := calltree.New(p, calltree.Options{}).Select(calltree.Selection{}); r.Threads != 1 || r.Processes != 2 || r.Total != 7*time.Millisecond {
+		t.Errorf("%v from %d threads in %d processes; want 7ms from 1 in 2", r.Total, r.Threads, r.Processes)
+	}
+}
+
 func TestFindFunctions(t *testing.T) {
 	x := index(t, "main;parse;parse_line(int);parse_line(char const*) const;ns::Lexer::advance() 1\n- 1")
 	for query, want := range map[string]string{

@@ -63,11 +63,11 @@ func (x *Index) Select(s Selection) *Result {
 		self:        make([]time.Duration, len(x.function)),
 	}
 	for _, process := range x.Profile.Processes {
-		before := r.Threads
+		before := r.Samples
 		for _, thread := range process.Threads {
 			r.addThread(thread)
 		}
-		if r.Threads > before {
+		if r.Samples > before {
 			r.Processes++
 		}
 	}
@@ -104,7 +104,7 @@ func (r *Result) addThread(thread *profile.Thread) {
 			r.stackSelf[stack] += weight
 		}
 	}
-	if r.Samples > before {
+	if r.Samples > before && thread.Name != profile.RestThread {
 		r.Threads++
 	}
 }
