@@ -87,6 +87,16 @@ func TestShortTasksShowTheirFunction(t *testing.T) {
 	}
 }
 
+func TestShortThreadsDeeperThanTheCopyShowTheirFunction(t *testing.T) {
+	t.Parallel()
+	brief := harness.Program(t, "brief")
+	inEachWay(t, perfWays, func(t *testing.T, w way) {
+		r := w.record(t, brief, "deeper", "5000")
+		cpu := r.Stacks()
+		wantWithin(t, 15, "handle", cpu.With("deeper_request;handle").Total(), ownFigure(t, r, "handle")/1000, cpu)
+	})
+}
+
 func TestLongThreadsKeepTheOrdinaryRate(t *testing.T) {
 	t.Parallel()
 	r := perfAsNobody.record(t, harness.Program(t, "waiter"), "queue")

@@ -2,6 +2,7 @@
 // in microseconds what the tasks measured in handle, and what the kernel charged it and its children. The modes:
 //   threads    a thread for each request, which works for 0.6 ms
 //   deep       the same, under 20 KB of stack
+//   deeper     the same, under 100 KB, which is more than the kernel copies
 //   crowd      that many threads at once, which end together
 //   forks      a process for each request
 //   execs      the same, which starts this program anew
@@ -34,6 +35,15 @@ REAL void *request(void *unused) {
 
 REAL void *deep_request(void *unused) {
   char buffer[20 << 10];
+  memset(buffer, 1, sizeof buffer);
+  __asm__ volatile("" : : "r"(buffer) : "memory");
+  handle();
+  __asm__ volatile("" : : "r"(buffer) : "memory");
+  return unused;
+}
+
+REAL void *deeper_request(void *unused) {
+  char buffer[100 << 10];
   memset(buffer, 1, sizeof buffer);
   __asm__ volatile("" : : "r"(buffer) : "memory");
   handle();
@@ -76,6 +86,7 @@ int main(int argc, char **argv) {
   for (int i = 0; i < count; i++) {
     if (!strcmp(mode, "threads")) pthread_join(start(request), NULL);
     else if (!strcmp(mode, "deep")) pthread_join(start(deep_request), NULL);
+    else if (!strcmp(mode, "deeper")) pthread_join(start(deeper_request), NULL);
     else if (!strcmp(mode, "crowd")) crowd[i] = start(member);
     else if (fork() == 0) {
       if (!strcmp(mode, "execs")) execl("/proc/self/exe", argv[0], NULL), _exit(1);

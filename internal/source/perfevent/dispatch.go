@@ -216,8 +216,7 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample, fine bool) {
 		d.ledger.Leaving(s.TID, stack)
 		return
 	}
-	if fine && stack.End == unwind.LeftStack && !s.Cut {
-		d.fine.giveUp(s.TID)
+	if fine && stack.End == unwind.LeftStack && !s.Cut && !d.fine.keepsCut(s.TID, d.samples.stackCopy, d.config.Interval) {
 		return
 	}
 	sample := event.Sample{Time: s.Time, Task: s.Task, Weight: period, Stack: stack}

@@ -40,7 +40,8 @@ const (
 // those that live long, and moves the ticks to other ages in tasks that all do the same.
 type fineClocks struct {
 	current, previous *fineClock
-	heirs             map[int]*fineClock // by TID
+	heirs             map[int]*fineClock    // by TID
+	cutTime           map[int]time.Duration // of ticks that were kept incomplete, by TID
 	stackCopy         int
 	span              time.Duration // that a ring must hold
 	lost              int64         // samples, as of the last choice of a period
@@ -57,13 +58,17 @@ type fineClocks struct {
 // fineClock is the events of one period. The period tells their samples from others.
 type fineClock struct {
 	period       time.Duration
+	stackCopy    int
 	since, until time.Duration // until is zero while it ticks
 	holders      map[int]bool  // the threads on which it was opened
 	fds          []int
 }
 
 func newFineClocks() fineClocks {
-	return fineClocks{heirs: map[int]*fineClock{}, spawners: map[int]int{}, parents: map[int]int{}, stackCopy: minStackCopy, span: minFineSpan}
+	return fineClocks{
+		heirs: map[int]*fineClock{}, cutTime: map[int]time.Duration{}, spawners: map[int]int{}, parents: map[int]int{},
+		stackCopy: minStackCopy, span: minFineSpan,
+	}
 }
 
 func (c *fineClock) ticksAt(at time.Duration) bool {
@@ -88,6 +93,7 @@ func (f *fineClocks) exit(tid int) {
 	}
 	delete(f.spawners, tid)
 	delete(f.parents, tid)
+	delete(f.cutTime, tid)
 	delete(f.heirs, tid)
 }
 
@@ -111,10 +117,17 @@ func (f *fineClocks) counts(tid int, at, period, interval time.Duration) bool {
 	return f.periodOf(tid, at) == period
 }
 
-// giveUp returns a thread to the ordinary clock, since its stack is too deep for a fine one's small copy.
-func (f *fineClocks) giveUp(tid int) {
-	f.cutStacks++
+// keepsCut reports whether a fine tick counts though its stack is deeper than the copy. While a longer copy is to be had,
+// the thread returns to the ordinary clock instead. So does one that lives long enough for a stop to read all of its stack.
+func (f *fineClocks) keepsCut(tid, longestCopy int, interval time.Duration) bool {
+	c := f.heirs[tid]
+	if c.stackCopy < longestCopy {
+		f.cutStacks++
+	} else if f.cutTime[tid] += c.period; f.cutTime[tid] <= deepTicks*interval {
+		return true
+	}
 	delete(f.heirs, tid)
+	return false
 }
 
 // tendFineClocks starts, replaces or stops the fine clock, once the events up to now have been seen.
@@ -170,7 +183,7 @@ func (d *dispatcher) chooseFinePeriod() time.Duration {
 func (d *dispatcher) startFineClock(period time.Duration) {
 	f := &d.fine
 	d.prompt.Do(runPromptly)
-	c := &fineClock{period: period, holders: map[int]bool{}}
+	c := &fineClock{period: period, stackCopy: f.stackCopy, holders: map[int]bool{}}
 	busiest := slices.SortedFunc(maps.Keys(f.spawners), func(a, b int) int { return cmp.Compare(f.spawners[b], f.spawners[a]) })
 	for _, tid := range busiest {
 		if len(c.fds) >= maxFineEvents {

@@ -32,3 +32,20 @@ func TestOneClockSpeaksForEachThread(t *testing.T) {
 		t.Errorf("a thread with 4 descendants is credited with %d births", f.spawners[holder])
 	}
 }
+
+func TestCutStacksCountOnlyFromTheLongestCopyAndInShortLives(t *testing.T) {
+	const interval, period, tid = time.Millisecond, 500 * time.Microsecond, 1
+	for stackCopy, want := range map[int]time.Duration{minStackCopy: 0, maxStackCopy: deepTicks * interval} {
+		f := newFineClocks()
+		f.heirs[tid] = &fineClock{period: period, stackCopy: stackCopy}
+		var kept time.Duration
+		for range 100 {
+			if f.counts(tid, 1, period, interval) && f.keepsCut(tid, maxStackCopy, interval) {
+				kept += period
+			}
+		}
+		if kept != want || !f.counts(tid, 1, interval, interval) {
+			t.Errorf("with a copy of %d bytes, %v is kept; want %v, and then the ordinary clock", stackCopy, kept, want)
+		}
+	}
+}
