@@ -98,8 +98,14 @@ func (t *Thread) Close() {
 
 // ProcessClock returns the CPU time of a whole process, with its ended threads, or 0 if that is not known.
 func ProcessClock(pid int) time.Duration {
+	used, _ := ReadProcessClock(pid)
+	return used
+}
+
+// ReadProcessClock tells a process that has been reaped from one that has yet to run. It needs no permission.
+func ReadProcessClock(pid int) (time.Duration, bool) {
 	const schedulerClock = 2 // as clock_getcpuclockid makes it
 	var ts unix.Timespec
-	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts)
-	return time.Duration(ts.Nano())
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts)
+	return time.Duration(ts.Nano()), err == nil
 }

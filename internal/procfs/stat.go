@@ -12,10 +12,12 @@ import (
 type Stat struct {
 	Name        []byte // points into the text
 	State       byte   // R, S, D, T for job control, t for a tracer, Z, ...
+	Parent      int
 	Exiting     bool
 	BeforeExec  bool   // it is a copy of its parent, and has started no program of its own
 	Loading     bool   // it is halfway through an exec
 	KernelTicks uint64 // its CPU time in the kernel, in hundredths of a second
+	ChildTicks  uint64 // the CPU time of the children that its process has waited for, likewise
 	Narrow      bool   // it runs 32-bit code
 	Threads     int
 	Started     uint64 // in hundredths of a second since the boot
@@ -35,11 +37,12 @@ func ThreadStat(tid int) string { return "task/" + strconv.Itoa(tid) + "/stat" }
 func ParseStat(text []byte) (s Stat, ok bool) {
 	// The fields, as the manual numbers them.
 	const (
-		state, flags, kernel, threads = 3, 9, 15, 20
-		started, size                 = 22, 23
-		codeStart, stackStart         = 26, 28
-		blocked, ignored, caught      = 32, 33, 34
-		cpu, policy, end              = 39, 41, 42
+		state, flags, kernel, threads  = 3, 9, 15, 20
+		parent, childUser, childKernel = 4, 16, 17
+		started, size                  = 22, 23
+		codeStart, stackStart          = 26, 28
+		blocked, ignored, caught       = 32, 33, 34
+		cpu, policy, end               = 39, 41, 42
 	)
 	const exiting, forkedWithoutExec = 0x4, 0x40 // PF_*
 	const fifo, roundRobin, deadline = 1, 2, 6   // SCHED_*
@@ -61,6 +64,7 @@ func ParseStat(text []byte) (s Stat, ok bool) {
 	}
 	s = Stat{
 		Name: text[open+1 : closed], State: text[closed+2],
+		Parent: int(values[parent]), ChildTicks: values[childUser] + values[childKernel],
 		Exiting: values[flags]&exiting != 0, BeforeExec: values[flags]&forkedWithoutExec != 0,
 		KernelTicks: values[kernel], Threads: int(values[threads]), Started: values[started], VirtualSize: values[size],
 		Blocked: values[blocked], Ignored: values[ignored], Caught: values[caught], CPU: int(values[cpu] % (1 << 16)),

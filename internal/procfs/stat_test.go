@@ -10,12 +10,13 @@ import (
 )
 
 // The fields are those of proc_pid_stat(5), and the name is as awkward as one can be.
-const someStat = "7 (a) R (b\n) S 1 7 7 0 -1 4194372 9 0 0 0 11 12 0 0 -2 -5 3 0 4242 8192000 50 18446744073709551615 " +
+const someStat = "7 (a) R (b\n) S 1 7 7 0 -1 4194372 9 0 0 0 11 12 13 14 -2 -5 3 0 4242 8192000 50 18446744073709551615 " +
 	"4194304 4198400 4294959104 0 0 0 65536 4096 2 0 0 0 17 5 1 1 0 0 0\n"
 
 func TestParseStat(t *testing.T) {
 	want := Stat{
-		Name: []byte("a) R (b\n"), State: 'S', Exiting: true, BeforeExec: true, KernelTicks: 12, Narrow: true, Threads: 3,
+		Name: []byte("a) R (b\n"), State: 'S', Parent: 1, ChildTicks: 27,
+		Exiting: true, BeforeExec: true, KernelTicks: 12, Narrow: true, Threads: 3,
 		Started: 4242, VirtualSize: 8192000, Image: 4294959104 ^ 4194304<<16, Blocked: 65536, Ignored: 4096, Caught: 2, CPU: 5, RealTime: true,
 	}
 	got, ok := ParseStat([]byte(someStat))

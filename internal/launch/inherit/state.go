@@ -85,6 +85,3 @@ func restore() {
 	}
 	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&atStart.blocked)), 0, sigsetSize, 0, 0)
 }
-
-// Ignored reports whether this process was started with sig ignored.
-func Ignored(sig syscall.Signal) bool { return atStart.ignored>>(sig-1)&1 != 0 }

@@ -268,16 +268,3 @@ func TestTotalIsNeverTooMuch(t *testing.T) {
 		}
 	})
 }
-
-func FuzzParseFamily(f *testing.F) {
-	const line = "7 (a) b) S 5 7 7 0 -1 4194304 1 2 3 4 11 12 13 14 20 0 1 0 99\n"
-	if got, ok := parseFamily([]byte(line)); !ok || got != (family{5, 270 * ms}) {
-		f.Errorf("got %+v, %v", got, ok)
-	}
-	f.Add([]byte(line))
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if got, ok := parseFamily(text); ok && (got.children < 0 || got.parent < 0) {
-			t.Errorf("got %+v", got)
-		}
-	})
-}

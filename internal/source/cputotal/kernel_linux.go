@@ -1,12 +1,8 @@
 package cputotal
 
 import (
-	"os"
 	"runtime"
-	"strconv"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/procfs"
@@ -17,18 +13,12 @@ func New(h event.Handler, config Config) *Handler { return newHandler(h, config,
 
 type linux struct{}
 
-// ownTime reads the clock that clock_getcpuclockid(3) names, which needs no permission.
-func (linux) ownTime(pid int) (time.Duration, bool) {
-	const schedulerClock = 2 // CPUCLOCK_SCHED
-	var ts unix.Timespec
-	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &ts)
-	return time.Duration(ts.Nano()), err == nil
-}
+func (linux) ownTime(pid int) (time.Duration, bool) { return procfs.ReadProcessClock(pid) }
 
 // family reads the main thread's file, since the process's own adds up all the threads.
 func (linux) family(pid int) (family, bool) {
-	text, _ := os.ReadFile(procfs.Path(pid, "task/"+strconv.Itoa(pid)+"/stat"))
-	return parseFamily(text)
+	stat, ok := procfs.ReadStat(pid)
+	return family{stat.Parent, time.Duration(stat.ChildTicks) * clockTick}, ok
 }
 
 func (linux) processes() []int {

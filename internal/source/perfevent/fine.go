@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/procfs"
 )
 
 const (
@@ -45,7 +44,6 @@ type fineClocks struct {
 	stackCopy         int
 	span              time.Duration // that a ring must hold
 	lost              int64         // samples, as of the last choice of a period
-	shortest          time.Duration // period, once known
 
 	// The rest is counted since the last decision.
 	births           int
@@ -166,13 +164,7 @@ func (d *dispatcher) chooseFinePeriod() time.Duration {
 	if lost := d.lost[&d.samples]; lost > f.lost {
 		f.lost, f.span = lost, min(2*f.span, maxFineSpan)
 	}
-	if f.shortest == 0 {
-		f.shortest = max(finestPeriod, interval/10)
-		if rate, err := procfs.Sysctl("kernel.perf_event_max_sample_rate"); err == nil && rate > 0 {
-			f.shortest = max(f.shortest, 4*time.Second/time.Duration(rate))
-		}
-	}
-	shortest := max(f.shortest, f.span/time.Duration(d.samples.size/f.stackCopy))
+	shortest := max(finestPeriod, interval/10, 2*time.Second/time.Duration(d.limit.usable()), f.span/time.Duration(d.samples.size/f.stackCopy))
 	if shortest > interval/2 {
 		return 0
 	}
