@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/test/harness"
 )
@@ -81,7 +82,15 @@ func TestShortTasksShowTheirFunction(t *testing.T) {
 			inEachWay(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, brief, mode, "3000")
 				cpu := r.Stacks()
-				wantWithin(t, 15, "handle", cpu.With(caller+";handle").Total(), ownFigure(t, r, "handle")/1000, cpu)
+				found, truth := cpu.With(caller+";handle").Total(), ownFigure(t, r, "handle")/1000
+				if w.denyPerf {
+					// A task can end before its stop arrives. Its time must then be shown as having no stack, and go to no other function.
+					if found*2 < truth {
+						t.Errorf("handle has %d of its %d ms\n%s", found, truth, cpu)
+					}
+					found += min(max(truth-found, 0), cpu.With(event.Unsampled).Total())
+				}
+				wantWithin(t, 15, "handle", found, truth, cpu)
 			})
 		})
 	}

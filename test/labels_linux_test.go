@@ -68,7 +68,7 @@ func TestLabelsSitUnderTheirFunctions(t *testing.T) {
 				right = slices.Concat(right, labelledStacksOfCxx)
 			}
 			inEachWay(t, bothSamplers, func(t *testing.T, w way) {
-				r := w.record(t, program, "40")
+				r := w.record(t, program, "200")
 				stacks := r.Stacks()
 				wantOnlyStacks(t, stacks, right)
 				stacks.With("main;leaf").WantAtLeast("leaf;in leaf", 80)

@@ -56,7 +56,7 @@ func TestBuildOfFiveThousandProcesses(t *testing.T) {
 		}
 		// Only a tracer of every process would hear of each, and that would change them. TestCPUTimeMatchesGetrusage checks their time.
 		warned := slices.ContainsFunc(p.Meta.Quality.Notes, func(note string) bool { return strings.Contains(note, "may not be listed") })
-		if t.Logf("%d of 5000", steps); steps == 0 || steps > 5000 || steps < 5000 && !warned {
+		if t.Logf("%d of 5000", steps); steps < 2500 || steps > 5000 || steps < 5000 && !warned {
 			t.Errorf("the profile has %d of 5000, and says %q", steps, p.Meta.Quality.Notes)
 		}
 	})

@@ -108,7 +108,7 @@ func (f *exportFlags) export(w io.Writer, args []string) error {
 		}
 		return otlp.Write(w, p, otlp.Options{Selection: selection, Resource: resource})
 	case r.Total == 0:
-		return fmt.Errorf("nothing to export: %s", report.WhyEmpty(r))
+		return fmt.Errorf("%s has nothing to export: %s", append(args, defaultProfile)[0], report.WhyEmpty(r))
 	case f.format == "svg":
 		return svg.Write(w, r)
 	}

@@ -138,6 +138,9 @@ func (c caller) finish(now time.Duration, pass func(*Ring, error)) bool {
 		for _, fd := range files {
 			if unknown == nil {
 				if ring, err := claim(ownFile(fd), int(peer.Pid), 0); !errors.Is(err, errNoRing) && !errors.Is(err, errClaimed) {
+					if err == nil {
+						ring.SameUser = int(peer.Uid) == unix.Geteuid()
+					}
 					pass(ring, err)
 				}
 			}

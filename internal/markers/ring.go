@@ -41,6 +41,8 @@ type Record struct {
 type Ring struct {
 	PID      int // in skink's PID namespace
 	InnerPID int // in its own
+	// SameUser is true if the process handed the ring over, and runs as the user that skink does.
+	SameUser bool
 
 	header *wire.Header
 	words  []uint32

@@ -7,6 +7,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/markers"
 	"github.com/skink-profiler/skink/internal/markers/wire"
+	"github.com/skink-profiler/skink/internal/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -77,7 +78,7 @@ func (s *session) addMarker(f *feed, record *markers.Record) {
 		return
 	}
 	if f.process == nil {
-		if f.process = s.processAt(f.PID, at); f.process == nil {
+		if f.process = s.processOf(f, at); f.process == nil {
 			return
 		}
 	}
@@ -89,6 +90,10 @@ func (s *session) addMarker(f *feed, record *markers.Record) {
 	if thread == nil {
 		s.Lose(lostForThread, 1)
 		return
+	}
+	if s.missesTasks() {
+		stretch(&thread.Start, &thread.End, at)
+		stretch(&f.process.Start, &f.process.End, at)
 	}
 	if !s.takeRoom(markerCost + len(record.Name) + len(record.Text)) {
 		return
@@ -102,6 +107,13 @@ func (s *session) addMarker(f *feed, record *markers.Record) {
 		f.open[record.Stamp] = openInterval{thread, len(thread.Markers)}
 	}
 	thread.Markers = append(thread.Markers, m)
+}
+
+// stretch makes a life include a time.
+func stretch(start, end *time.Duration, at time.Duration) {
+	if *start = min(*start, at); *end != profile.Alive {
+		*end = max(*end, at)
+	}
 }
 
 func (s *session) takeRoom(cost int) bool {
@@ -139,15 +151,20 @@ func (s *session) addReading(p *profile.Process, name string, at time.Duration, 
 	c.Time, c.Value = append(c.Time, at), append(c.Value, value)
 }
 
-// processAt returns the program that ran in a PID at a time. It may have called exec since.
-func (s *session) processAt(pid int, at time.Duration) *profile.Process {
-	live := s.processes[pid]
+// processOf returns the program that wrote to a ring at a time. It may have called exec since.
+func (s *session) processOf(f *feed, at time.Duration) *profile.Process {
+	live := s.processes[f.PID]
 	if live == nil {
-		return nil
+		if !s.missesTasks() || !s.options.launches() || !f.SameUser || procfs.Alive(f.PID) || !s.takeRoom(threadCost) {
+			return nil
+		}
+		p := &profile.Process{PID: f.PID, Start: at, End: at} // it came and went between two looks
+		s.profile.Processes = append(s.profile.Processes, p)
+		return p
 	}
 	if live.Start > at {
 		for _, p := range slices.Backward(last(s.profile.Processes, searchDepth)) {
-			if p.PID == pid && p.Start <= at {
+			if p.PID == f.PID && p.Start <= at {
 				return p
 			}
 		}
@@ -170,9 +187,6 @@ func (s *session) markerThread(f *feed, tid int, at time.Duration) *profile.Thre
 	}
 	for _, t := range slices.Backward(last(f.process.Threads, searchDepth)) {
 		if t.TID == tid {
-			if t.End != profile.Alive && s.missesTasks() {
-				t.End = max(t.End, at)
-			}
 			return t
 		}
 	}

@@ -32,7 +32,7 @@ func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
 }
 
 func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
-	stack := &r.stack
+	stack, kernel := &r.stack, len(r.stack.Frames)
 	r.walked = r.walked[:0]
 	space := r.spaceFor(p, s)
 	fault := object.Guard(func() {
@@ -46,8 +46,9 @@ func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
 			r.appendFrames(&s.Memory)
 		}
 	})
-	if len(r.walked) == 0 && p.inExec {
-		stack.End = unwind.Whole
+	// The old program's address can fall into the new one's code, but its stack is gone.
+	if p.inExec && (len(r.walked) == 0 || len(r.walked) == 1 && len(s.Kernel) > 0 && stack.End != unwind.Whole) {
+		stack.Frames, stack.End = stack.Frames[:kernel], unwind.Whole
 		return
 	}
 	p.inExec = false

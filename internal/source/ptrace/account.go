@@ -60,6 +60,7 @@ func (t *thread) voluntarySwitches() int64 {
 // settle brings the account up to now. It ends the last wait, and starts one if the thread is blocked.
 func (s *Sampler) settle(t *thread, now time.Duration, c procfs.Counters, blocked bool) {
 	run, delay, slices := max(c.Run-t.base.Run, 0), max(c.Delay-t.base.Delay, 0), c.Slices-t.base.Slices
+	delay = min(delay, max(now-t.settledAt-run, 0)) // a delay is counted when it ends, and may have begun before the account did
 	t.noteWakeUp(c)
 	t.owed += run
 	t.runnable += delay
@@ -197,7 +198,7 @@ func (s *Sampler) drainExcess(t *thread, now time.Duration) {
 		t.owed = kept
 	}
 	s.drainRunnable(t, now, nil, s.config.Interval)
-	if kept := keptSamples * s.lookPeriod(); t.shortWaits > 2*kept {
+	if kept := keptSamples * max(s.lookPeriod(), t.lookSpan); t.shortWaits > 2*kept {
 		s.drainShortWaits(t, now, kept)
 	}
 }

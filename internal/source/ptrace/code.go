@@ -24,6 +24,7 @@ type code struct {
 	signature uint64
 	announced map[procfs.Mapping]int64 // with the version of each file
 	calmFrom  time.Duration
+	checkedAt time.Duration
 	shrankAt  time.Duration // when some was last found to have gone
 }
 
@@ -34,8 +35,11 @@ func (c *code) inFlux(now time.Duration) bool {
 
 // refreshCode announces new mappings.
 func (s *Sampler) refreshCode(t *thread, now time.Duration) {
-	c := &t.process.code
+	c, start := &t.process.code, event.Now()
 	signature, ok := s.signature(t)
+	if ok {
+		c.checkedAt = start
+	}
 	if rewritten := c.forgetRewritten(); c.announced != nil && (!ok || signature == c.signature && !rewritten) {
 		return
 	}

@@ -31,6 +31,7 @@ type watch struct {
 	tracedAt  time.Duration    // since when it has been in one stop for a tracer, or 0
 	walkCosts [2]time.Duration // of its last two waits; one alone may have been preempted
 	nextWalk  time.Duration
+	lookSpan  time.Duration // that the last look to find a wait stood for
 	// It has been found waiting with these counters in every look after passedFrom.
 	passedAt   procfs.Counters
 	passedFrom time.Duration
@@ -39,6 +40,12 @@ type watch struct {
 
 func (s *Sampler) lookAtWatched() {
 	const between = 32
+	if len(s.watched) > between {
+		// Each thread's stack is a mapping, which makes a check of the code slow. One check serves all that have stood still since before it.
+		for _, t := range s.watched {
+			s.count(t)
+		}
+	}
 	// Looks can add threads, which can wait for the next round.
 	for i := range len(s.watched) {
 		if t := s.watched[i]; !t.gone {
@@ -98,7 +105,7 @@ func (t *thread) isInOwnStop(stat procfs.Stat, now time.Duration) bool {
 // lookAtWait reads the stack of a thread that was found blocked.
 func (s *Sampler) lookAtWait(t *thread, before procfs.Counters) {
 	start := event.Now()
-	span := min(start-t.lookedAt, 2*s.lookPeriod())
+	span := min(start-t.lookedAt, max(2*s.lookPeriod(), event.LongWait))
 	if t.passedAt != before {
 		t.passedAt, t.passedFrom = before, t.lookedAt
 	}
@@ -147,7 +154,9 @@ func (s *Sampler) walkWait(t *thread, call peek.Call, before procfs.Counters) (*
 		readMore = true
 		return more != nil && more(a, buf)
 	}
-	s.refreshCode(t, found)
+	if t.process.announced == nil || t.process.checkedAt < t.stillFrom {
+		s.refreshCode(t, found)
+	}
 	stack := s.handler.Unwind(&s.snapshot)
 	if (readMore || t.process.shrankAt > found) && s.count(t) != before {
 		return nil, 0
@@ -160,7 +169,7 @@ func (s *Sampler) startWait(t *thread, now time.Duration, c procfs.Counters, spa
 	t.unseen, t.lookedAt = false, max(t.passedFrom, t.settledAt)
 	s.settle(t, now, c, true)
 	span, t.passedOver = span+t.passedOver, 0
-	t.lookedAt, t.wait.stack = now, stack
+	t.lookedAt, t.wait.stack, t.lookSpan = now, stack, span
 	t.wait.entitled += span + span/8 // a little more lets the account catch up
 	s.drainExcess(t, now)
 }

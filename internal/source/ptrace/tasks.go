@@ -31,6 +31,7 @@ type thread struct {
 	files     procfs.Thread
 	latest    procfs.Counters
 	countedAt time.Duration
+	stillFrom time.Duration // when latest was first read
 	roused    stop.Roused
 
 	account
@@ -56,7 +57,9 @@ func (s *Sampler) count(t *thread) procfs.Counters {
 	c, ok := t.files.Counters(&s.room)
 	if t.vanished = !ok; ok {
 		t.process.counted += c.Run - t.latest.Run
-		t.latest, t.countedAt = c, event.Now()
+		if t.countedAt = event.Now(); c != t.latest {
+			t.latest, t.stillFrom = c, t.countedAt
+		}
 	}
 	return t.latest
 }
@@ -109,7 +112,13 @@ func (s *Sampler) exec(t *thread, stat procfs.Stat, now time.Duration) {
 		}
 		t.startAccount(s)
 	}
+	// The exec came at some time since the account was settled, and what is not yet counted goes to the new program.
+	if t.waiting {
+		t.settledAt = max(t.settledAt, t.wait.seenAt)
+	}
 	s.endWait(t, t.wait.seenAt)
+	now = min(now, t.settledAt)
+	s.drain(t, now)
 	p.file.Close()
 	p.image, p.beforeExec, p.code = stat.Image, false, code{}
 	t.name, t.endedAt, t.stackHabits = name, 0, stackHabits{}
