@@ -24,8 +24,10 @@ type code struct {
 	signature uint64
 	announced map[procfs.Mapping]int64 // with the version of each file
 	calmFrom  time.Duration
-	checkedAt time.Duration
 	shrankAt  time.Duration // when some was last found to have gone
+
+	starts             []uint64 // of the mappings, as of the last scan
+	scanCost, nextScan time.Duration
 }
 
 // inFlux reports whether the code has changed lately, and so is better checked before a thread is resumed.
@@ -35,11 +37,8 @@ func (c *code) inFlux(now time.Duration) bool {
 
 // refreshCode announces new mappings.
 func (s *Sampler) refreshCode(t *thread, now time.Duration) {
-	c, start := &t.process.code, event.Now()
+	c := &t.process.code
 	signature, ok := s.signature(t)
-	if ok {
-		c.checkedAt = start
-	}
 	if rewritten := c.forgetRewritten(); c.announced != nil && (!ok || signature == c.signature && !rewritten) {
 		return
 	}
@@ -110,7 +109,7 @@ func (s *Sampler) signature(t *thread) (uint64, bool) {
 		if c.file.Open(t.TID, "maps") != nil {
 			return 0, false
 		}
-		signature, err := queryCode(c.file, s.room[:])
+		signature, err := c.query(s.room[:])
 		if err == nil {
 			c.file.Release()
 			return signature, true
@@ -142,26 +141,49 @@ type mapQuery struct {
 	name, _                                  uint64
 }
 
-// queryCode hashes the executable mappings, without the kernel's having to format all the others.
-func queryCode(maps procfs.File, name []byte) (uint64, error) {
+// query hashes the executable mappings, without the kernel's having to format all the others.
+// It still steps over each thread's stack. Where that is slow, it mostly asks for the mappings
+// that it knows: overlooking a new one for a moment can cut a stack short, but cannot falsify it.
+func (c *code) query(name []byte) (uint64, error) {
 	const (
-		procmapQuery   = 0xc0686611 // _IOWR('f', 17, struct procmap_query)
-		nextExecutable = 0x04 | 0x10
+		procmapQuery     = 0xc0686611 // _IOWR('f', 17, struct procmap_query)
+		executable, next = 0x04, 0x10
+		slow, scanShare  = 100 * time.Microsecond, 20
 	)
 	var hash maphash.Hash
 	hash.SetSeed(signatureSeed)
-	for address := uint64(0); ; {
-		q := mapQuery{flags: nextExecutable, address: address, nameSize: uint32(len(name))}
+	ask := func(flags, address uint64) (mapQuery, unix.Errno) {
+		q := mapQuery{flags: flags, address: address, nameSize: uint32(len(name))}
 		q.size, q.name = uint64(unsafe.Sizeof(q)), uint64(uintptr(unsafe.Pointer(&name[0]))) // name is on the heap, which does not move
-		switch _, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(maps), procmapQuery, uintptr(unsafe.Pointer(&q))); errno {
-		case 0:
-		case unix.ENOENT:
-			return hash.Sum64(), nil
-		default:
-			return 0, errno
+		_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(c.file), procmapQuery, uintptr(unsafe.Pointer(&q)))
+		if errno == 0 {
+			maphash.WriteComparable(&hash, [...]uint64{q.start, q.end, q.offset, q.node, uint64(q.major), uint64(q.minor)})
+			_, _ = hash.Write(name[:q.nameSize]) // a deleted file's inode is soon used again
 		}
-		maphash.WriteComparable(&hash, [...]uint64{q.start, q.end, q.offset, q.node, uint64(q.major), uint64(q.minor)})
-		_, _ = hash.Write(name[:q.nameSize]) // a deleted file's inode is soon used again
-		address = q.end
+		return q, errno
 	}
+	start := event.Now()
+	if start < c.nextScan && !c.inFlux(start) {
+		for _, address := range c.starts {
+			_, _ = ask(executable, address) // one that has gone changes the hash
+		}
+		if hash.Sum64() == c.signature {
+			return c.signature, nil
+		}
+		hash.Reset()
+	}
+	c.starts = c.starts[:0]
+	q, errno := ask(executable|next, 0)
+	for ; errno == 0; q, errno = ask(executable|next, q.end) {
+		c.starts = append(c.starts, q.start)
+	}
+	if errno != unix.ENOENT {
+		return 0, errno
+	}
+	cost := event.Now() - start
+	if least := min(cost, c.scanCost); least > slow { // one alone may have been preempted
+		c.nextScan = start + scanShare*least
+	}
+	c.scanCost = cost
+	return hash.Sum64(), nil
 }

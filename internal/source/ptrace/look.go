@@ -21,6 +21,7 @@ const walkShare = 4
 
 // watch is the state of the looks at a thread, which do not disturb it.
 type watch struct {
+	metAt    time.Duration
 	lookedAt time.Duration
 	activeAt time.Duration // when it was last found to have run
 	resting  bool
@@ -40,15 +41,11 @@ type watch struct {
 
 func (s *Sampler) lookAtWatched() {
 	const between = 32
-	if len(s.watched) > between {
-		// Each thread's stack is a mapping, which makes a check of the code slow. One check serves all that have stood still since before it.
-		for _, t := range s.watched {
-			s.count(t)
-		}
-	}
+	// A crowd of new threads would keep the looks from all others. Those that wait lose nothing if their first is put off.
+	firstLooksUntil := event.Now() + max(s.lookPeriod(), event.LongWait)
 	// Looks can add threads, which can wait for the next round.
-	for i := range len(s.watched) {
-		if t := s.watched[i]; !t.gone {
+	for i, t := range slices.Backward(s.watched) {
+		if !t.gone && (t.activeAt != t.metAt || event.Now() < firstLooksUntil) {
 			s.look(t)
 		}
 		if i%between == between-1 {
@@ -154,9 +151,7 @@ func (s *Sampler) walkWait(t *thread, call peek.Call, before procfs.Counters) (*
 		readMore = true
 		return more != nil && more(a, buf)
 	}
-	if t.process.announced == nil || t.process.checkedAt < t.stillFrom {
-		s.refreshCode(t, found)
-	}
+	s.refreshCode(t, found)
 	stack := s.handler.Unwind(&s.snapshot)
 	if (readMore || t.process.shrankAt > found) && s.count(t) != before {
 		return nil, 0
@@ -166,8 +161,10 @@ func (s *Sampler) walkWait(t *thread, call peek.Call, before procfs.Counters) (*
 
 // startWait takes a nil stack for a wait that may not be read.
 func (s *Sampler) startWait(t *thread, now time.Duration, c procfs.Counters, span time.Duration, stack *event.Stack) {
-	t.unseen, t.lookedAt = false, max(t.passedFrom, t.settledAt)
-	s.settle(t, now, c, true)
+	from := min(max(t.stillFrom, t.settledAt), now) // it has not run since
+	t.unseen, t.lookedAt, t.wait.leftAt = false, min(max(t.passedFrom, t.settledAt), from), min(t.wait.leftAt, from)
+	s.settle(t, from, c, true)
+	t.wait.seenAt, t.wait.entitled = now, t.wait.entitled-(now-from)
 	span, t.passedOver = span+t.passedOver, 0
 	t.lookedAt, t.wait.stack, t.lookSpan = now, stack, span
 	t.wait.entitled += span + span/8 // a little more lets the account catch up

@@ -46,7 +46,7 @@ func (s *Sampler) follow(task event.Task, now time.Duration) *thread {
 		s.processes[p.pid] = p
 	}
 	t := &thread{Task: task, process: p, files: procfs.Thread{TID: task.TID}}
-	t.settledAt, t.lookedAt, t.activeAt = now, now, now
+	t.settledAt, t.metAt, t.lookedAt, t.activeAt = now, now, now, now
 	s.threads[t.TID], p.threads[t.TID] = t, t
 	s.watched = append(s.watched, t)
 	return t
