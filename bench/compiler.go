@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func init() { sections = append(sections, section{30, "compiler", "Recording `g++ -O2`", compiler}) }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func init() { sections = append(sections, section{55, "import", "Reading a perf.data", importing}) }

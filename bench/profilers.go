@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // profileFile is what every profiler writes, in the run's scratch folder.

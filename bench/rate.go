@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
 )
 

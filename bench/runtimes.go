@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func init() {

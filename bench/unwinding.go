@@ -5,7 +5,7 @@ package main
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func init() {

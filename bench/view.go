@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/test/harness"
@@ -61,7 +61,7 @@ func view(b *bench) {
 func viewColumn(b *bench, samples int) []string {
 	s, p := b.newScratch(), buildLikeProfile(samples)
 	defer s.remove()
-	out, err := atomicfile.Create(s.path("profile.json.gz"))
+	out, err := outfile.Create(s.path("profile.json.gz"))
 	b.check(err)
 	b.check(format.Save(out, p))
 	cells := []string{fmt.Sprintf("%d samples", samples), fmt.Sprint(len(p.Stacks))}

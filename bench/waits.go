@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func init() {

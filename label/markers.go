@@ -3,7 +3,7 @@ package label
 import (
 	"math"
 
-	"github.com/skink-profiler/skink/internal/markers/wire"
+	"github.com/skink-profiler/skink/internal/source/markers/wire"
 )
 
 // Marking reports whether a marker would be kept, for callers whose text is costly to make.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/markers/wire"
+	"github.com/skink-profiler/skink/internal/source/markers/wire"
 )
 
 const (

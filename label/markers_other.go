@@ -2,7 +2,7 @@
 
 package label
 
-import "github.com/skink-profiler/skink/internal/markers/wire"
+import "github.com/skink-profiler/skink/internal/source/markers/wire"
 
 func on() bool { return false }
 

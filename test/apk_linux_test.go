@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // alignedZip stores files on page boundaries, as zipalign does, and returns where each one starts.

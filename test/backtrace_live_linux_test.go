@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // stuckProcess is a run of stuck.c.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
 )
 
 func mustMatch(t *testing.T, text string, patterns ...string) {

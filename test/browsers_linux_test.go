@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
 )
 

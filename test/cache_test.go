@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/cache"
+	"github.com/skink-profiler/skink/internal/base/cache"
 	"github.com/skink-profiler/skink/test/harness"
 )
 

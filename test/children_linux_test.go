@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // leaveChild is a script that prints the PID of a child, which lives until stdin is closed.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/format/otlp/otlptest"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // collector is tools/collector, which appends what it receives to a file.

@@ -14,11 +14,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/journal"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
+	"github.com/skink-profiler/skink/internal/profile/journal"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
 )
 
 // specimen is a sound file that a test may change, with the commands that read it.

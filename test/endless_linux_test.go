@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/format/otlp/otlptest"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/guest"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const uncompressed = "OTEL_EXPORTER_OTLP_COMPRESSION=none"

@@ -4,8 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv/profilercli"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
 func TestFirefoxProfilerFindsTheSplit(t *testing.T) {

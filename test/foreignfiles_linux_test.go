@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 // knownBuild is a binary as other tools describe it, with one function.

@@ -11,9 +11,9 @@ import (
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/format/firefox/validate"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/profilercli"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
 const spinningPage = `<!doctype html><script>

@@ -3,8 +3,8 @@ package test
 import (
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestRecordsA32BitProcess(t *testing.T) {

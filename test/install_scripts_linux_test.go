@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestMaintainerScripts(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestKilledRecorderLeavesAJournalToReport(t *testing.T) {

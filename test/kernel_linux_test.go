@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
 	"github.com/skink-profiler/skink/test/harness"
 )

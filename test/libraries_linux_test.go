@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // plugin builds libNAME.so, whose entry spends 150 ms in a function called NAME with a frame of that size.

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/guest"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestMachineThatChanges(t *testing.T) {

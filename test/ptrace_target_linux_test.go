@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // newTraced prepares a recording by an ordinary user with the ptrace sampler.

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // The harness fails a test whose skink reports a race. The detector slows skink too much for figures to be checked.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestRecordEndsWithASummary(t *testing.T) {

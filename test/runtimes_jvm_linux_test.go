@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/procfs"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 var hotClass struct {

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // hotStatus is the exit status of hot.js, hot.py and Hot.java.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const lostTasks = "records of threads and mappings"

@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
-	"github.com/skink-profiler/skink/internal/testenv/profilercli"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
+	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
 // serveSymbols returns a server's URL, and a function that fails the test unless the signal ends it cleanly.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // wantSplit checks a recording of programs/split.c.

@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // The distribution's compiler is large, optimised, stripped, and has no frame pointers.

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const shippedStack = "main;labelled;phase;outer;inner"

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // serveFolder puts a folder on loopback, and counts the requests.

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const (

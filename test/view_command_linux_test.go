@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 var viewerURL = regexp.MustCompile(`^http://127\.0\.0\.1:\d+/[a-z0-9]{26,}/$`)
@@ -26,7 +26,7 @@ var viewerURL = regexp.MustCompile(`^http://127\.0\.0\.1:\d+/[a-z0-9]{26,}/$`)
 // viewCommand prepares skink view for a profile.
 func viewCommand(t *testing.T, p *profile.Profile, flags ...string) *harness.Command {
 	c := harness.New(t, append([]string{"view"}, flags...)...)
-	out, err := atomicfile.Create(filepath.Join(c.Dir, "profile.json.gz"))
+	out, err := outfile.Create(filepath.Join(c.Dir, "profile.json.gz"))
 	if err == nil {
 		err = format.Save(out, p)
 	}

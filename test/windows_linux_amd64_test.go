@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
-	"github.com/skink-profiler/skink/internal/testenv/wine"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
+	"github.com/skink-profiler/skink/test/testenv/wine"
 )
 
 func TestWindowsBuildUnderWine(t *testing.T) {

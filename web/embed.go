@@ -1,4 +1,4 @@
-// Package web holds the viewer's page. It imports none of skink's packages.
+// Package web holds the viewer's page.
 package web
 
 import "embed"

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/backtrace"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/pipeline/backtrace"
 )
 
 func init() { commands = append(commands, newBacktraceCommand) }

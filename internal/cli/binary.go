@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/breakpad"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/symbols/breakpad"
 )
 
 // openModule opens a binary that the user named.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/cache"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/base/cache"
+	"github.com/skink-profiler/skink/internal/base/terminal"
 )
 
 // cachePatience is how long a command that is done waits for the cache to be written. A later one writes the rest.

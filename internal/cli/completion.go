@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/skink-profiler/skink/internal/procfs"
-	"github.com/skink-profiler/skink/internal/record"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 )
 
 // addCompletions tells the shells what each argument and flag takes, where the command has not done so itself.

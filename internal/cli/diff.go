@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/calltree"
-	"github.com/skink-profiler/skink/internal/diff"
-	"github.com/skink-profiler/skink/internal/report"
+	"github.com/skink-profiler/skink/internal/format/report"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
+	"github.com/skink-profiler/skink/internal/profile/diff"
 )
 
 func init() { commands = append(commands, newDiffCommand) }

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 // downloads shows what the symbol servers are doing. A run of skink has one command, and so one of these.

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/base/outfile"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols"
-	"github.com/skink-profiler/skink/internal/terminal"
 )
 
 func init() { commands = append(commands, newDumpSymsCommand) }
@@ -93,7 +93,7 @@ func saveSymbols(cmd *cobra.Command, m *module.Module, path string, inStore bool
 			return err
 		}
 	}
-	file, err := atomicfile.Create(path)
+	file, err := outfile.Create(path)
 	if err != nil {
 		return err
 	}

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format/folded"
 	"github.com/skink-profiler/skink/internal/format/otlp"
 	"github.com/skink-profiler/skink/internal/format/pprof"
+	"github.com/skink-profiler/skink/internal/format/report"
 	"github.com/skink-profiler/skink/internal/format/svg"
-	"github.com/skink-profiler/skink/internal/report"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 func init() { commands = append(commands, newExportCommand) }
@@ -48,7 +48,7 @@ func newExportCommand() *cobra.Command {
 				}
 				return nil
 			}
-			out, err := atomicfile.Create(f.output)
+			out, err := outfile.Create(f.output)
 			if err != nil {
 				return err
 			}

@@ -7,15 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
+	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/format/gecko"
-	"github.com/skink-profiler/skink/internal/journal"
-	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/profile/journal"
 	"github.com/skink-profiler/skink/internal/source/perfdata"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/stack/process"
 )
 
 func init() { commands = append(commands, newImportCommand) }
@@ -63,7 +63,7 @@ func (f *importFlags) run(path string) error {
 		return fmt.Errorf("cannot read %s: %w", inputName(path), err)
 	}
 	defer in.file.Close()
-	out, err := atomicfile.Create(f.output.path)
+	out, err := outfile.Create(f.output.path)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/skink-profiler/skink/internal/bomb"
+	"github.com/skink-profiler/skink/internal/base/inflatelimit"
 	"github.com/skink-profiler/skink/internal/source/perfdata"
 )
 
@@ -57,7 +57,7 @@ const perfDataRatio = 800
 
 func (in *input) isGzippedPerfData() bool {
 	packed, _ := in.Peek(4096)
-	r, err := bomb.Gunzip(bytes.NewReader(packed))
+	r, err := inflatelimit.Gunzip(bytes.NewReader(packed))
 	if err != nil {
 		return false
 	}
@@ -71,7 +71,7 @@ func (in *input) unpack(dir string) (*input, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := bomb.Gunzip(in)
+	r, err := inflatelimit.Gunzip(in)
 	if err == nil {
 		r.Limit.Ratio = perfDataRatio
 		_, err = io.Copy(file, r)
@@ -84,7 +84,7 @@ func (in *input) unpack(dir string) (*input, error) {
 		}
 	}
 	_, _ = file.Close(), os.Remove(file.Name())
-	if errors.Is(err, bomb.ErrRatio) {
+	if errors.Is(err, inflatelimit.ErrRatio) {
 		return nil, fmt.Errorf("%w; if you trust it, unpack it first", err)
 	}
 	return nil, fmt.Errorf("unpacking it: %w", err)

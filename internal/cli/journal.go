@@ -6,11 +6,11 @@ import (
 	"os"
 
 	"github.com/skink-profiler/skink/internal/format"
-	"github.com/skink-profiler/skink/internal/journal"
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/profile/journal"
+	"github.com/skink-profiler/skink/internal/stack/process"
 )
 
 const journalSuffix = ".journal"

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
+	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/format"
-	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/format/report"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
-	"github.com/skink-profiler/skink/internal/report"
-	"github.com/skink-profiler/skink/internal/terminal"
 )
 
 const defaultProfile = "profile.json.gz"
@@ -74,7 +74,7 @@ func namingProgress(progress *terminal.Progress) func(done, total int) {
 	return func(done, total int) { progress.Update(naming, int64(done), int64(total)) }
 }
 
-func saveAndSumUp(p *profile.Profile, out *atomicfile.File) error {
+func saveAndSumUp(p *profile.Profile, out *outfile.File) error {
 	progress := terminal.StartProgress("Writing the profile")
 	path, err := save(p, out)
 	progress.Stop()
@@ -87,7 +87,7 @@ func saveAndSumUp(p *profile.Profile, out *atomicfile.File) error {
 
 // save writes the profile, and returns where. A recording cannot be made again, so
 // if out fails, as on a full disk, other folders are tried; the error is still returned.
-func save(p *profile.Profile, out *atomicfile.File) (string, error) {
+func save(p *profile.Profile, out *outfile.File) (string, error) {
 	failure := format.Save(out, p)
 	if failure == nil {
 		return out.Path, nil
@@ -107,7 +107,7 @@ func saveUnder(folder string, p *profile.Profile) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	out, err := atomicfile.Create(filepath.Join(private, defaultProfile))
+	out, err := outfile.Create(filepath.Join(private, defaultProfile))
 	if err == nil {
 		err = format.Save(out, p)
 		out.Discard()

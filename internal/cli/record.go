@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
-	"github.com/skink-profiler/skink/internal/terminal"
 )
 
 func init() { commands = append(commands, newRecordCommand) }
@@ -47,7 +47,7 @@ func newRecordCommand() *cobra.Command {
 }
 
 func (f *recordFlags) run() error {
-	out, err := atomicfile.Create(f.output.path)
+	out, err := outfile.Create(f.output.path)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (s *snapshots) nextPath() string {
 func (s *snapshots) save(frozen *record.Recorder) {
 	p, path := frozen.Finish(nil), ""
 	s.complete(p)
-	out, err := atomicfile.Create(s.nextPath())
+	out, err := outfile.Create(s.nextPath())
 	if err == nil {
 		path, err = save(p, out)
 	}

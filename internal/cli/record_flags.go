@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 )
 
 const (

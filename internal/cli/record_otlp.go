@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/skink-profiler/skink/internal/exporter"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/format/otlp/otlpsend"
+	"github.com/skink-profiler/skink/internal/format/report"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
-	"github.com/skink-profiler/skink/internal/report"
-	"github.com/skink-profiler/skink/internal/terminal"
 )
 
 const (
@@ -38,10 +38,10 @@ type otlpFlags struct {
 }
 
 func (f *otlpFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.url, "otlp", "", "save nothing, and send profiles to `URL` as OTLP; "+exporter.FromEnv+" takes it from OTEL_EXPORTER_OTLP_ENDPOINT")
+	flags.StringVar(&f.url, "otlp", "", "save nothing, and send profiles to `URL` as OTLP; "+otlpsend.FromEnv+" takes it from OTEL_EXPORTER_OTLP_ENDPOINT")
 	f.interval = defaultOTLPInterval
 	flags.Var((*seconds)(&f.interval), "otlp-interval", "send a profile every `DURATION`")
-	flags.IntVar(&f.bufferMiB, "otlp-buffer", exporter.DefaultBuffer>>20, "hold up to `MIB` of profiles while the server does not take them")
+	flags.IntVar(&f.bufferMiB, "otlp-buffer", otlpsend.DefaultBuffer>>20, "hold up to `MIB` of profiles while the server does not take them")
 }
 
 func (f *otlpFlags) check(flags *pflag.FlagSet) error {
@@ -58,7 +58,7 @@ func (f *otlpFlags) check(flags *pflag.FlagSet) error {
 	}
 	switch {
 	case f.url == "":
-		return usagef("--otlp is empty; give a URL like http://localhost:4318, or the word %s", exporter.FromEnv)
+		return usagef("--otlp is empty; give a URL like http://localhost:4318, or the word %s", otlpsend.FromEnv)
 	case f.interval < record.MinEvery || f.interval > maxOTLPInterval:
 		return usagef("--otlp-interval must be between %v and 1h, not %v", record.MinEvery, f.interval)
 	case f.bufferMiB < 1 || f.bufferMiB > maxOTLPBuffer:
@@ -69,7 +69,7 @@ func (f *otlpFlags) check(flags *pflag.FlagSet) error {
 
 // send is run for a recording that goes to a server.
 func (f *recordFlags) send() error {
-	server, err := exporter.New(f.otlp.url, os.Getenv, exporter.Options{Buffer: f.otlp.bufferMiB << 20, Say: warn})
+	server, err := otlpsend.New(f.otlp.url, os.Getenv, otlpsend.Options{Buffer: f.otlp.bufferMiB << 20, Say: warn})
 	if err != nil {
 		return usageError{err}
 	}
@@ -108,7 +108,7 @@ func warn(text string) { fmt.Fprintln(os.Stderr, "skink:", text) }
 
 // sender names a recording's intervals and passes them on.
 type sender struct {
-	server *exporter.Exporter
+	server *otlpsend.Exporter
 
 	mu      sync.Mutex
 	quality profile.Quality // of all intervals
@@ -151,7 +151,7 @@ func patiently(wait func(context.Context)) {
 }
 
 // finish sends the last intervals, and sums up.
-func (s *sender) finish(result *record.Result) exporter.Stats {
+func (s *sender) finish(result *record.Result) otlpsend.Stats {
 	patiently(result.Flush)
 	s.mu.Lock()
 	defer s.mu.Unlock()

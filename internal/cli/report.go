@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/format/folded"
+	"github.com/skink-profiler/skink/internal/format/report"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/report"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 func init() { commands = append(commands, newReportCommand) }

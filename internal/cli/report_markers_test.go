@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
@@ -23,7 +23,7 @@ func TestReportMarkers(t *testing.T) {
 		{Name: "\x1b[2Jtick", Category: profile.CategoryOther, Start: 5 * ms, End: 5 * ms, Instant: true},
 	}
 	p.Processes[0].Counters = []profile.Counter{{Name: "depth", Time: []time.Duration{ms, 3 * ms, 15 * ms}, Value: []float64{4000, -1, 2.5}}}
-	out, err := atomicfile.Create("markers.json")
+	out, err := outfile.Create("markers.json")
 	if err == nil {
 		err = format.Save(out, p)
 	}

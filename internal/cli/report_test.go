@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
 )
@@ -27,7 +27,7 @@ func inReportFolder(t *testing.T) {
 		thread 21 worker
 		run;emit 16`,
 	} {
-		out, err := atomicfile.Create(path)
+		out, err := outfile.Create(path)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/skink-profiler/skink/internal/cache"
-	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/base/cache"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 // symbolFlags belong to every command that looks for symbols or sources.

@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 const markedSource = `static inline __attribute__((always_inline)) void inner(void) {

@@ -16,11 +16,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server"
 	"github.com/skink-profiler/skink/internal/server/viewer"
-	"github.com/skink-profiler/skink/internal/terminal"
 	"github.com/skink-profiler/skink/web"
 )
 

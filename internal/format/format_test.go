@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format/firefox/validate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
@@ -20,7 +20,7 @@ import (
 
 func save(t *testing.T, name string, p *profile.Profile) string {
 	t.Helper()
-	out, err := atomicfile.Create(filepath.Join(t.TempDir(), name))
+	out, err := outfile.Create(filepath.Join(t.TempDir(), name))
 	if err == nil {
 		err = Save(out, p)
 	}

@@ -11,7 +11,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/skink-profiler/skink/internal/bomb"
+	"github.com/skink-profiler/skink/internal/base/inflatelimit"
 	"github.com/skink-profiler/skink/internal/format/firefox"
 	"github.com/skink-profiler/skink/internal/profile"
 )
@@ -64,10 +64,10 @@ func Read(r *bufio.Reader, whole *io.SectionReader) (*profile.Profile, error) {
 
 func read(r *bufio.Reader, whole *io.SectionReader, limit int) (*profile.Profile, error) {
 	size := whole.Size()
-	var zr *bomb.Reader
+	var zr *inflatelimit.Reader
 	if magic, _ := r.Peek(len(gzipMagic)); string(magic) == gzipMagic {
 		var err error
-		if zr, err = bomb.Gunzip(r); err != nil {
+		if zr, err = inflatelimit.Gunzip(r); err != nil {
 			return nil, gzipError(err)
 		}
 		r, size = bufio.NewReaderSize(inflater{zr}, headSize), min(inflatedSize(whole, size), int64(limit))
@@ -141,7 +141,7 @@ func gzipError(err error) error {
 	switch {
 	case err == nil, fromDisk, errors.Is(err, io.EOF):
 		return err
-	case errors.Is(err, bomb.ErrRatio):
+	case errors.Is(err, inflatelimit.ErrRatio):
 		return fmt.Errorf("%w; if you trust it, unpack it first", err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return firefox.ErrCut

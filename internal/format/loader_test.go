@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
-	"github.com/skink-profiler/skink/internal/testenv/profilercli"
+	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
 func TestFirefoxProfilerFindsTheSplit(t *testing.T) {

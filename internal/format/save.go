@@ -1,8 +1,7 @@
 // Package format moves profiles between memory and files.
 //
-// It owns compression, telling a file's kind by its content, and the messages
-// for a file that cannot be opened. Each encoding has a package below it. Of
-// skink's packages it imports only those, atomicfile and profile.
+// It owns compression, telling a file's kind by its content, and the messages for a file that cannot
+// be opened. Each encoding has a package below it.
 package format
 
 import (
@@ -13,13 +12,13 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format/firefox"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // Save writes p to out, gzipped unless its name ends in .json, and commits it.
-func Save(out *atomicfile.File, p *profile.Profile) error {
+func Save(out *outfile.File, p *profile.Profile) error {
 	defer out.Discard()
 	write := writeGzipped
 	if strings.EqualFold(filepath.Ext(out.Path), ".json") {

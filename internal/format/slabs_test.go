@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/skink-profiler/skink/internal/format/firefox"
-	"github.com/skink-profiler/skink/internal/testenv/profilercli"
+	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
 // container packs slabs, of which the first is the root.

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 // Each export is followed by a function that has no name once stripped, and two are nothing but a jump to an import.

@@ -1,8 +1,8 @@
 package module
 
 import (
-	"github.com/skink-profiler/skink/internal/breakpad"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/symbols/breakpad"
 )
 
 // Fetch starts to download what the module lacks, and reports whether a lookup would no longer wait for that.

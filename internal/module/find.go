@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 // Wanted is a module as a profile, a dump or a request names it.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/gopcln"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/gopcln"
+	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
 // GoTable finds the table of a binary's Go code. It returns nil, at little cost, if there is no such code.

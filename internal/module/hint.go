@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 

@@ -8,9 +8,9 @@ import (
 	"os"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 func TestGoForDarwinIsNamedFromItsTable(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 )
 

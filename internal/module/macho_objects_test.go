@@ -15,7 +15,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/symbols"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const (

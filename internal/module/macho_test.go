@@ -6,12 +6,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/symbols"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 // textAnswers asks llvm-symbolizer about __text. It calls every stub after the last function before them.

@@ -1,6 +1,6 @@
 package module
 
-import "github.com/skink-profiler/skink/internal/object"
+import "github.com/skink-profiler/skink/internal/binary/object"
 
 // debugFile returns the separate debug file or, failing that, the one that a stripped binary carries within it.
 func (m *Module) debugFile() *object.File { return m.orMini(m.DebugSearch().File) }

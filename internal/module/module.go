@@ -1,8 +1,7 @@
 // Package module ties a binary to its debug file, unwind tables and symbols,
 // and loads each of them when it is first needed.
 //
-// It parses nothing itself. Of skink's packages it imports only addr, arch,
-// breakpad, gopcln, locate, object, srcsrv, symbols and unwind. A Module is safe for concurrent use.
+// It parses nothing itself. A Module is safe for concurrent use.
 package module
 
 import (
@@ -10,9 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )

@@ -1,8 +1,8 @@
 package module
 
 import (
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 // SearchRoot looks for the debug file in a container's root now, while that is

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/srcsrv"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/symbols/srcsrv"
 )
 
 // Source returns a source file that the module's debug information names: from this machine, or from where

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 

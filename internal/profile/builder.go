@@ -1,6 +1,6 @@
 package profile
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // Builder fills a Profile's tables, so that equal rows are stored once.
 type Builder struct {

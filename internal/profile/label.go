@@ -1,6 +1,6 @@
 package profile
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // NoLabel names the root of the samples that have no label, where only labels are shown.
 const NoLabel = "[no label]"

@@ -1,15 +1,15 @@
 // Package profile is a profile in memory: tables of interned rows, linked by
 // index, and samples in columns.
 //
-// It knows no file format and reads no binary. Of skink's packages it imports
-// only addr. A Profile that is no longer being built is safe for concurrent use.
+// It knows no file format and reads no binary. A Profile that is no longer being built is safe for
+// concurrent use.
 package profile
 
 import (
 	"math"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 type (

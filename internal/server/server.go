@@ -1,6 +1,6 @@
 // Package server puts an HTTP handler on the network: it listens, turns away
 // requests that come under another name or from another site, and shuts down
-// cleanly. What is served lives in its subpackages, of which it imports none.
+// cleanly. What is served lives in its subpackages.
 package server
 
 import (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
 // alias is one of the names of a function.

@@ -1,6 +1,6 @@
 package symbols
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // breakpadInfo is a symbol file.
 type breakpadInfo struct{ *Resolver }

@@ -3,7 +3,7 @@ package symbols
 import (
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // Changes reports, in no order, every address at which Lookup's answer may change,

@@ -1,8 +1,8 @@
 package symbols
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 	"github.com/skink-profiler/skink/internal/symbols/pdb"

@@ -3,8 +3,8 @@ package symbols
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )

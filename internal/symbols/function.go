@@ -5,8 +5,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
 // function is a stretch of code. Its name is mangled, and empty if only its bounds are known.

@@ -1,6 +1,6 @@
 package symbols
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // goAt describes Go code. Its own table comes before DWARF, which says no more and must be inflated.
 func (r *Resolver) goAt(a addr.File) (Location, bool) {

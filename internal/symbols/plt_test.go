@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // callTargets maps each X to where call_X's last direct call goes, by llvm-objdump.

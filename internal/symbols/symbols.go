@@ -1,17 +1,16 @@
 // Package symbols turns an address in a binary into functions, files and lines.
 //
-// It owns the choice of a name: among aliases, between debug information and
-// symbol tables, and for code that has none. Callers hand it open files. Of
-// skink's packages it imports only addr, breakpad, gopcln, object and its own subpackages.
+// It owns the choice of a name: among aliases, between debug information and symbol tables, and for
+// code that has none. Callers hand it open files.
 package symbols
 
 import (
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/breakpad"
-	"github.com/skink-profiler/skink/internal/gopcln"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/gopcln"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/symbols/breakpad"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )

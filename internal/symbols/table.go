@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
 // Limits on one lookup's work. Only folded identical functions come near the first, and any of their names will do.

@@ -5,8 +5,8 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// analysis reads code that has no table.
-type analysis struct {
+// codeAnalysis reads code that has no table.
+type codeAnalysis struct {
 	full rule.Source
 	// The glances know only common shapes of code and no saved registers, and take a fraction of the time.
 	glances []rule.Source
@@ -16,18 +16,18 @@ func newAnalysis(text code.Text, full rule.Source) rule.Source {
 	if full == nil {
 		return nil
 	}
-	return &analysis{full, []rule.Source{code.FrameRecords{Text: text}, &code.BytecodeHandlers{Text: text}}}
+	return &codeAnalysis{full, []rule.Source{code.FrameRecords{Text: text}, &code.BytecodeHandlers{Text: text}}}
 }
 
 // Row implements rule.Source.
-func (a *analysis) Row(at rule.Place, row *rule.Row) error {
+func (a *codeAnalysis) Row(at rule.Place, row *rule.Row) error {
 	if a.full.Row(at, row) == nil || a.glance(at, row) {
 		return nil
 	}
 	return rule.ErrNotCovered
 }
 
-func (a *analysis) glance(at rule.Place, row *rule.Row) bool {
+func (a *codeAnalysis) glance(at rule.Place, row *rule.Row) bool {
 	for _, s := range a.glances {
 		if s.Row(at, row) == nil {
 			return true

@@ -1,8 +1,8 @@
 package unwind
 
 import (
+	"github.com/skink-profiler/skink/internal/unwind/analysis/arm"
 	"github.com/skink-profiler/skink/internal/unwind/ehabi"
-	"github.com/skink-profiler/skink/internal/unwind/prologue/arm"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

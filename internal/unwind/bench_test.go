@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // BenchmarkCachedFrame walks 32 stacks of 32 frames, through 1,000 functions of different frame sizes.

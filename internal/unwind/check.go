@@ -1,8 +1,8 @@
 package unwind
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // maxFrameSize tells a frame pointer from other data in its register, when it points beyond the copied stack.

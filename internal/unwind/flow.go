@@ -1,9 +1,9 @@
 package unwind
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/unwind/analysis"
 	"github.com/skink-profiler/skink/internal/unwind/code"
-	"github.com/skink-profiler/skink/internal/unwind/prologue"
 )
 
 // Text returns the binary's machine code.
@@ -11,5 +11,5 @@ func (m *Module) Text() code.Text { return m.text }
 
 // NeverReturns reports whether a call of target is known not to come back.
 func (m *Module) NeverReturns(target addr.File) bool {
-	return prologue.NeverReturns(m.frames, m.importAt, target)
+	return analysis.NeverReturns(m.frames, m.importAt, target)
 }

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/gopcln"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/gopcln"
 	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )

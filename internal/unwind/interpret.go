@@ -3,7 +3,7 @@ package unwind
 import (
 	"errors"
 
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

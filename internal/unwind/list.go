@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

@@ -3,7 +3,7 @@ package unwind
 import (
 	"encoding/binary"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // reader reads integers from a Memory.

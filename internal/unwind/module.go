@@ -4,14 +4,14 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/gopcln"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/gopcln"
+	"github.com/skink-profiler/skink/internal/unwind/analysis"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/ehabi"
 	"github.com/skink-profiler/skink/internal/unwind/golang"
-	"github.com/skink-profiler/skink/internal/unwind/prologue"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -55,7 +55,7 @@ type Module struct {
 	base     addr.File
 	text     code.Text
 	noCode   bool
-	frames   prologue.Analyzer // nil if the architecture has none
+	frames   analysis.Analyzer // nil if the architecture has none
 	goCode   func() (*golang.Code, error)
 	importAt func(addr.File) string
 	sources  []source // the most trusted first
@@ -71,7 +71,7 @@ type source struct {
 // NewModule lists a binary's sources of rules, and reads none of them yet.
 func NewModule(b Binary) *Module {
 	m := &Module{base: b.Base, noCode: b.NoCode, importAt: b.ImportAt, text: code.Text{Arch: b.Arch, System: b.System, BytesAt: b.BytesAt}}
-	m.frames = prologue.New(prologue.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
+	m.frames = analysis.New(analysis.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
 	m.goCode = b.lazyGoCode()
 	symbolFile := lazyTable(b.Breakpad)
 	m.sources = []source{
@@ -151,7 +151,7 @@ func lazyDebugFrame(a arch.Arch, read func() ([]byte, error)) func() (rule.Sourc
 func (m *Module) row(at rule.Place, row *rule.Row, allRegisters bool) (Method, bool) {
 	for _, s := range m.sources {
 		rows, _ := s.open()
-		if a, ok := rows.(*analysis); ok && !allRegisters && a.glance(at, row) {
+		if a, ok := rows.(*codeAnalysis); ok && !allRegisters && a.glance(at, row) {
 			return s.method, true
 		}
 		if rows != nil && rows.Row(at, row) == nil && m.holds(s.method, at, row) {

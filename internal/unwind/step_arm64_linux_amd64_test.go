@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/test/steptest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 var arm64Compilers = strings.NewReplacer("gcc", "aarch64-linux-gnu-gcc", "clang", "clang --target=aarch64-linux-gnu")

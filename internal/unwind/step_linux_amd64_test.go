@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/test/steptest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestEveryInstruction(t *testing.T) {

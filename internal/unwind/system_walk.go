@@ -1,6 +1,6 @@
 package unwind
 
-import "github.com/skink-profiler/skink/internal/arch"
+import "github.com/skink-profiler/skink/internal/base/arch"
 
 // SetAddressBits says that arm64 code is at addresses of that many bits, and not 48, so that the
 // rest of a return address is a signature. It holds until a walk of another architecture.

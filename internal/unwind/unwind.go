@@ -6,7 +6,7 @@
 // file. Bad tables end one walk and nothing else.
 package unwind
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // Space is a process's executable memory at one moment.
 type Space interface {

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/internal/unwind"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const (

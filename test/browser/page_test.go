@@ -13,11 +13,11 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/skink-profiler/skink/internal/atomicfile"
+	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -106,7 +106,7 @@ type page struct {
 func (p *page) save(data *profile.Profile) string {
 	p.t.Helper()
 	path := filepath.Join(testenv.TempDir(p.t), "profile.json")
-	out, err := atomicfile.Create(path)
+	out, err := outfile.Create(path)
 	if err == nil {
 		err = format.Save(out, data)
 	}

@@ -20,8 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/testenv"
 	"github.com/skink-profiler/skink/test/guest/job"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const timeLimit = 5 * time.Minute

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // Browsers are those that BusyPage can run.

@@ -3,8 +3,8 @@ package harness
 import (
 	"debug/elf"
 
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 

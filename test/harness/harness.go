@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 var skink string

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // patience is how long a command may run before it counts as hung.

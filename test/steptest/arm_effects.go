@@ -3,8 +3,8 @@ package steptest
 import (
 	"encoding/binary"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 func arm64Effect(code []byte, _ *arch.Regs) (effect, int) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/test/steptest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // A call or a return that went unseen would leave the true stack too deep or too shallow for good.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/format/firefox"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/testenv/profilercli"
+	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
 // spell writes a stack outermost first, with all that its frames say.

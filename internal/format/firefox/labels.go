@@ -1,7 +1,7 @@
 package firefox
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 

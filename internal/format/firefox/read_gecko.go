@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/format/gecko"
 	"github.com/skink-profiler/skink/internal/profile"
 )

@@ -2,9 +2,7 @@
 // is skink's stored format, and reads the raw JSON that Firefox itself writes.
 // docs/format.md describes both.
 //
-// Small records go through encoding/json; tables and samples, which can have
-// millions of rows, do not. Of skink's packages it imports only addr,
-// gecko and profile, and it opens no file.
+// Small records go through encoding/json; tables and samples, which can have millions of rows, do not.
 package firefox
 
 import (
@@ -14,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 

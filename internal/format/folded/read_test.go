@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 func readAndWrite(text string) (string, error) {

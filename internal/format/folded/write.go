@@ -1,7 +1,5 @@
 // Package folded reads and writes folded stacks, the input of most flame graph
 // tools: one line of "outer;inner N" for each stack.
-//
-// Of skink's packages it imports only calltree, profile and terminal.
 package folded
 
 import (
@@ -15,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // Write prints r's stacks in the order of their names, each with its time as a

@@ -3,7 +3,7 @@ package gecko
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 

@@ -1,8 +1,7 @@
 // Package gecko knows what the stacks that Firefox records mean: how a frame's
 // text says what it is, and where its labels belong.
 //
-// Package firefox reads the JSON around them. Of skink's packages it imports
-// only addr and profile, and it opens no file.
+// Package firefox reads the JSON around them.
 package gecko
 
 import (
@@ -13,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 

@@ -9,8 +9,8 @@ import (
 	pb "go.opentelemetry.io/proto/slim/otlp/profiles/v1development"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // maxDepth is how many frames of a stack are kept, from the leaf. OTLP spells each stack out, so deep recursion costs its square.

@@ -1,7 +1,6 @@
 // Package otlp writes a profile as OpenTelemetry's profiles signal.
 //
-// The encoding itself is OpenTelemetry's generated code, and sending is the
-// exporter's job. Of skink's packages it imports only calltree and profile.
+// The encoding itself is OpenTelemetry's generated code, and sending is the exporter's job.
 package otlp
 
 import (
@@ -15,8 +14,8 @@ import (
 	pb "go.opentelemetry.io/proto/slim/otlp/profiles/v1development"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // schemaURL names the version of the semantic conventions that the attributes follow.

@@ -11,7 +11,7 @@ import (
 
 	proto "github.com/google/pprof/profile"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // Protobuf's wire types.

@@ -7,8 +7,8 @@ import (
 
 	proto "github.com/google/pprof/profile"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // tables fills an export's mappings, functions and locations.

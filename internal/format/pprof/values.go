@@ -11,8 +11,8 @@ import (
 
 	proto "github.com/google/pprof/profile"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 const maxTotal = 1 << 61

@@ -1,7 +1,6 @@
 // Package pprof converts profiles to and from pprof's profile.proto.
 //
-// The encoding itself is github.com/google/pprof's. Of skink's packages it
-// imports only addr, calltree, cursor and profile.
+// The encoding itself is github.com/google/pprof's.
 package pprof
 
 import (
@@ -14,8 +13,8 @@ import (
 
 	proto "github.com/google/pprof/profile"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // The labels of a sample.

@@ -1,8 +1,7 @@
 // Package svg draws a call tree as a flame graph, in one file that needs nothing else.
 //
-// The picture is complete without its script, which adds zoom and search. Names
-// appear only as XML text, never in the script or in an attribute. Of skink's
-// packages it imports only calltree, profile and terminal.
+// The picture is complete without its script, which adds zoom and search. Names appear only as XML
+// text, never in the script or in an attribute.
 package svg
 
 import (
@@ -16,9 +15,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/terminal"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 const (

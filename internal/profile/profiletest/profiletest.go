@@ -1,5 +1,4 @@
 // Package profiletest builds profiles from text, for tests.
-// Of skink's packages it imports only addr and profile.
 package profiletest
 
 import (
@@ -12,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestChangedFilesGiveNoFalseNames(t *testing.T) {

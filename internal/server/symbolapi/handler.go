@@ -1,9 +1,7 @@
 // Package symbolapi answers the Firefox Profiler's requests for symbols, source and assembly.
 //
-// It owns the three routes, their limits and a cache of open modules. It does
-// not listen, and lets in whoever reaches it: see package server for both. Of
-// skink's packages it imports only addr, arch, disasm, locate, module, object,
-// server and symbols.
+// It owns the three routes, their limits and a cache of open modules. It does not listen, and lets in
+// whoever reaches it: see package server for both.
 package symbolapi
 
 import (

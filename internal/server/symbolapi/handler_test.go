@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const (

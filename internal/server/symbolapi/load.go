@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/skink-profiler/skink/internal/locate"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 // Places are the Files that a Finder finds.

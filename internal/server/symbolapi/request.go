@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	"github.com/skink-profiler/skink/internal/object"
 )
 
 const maxNameLength = 255

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // timesBefore returns the baseline's time at the same path of names as each row of a flame graph.

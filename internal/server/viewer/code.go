@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 	"github.com/skink-profiler/skink/internal/server/symbolapi"
 	"github.com/skink-profiler/skink/internal/symbols"
 )

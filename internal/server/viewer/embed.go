@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/calltree"
-	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 const (

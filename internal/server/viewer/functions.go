@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 type function struct {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	binary "github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
-	binary "github.com/skink-profiler/skink/internal/object"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server/symbolapi"
 )

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // leastUnnamedShare is the part of the CPU time from which a module's missing symbols matter.

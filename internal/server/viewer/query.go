@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // subject is a profile with what was last worked out about it.

@@ -9,8 +9,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/calltree"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/skink-profiler/skink/internal/calltree"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 const (

@@ -1,9 +1,8 @@
 // Package viewer serves the viewer's page and answers its queries about one profile.
 //
-// It owns the secret prefix, the queries' parameters, limits and JSON, and a cache
-// of recent selections. The sums come from calltree, and every file that it shows
-// from symbolapi. It does not listen: see package server. Of skink's packages it
-// imports only those and addr, format/firefox, locate, module, object, profile and symbols.
+// It owns the secret prefix, the queries' parameters, limits and JSON, and a cache of recent
+// selections. The sums come from calltree, and every file that it shows from symbolapi. It does not
+// listen: see package server.
 package viewer
 
 import (
@@ -16,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/format/firefox"
-	"github.com/skink-profiler/skink/internal/locate"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server"
 	"github.com/skink-profiler/skink/internal/server/symbolapi"

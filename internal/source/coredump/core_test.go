@@ -7,8 +7,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // smallCore is an ARM core of one Thumb thread and one page, whose count of segments is in a section header, last.

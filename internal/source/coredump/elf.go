@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // maxPrograms is 64 times what Linux lets a process map by default.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/source/signals"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/linux/signalname"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const (
@@ -37,7 +37,7 @@ const (
 )
 
 func (c *Core) readNotes(programs []program) {
-	var death signals.Signal
+	var death signalname.Signal
 	budget, whole := maxNotes, true
 	for _, p := range programs {
 		if p.kind == elf.PT_NOTE {
@@ -55,7 +55,7 @@ func (c *Core) readNotes(programs []program) {
 }
 
 // readNoteSegment skips what it does not need unread: a thread's vector registers take kilobytes.
-func (c *Core) readNoteSegment(p program, death *signals.Signal, budget *int) (whole bool) {
+func (c *Core) readNoteSegment(p program, death *signalname.Signal, budget *int) (whole bool) {
 	const fixedSize, owner = 12, "CORE\x00"
 	padded := func(n uint64) uint64 { return (n + 3) &^ 3 }
 	whole = true
@@ -84,7 +84,7 @@ func (c *Core) readNoteSegment(p program, death *signals.Signal, budget *int) (w
 	return whole
 }
 
-func (c *Core) readNote(kind uint32, note *cursor.Cursor, death *signals.Signal) {
+func (c *Core) readNote(kind uint32, note *cursor.Cursor, death *signalname.Signal) {
 	switch kind {
 	case ntStatus:
 		if number := c.readThread(note); len(c.dump.Threads) == 1 && !death.Detailed {
@@ -105,13 +105,13 @@ func (c *Core) readNote(kind uint32, note *cursor.Cursor, death *signals.Signal)
 }
 
 // readSignal reads a siginfo_t.
-func (c *Core) readSignal(note *cursor.Cursor, s *signals.Signal) {
+func (c *Core) readSignal(note *cursor.Cursor, s *signalname.Signal) {
 	number := int(note.U32())
 	note.Skip(4) // si_errno
 	code := int(int32(note.U32()))
 	note.Align(uint64(c.word))
 	if union := note.Uint(c.word); note.Err() == nil {
-		*s = signals.Signal{Number: number, Detailed: true, Code: code, Address: union, Sender: int(int32(union))}
+		*s = signalname.Signal{Number: number, Detailed: true, Code: code, Address: union, Sender: int(int32(union))}
 	}
 }
 

@@ -3,7 +3,7 @@ package cputotal
 import (
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const (

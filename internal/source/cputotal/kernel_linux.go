@@ -4,8 +4,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // New returns a Handler that passes everything on to h.

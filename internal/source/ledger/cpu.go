@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const (

@@ -1,16 +1,15 @@
 // Package ledger accounts for all of each thread's time, from its context switches.
 //
-// Switches say exactly how long a thread ran, slept and waited for a CPU;
-// samples say where, for some of that time. The ledger charges the rest to
-// frames that say what is known of it, and never to a neighbouring sample.
-// It does no I/O, and imports only event, profile and unwind.
+// Switches say exactly how long a thread ran, slept and waited for a CPU; samples say where, for some
+// of that time. The ledger charges the rest to frames that say what is known of it, and never to a
+// neighbouring sample. It does no I/O.
 package ledger
 
 import (
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // settlePeriod bounds how late time is charged.

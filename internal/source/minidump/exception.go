@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/source/signals"
+	"github.com/skink-profiler/skink/internal/linux/signalname"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // exception is a MINIDUMP_EXCEPTION_STREAM. On Linux, code, flags and address are the signal,
@@ -127,7 +127,7 @@ func (e exception) describe(family event.Family) string {
 	case family == event.Apple:
 		return e.onMach()
 	}
-	return signals.Signal{Number: int(e.code), Detailed: true, Code: int(int32(e.flags)), Address: e.address}.String()
+	return signalname.Signal{Number: int(e.code), Detailed: true, Code: int(int32(e.flags)), Address: e.address}.String()
 }
 
 func (e exception) onWindows() string {

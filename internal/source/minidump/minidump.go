@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const (

@@ -3,8 +3,8 @@ package minidump
 import (
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/cursor"
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 const (

@@ -3,7 +3,7 @@
 package perfevent
 
 import (
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
 

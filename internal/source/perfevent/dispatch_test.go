@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/launch"
+	"github.com/skink-profiler/skink/internal/linux/launch"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
 

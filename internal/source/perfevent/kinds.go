@@ -5,7 +5,7 @@ package perfevent
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
 )

@@ -7,8 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const limitName = "kernel.perf_event_max_sample_rate"

@@ -2,7 +2,7 @@
 
 package perfevent
 
-import "github.com/skink-profiler/skink/internal/event"
+import "github.com/skink-profiler/skink/internal/source/event"
 
 // leastLoan is the size from which copying a stack costs more than reading it in place.
 const leastLoan = 1 << 10

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/locate"
-	"github.com/skink-profiler/skink/internal/process"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/record"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfevent"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
-	"github.com/skink-profiler/skink/internal/testenv/saved"
+	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/test/testenv/saved"
 )
 
 func TestReplayThroughTheRings(t *testing.T) {

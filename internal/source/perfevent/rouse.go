@@ -5,7 +5,7 @@ package perfevent
 import (
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/stop"
 )

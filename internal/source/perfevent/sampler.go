@@ -14,10 +14,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/launch"
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/launch"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // Config says how to sample.

@@ -5,7 +5,7 @@ package perfevent
 import (
 	"errors"
 
-	"github.com/skink-profiler/skink/internal/launch"
+	"github.com/skink-profiler/skink/internal/linux/launch"
 	"github.com/skink-profiler/skink/internal/source/stop"
 )
 

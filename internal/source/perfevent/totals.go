@@ -5,8 +5,8 @@ package perfevent
 import (
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
 	"github.com/skink-profiler/skink/internal/source/cputotal"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // keepTotals returns h wrapped so that it also gets the CPU time that no event sees, such as a task's after its exit is announced.

@@ -10,8 +10,8 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/cursor"
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // Type is a PERF_RECORD_* number.

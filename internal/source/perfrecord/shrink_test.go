@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // roomySample has used bytes of stack in room for 4096.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // code is what the handler has been told of a process's executable memory.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 )
 
 // parents says which threads may get SIGCHLD: the kernel sends it to the one that forked.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/unwind"
 )

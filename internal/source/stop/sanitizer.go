@@ -11,7 +11,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 )
 
 var (

@@ -2,7 +2,7 @@
 //
 // Apple's linkers leave DWARF in the object files, and note in the binary where each function came
 // from. A lookup opens that one object file, and asks its DWARF about the same place in the function.
-// Finding files happens elsewhere. Of skink's packages it imports only addr, object and dwarf.
+// Finding files happens elsewhere.
 package debugmap
 
 import (
@@ -13,8 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )
 

@@ -1,17 +1,16 @@
 // Package dwarf maps an address to its function, file, line and inline chain,
 // from DWARF versions 2 to 5.
 //
-// It is lazy at every level: a lookup finds one unit, lists that unit's
-// functions, and decodes the body of one of them. Callers hand it section
-// bytes; finding files and demangling happen elsewhere. Of skink's packages it
-// imports only addr and cursor. Section numbers in comments are DWARF 5's.
+// It is lazy at every level: a lookup finds one unit, lists that unit's functions, and decodes the
+// body of one of them. Callers hand it section bytes; finding files and demangling happen elsewhere.
+// Section numbers in comments are DWARF 5's.
 package dwarf
 
 import (
 	"cmp"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // Sections hands out a debug section's content by its ELF name, such as

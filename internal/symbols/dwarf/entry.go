@@ -1,6 +1,6 @@
 package dwarf
 
-import "github.com/skink-profiler/skink/internal/cursor"
+import "github.com/skink-profiler/skink/internal/base/cursor"
 
 // maxDepth bounds how deeply entries nest. Recursive templates and inlining reach some hundreds.
 const maxDepth = 4096

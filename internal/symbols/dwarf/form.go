@@ -3,7 +3,7 @@ package dwarf
 import (
 	"math"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // form is how an attribute's value is stored (7.5.6).

@@ -3,7 +3,7 @@ package dwarf
 import (
 	"cmp"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // listedUnits indexes the units that .debug_aranges lists.

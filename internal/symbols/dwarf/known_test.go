@@ -9,10 +9,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 func functionSymbols(t *testing.T, path string) []elf.Symbol {

@@ -3,7 +3,7 @@ package dwarf
 import (
 	"math"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // rowsPerRun trades memory for time: a lookup replays about this many rows.

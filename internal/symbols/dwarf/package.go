@@ -1,6 +1,6 @@
 package dwarf
 
-import "github.com/skink-profiler/skink/internal/cursor"
+import "github.com/skink-profiler/skink/internal/base/cursor"
 
 const dwoSuffix = ".dwo"
 

@@ -3,7 +3,7 @@ package dwarf
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // What a field of a directory or file entry holds (7.22).

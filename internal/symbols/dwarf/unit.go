@@ -3,7 +3,7 @@ package dwarf
 import (
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // maxTextSize bounds the names and paths of one location. The longest mangled names have some hundred kilobytes.

@@ -1,5 +1,5 @@
-// Package kallsyms names kernel addresses from the text of /proc/kallsyms.
-// Of skink's packages it imports only addr. A Table is safe for concurrent use.
+// Package kallsyms names kernel addresses from the text of /proc/kallsyms. A Table is safe for
+// concurrent use.
 package kallsyms
 
 import (
@@ -13,7 +13,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 const listing = "0000000000000000 A hidden\n" +

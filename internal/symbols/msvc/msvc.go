@@ -1,7 +1,7 @@
 // Package msvc demangles the C++ names of Microsoft's compiler, and of others that follow its ABI.
 //
-// It owns that grammar, which Microsoft does not publish, and two ways to spell a name. It imports
-// nothing of skink's, and is safe for concurrent use.
+// It owns that grammar, which Microsoft does not publish, and two ways to spell a name. It is safe for
+// concurrent use.
 package msvc
 
 import (

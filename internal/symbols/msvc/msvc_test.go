@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 var namesFile = flag.String("names", "", "also compare the names in this file, one a line, with llvm-undname")

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/object/msf"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/binary/object/msf"
 )
 
 // This file writes PDBs in the forms that Microsoft's tools use and lld does not.

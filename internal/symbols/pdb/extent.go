@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // extent is the addresses from start up to, but without, end.

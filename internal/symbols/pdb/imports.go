@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // importList is the IDs that a module takes from one other, as link-time code generation inlines across modules.

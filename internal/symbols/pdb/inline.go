@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 const maxInlineDepth = 1024

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // Kinds of symbol records.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // Kinds of ID records.

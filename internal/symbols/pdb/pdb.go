@@ -1,10 +1,9 @@
 // Package pdb maps an address to its function, file, line and inline chain,
 // from the CodeView records in a PDB.
 //
-// It is lazy at every level: a lookup finds one module, lists that module's
-// procedures, and decodes the body of one of them. Names of records and fields
-// are those of Microsoft's cvinfo.h. Finding files and demangling happen
-// elsewhere. Of skink's packages it imports only addr, cursor and object.
+// It is lazy at every level: a lookup finds one module, lists that module's procedures, and decodes
+// the body of one of them. Names of records and fields are those of Microsoft's cvinfo.h. Finding
+// files and demangling happen elsewhere.
 package pdb
 
 import (
@@ -12,8 +11,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/object"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
 // Frame is a place in one function, real or inlined. What is unknown is left zero.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // Kinds of type records.

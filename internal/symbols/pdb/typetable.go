@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/cursor"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/object/msf"
+	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/binary/object/msf"
 )
 
 // typeTable finds the records of the TPI or IPI stream, which are numbered by their order.

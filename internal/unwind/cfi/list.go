@@ -3,7 +3,7 @@ package cfi
 import (
 	"iter"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

@@ -1,8 +1,8 @@
 package cfi
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // Pointer encodings (Linux Standard Base, Core, 10.5.1): a format, and what the value counts from.

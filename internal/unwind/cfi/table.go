@@ -1,8 +1,7 @@
 // Package cfi decodes DWARF call frame information: .eh_frame and .debug_frame.
 //
-// It owns the search for an address's entry and the instructions that lead to
-// its row. Callers hand it section bytes. Of skink's packages it imports only
-// addr, arch, cursor and rule. A Table is safe for concurrent use.
+// It owns the search for an address's entry and the instructions that lead to its row. Callers hand it
+// section bytes. A Table is safe for concurrent use.
 package cfi
 
 import (
@@ -11,8 +10,8 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

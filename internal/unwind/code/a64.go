@@ -1,8 +1,8 @@
 package code
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // DecodeARM64 returns an instruction and its word.

@@ -1,14 +1,12 @@
 // Package code reads machine code where no unwind table helps.
 //
-// It recognises the stubs that linkers, C libraries and kernels leave without
-// tables, and checks return addresses against the calls before them.
-// Of skink's packages it imports only addr,
-// arch, cursor and rule. Everything in it is safe for concurrent use.
+// It recognises the stubs that linkers, C libraries and kernels leave without tables, and checks
+// return addresses against the calls before them. Everything in it is safe for concurrent use.
 package code
 
 import (
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

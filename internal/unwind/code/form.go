@@ -3,7 +3,7 @@ package code
 import (
 	"encoding/binary"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // What follows each opcode of x86-64's first two maps; see Intel's manual, volume 2, appendix A.

@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // compareOutline judges by x86asm, and returns what that makes of the instruction.

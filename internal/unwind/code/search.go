@@ -3,7 +3,7 @@ package code
 import (
 	"encoding/binary"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 const (

@@ -3,7 +3,7 @@ package code
 import (
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // Shape is the state of a frame in x86-64 code that keeps the frame pointer whenever it calls.

@@ -3,8 +3,8 @@ package code
 import (
 	"math/bits"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // decodeNarrowThumb decodes a 16-bit instruction (A6.2).

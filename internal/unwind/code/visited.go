@@ -1,6 +1,6 @@
 package code
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 const visitedBlock = 512
 

@@ -3,8 +3,8 @@ package code
 import (
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 const (

@@ -10,15 +10,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/unwind/analysis"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
-	"github.com/skink-profiler/skink/internal/unwind/prologue"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
 )
 
 func open(t testing.TB, path string) (*object.File, *Table) {
@@ -42,7 +42,7 @@ func withInfo(file *object.File, info []byte) *Table {
 		frames.Data, _ = s.Data()
 	}
 	text := code.Text{Arch: file.Arch, BytesAt: file.BytesAt}
-	return New(text, file.Base, info, frames, prologue.New(prologue.Binary{Text: text}))
+	return New(text, file.Base, info, frames, analysis.New(analysis.Binary{Text: text}))
 }
 
 // eachBuild runs a test on the program with and without frame pointers. Without, arm64 needs DWARF.

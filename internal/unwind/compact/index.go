@@ -4,8 +4,8 @@ import (
 	"iter"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

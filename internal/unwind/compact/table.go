@@ -2,8 +2,7 @@
 //
 // It owns the search of the section's two levels, the encodings of <mach-o/compact_unwind_encoding.h>,
 // and the test of whether an instruction lies in the body that an encoding describes. Prologues and
-// epilogues are left to code analysis. Of skink's packages it imports only addr, arch, cfi, code,
-// cursor and rule. A Table is safe for concurrent use.
+// epilogues are left to code analysis. A Table is safe for concurrent use.
 package compact
 
 import (
@@ -11,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"

@@ -1,9 +1,8 @@
 // Package ehabi decodes .ARM.exidx and .ARM.extab into unwind rules.
 //
-// It owns the index search and the opcodes of Arm's exception handling ABI
-// (IHI 0038). An entry describes only its function's body: whether it holds at
-// an instruction is for the caller to judge. Of skink's packages it imports
-// only addr, arch, cursor and rule. A Table is safe for concurrent use.
+// It owns the index search and the opcodes of Arm's exception handling ABI (IHI 0038). An entry
+// describes only its function's body: whether it holds at an instruction is for the caller to judge. A
+// Table is safe for concurrent use.
 package ehabi
 
 import (
@@ -11,8 +10,8 @@ import (
 	"fmt"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

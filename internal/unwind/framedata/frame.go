@@ -3,7 +3,7 @@ package framedata
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

@@ -1,11 +1,9 @@
 // Package framedata unwinds 32-bit Windows code by its FPO and frame-data
 // records, which a PDB or a Breakpad symbol file holds.
 //
-// A record gives the size of a frame, but not the arguments that are pushed on
-// top of it, and holds in neither prologue nor epilogue. The function's code
-// fills those gaps where it is at hand. What stays open is stated as a range
-// for the walk to search. Of skink's packages it imports only addr, arch, code,
-// cursor and rule. A Table is safe for concurrent use.
+// A record gives the size of a frame, but not the arguments that are pushed on top of it, and holds in
+// neither prologue nor epilogue. The function's code fills those gaps where it is at hand. What stays
+// open is stated as a range for the walk to search. A Table is safe for concurrent use.
 package framedata
 
 import (
@@ -16,7 +14,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )

@@ -3,8 +3,8 @@ package framedata
 import (
 	"cmp"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // The sizes of FRAMEDATA in cvinfo.h and of FPO_DATA in winnt.h.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"reflect"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

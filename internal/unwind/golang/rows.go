@@ -2,15 +2,14 @@
 // switches between a goroutine's stack and its thread's.
 //
 // It owns what skink knows of the runtime's assembly routines and of its g and m.
-// Of skink's packages it imports only addr, arch, cursor, gopcln and rule.
 package golang
 
 import (
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/gopcln"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/gopcln"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/gopcln"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/gopcln"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 

@@ -1,6 +1,6 @@
 package golang
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // Indexes of words in runtime.g and runtime.m. The linker and cgo know the first
 // of them, none has moved since Go 1.5, and what is read through them is checked.

@@ -1,6 +1,6 @@
 package rule
 
-import "github.com/skink-profiler/skink/internal/cursor"
+import "github.com/skink-profiler/skink/internal/base/cursor"
 
 const (
 	maxOperands   = 64

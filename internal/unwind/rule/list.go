@@ -3,7 +3,7 @@ package rule
 import (
 	"iter"
 
-	"github.com/skink-profiler/skink/internal/addr"
+	"github.com/skink-profiler/skink/internal/base/addr"
 )
 
 // Lister is a Table whose rows hold at every instruction, and can be read in order.

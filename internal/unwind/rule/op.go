@@ -3,8 +3,8 @@ package rule
 import (
 	"encoding/binary"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
 // The operations that call frame information may use (DWARF 5, 2.5.1 and 6.4.2).

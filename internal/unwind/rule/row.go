@@ -1,9 +1,8 @@
 // Package rule is the common language of unwind tables: how to get from a
 // frame's registers to its caller's.
 //
-// Every source of rules produces a Row, which can say anything that DWARF can.
-// Most rows boil down to a Rule, which is small enough to cache and quick to
-// follow. Of skink's packages it imports only addr, arch and cursor.
+// Every source of rules produces a Row, which can say anything that DWARF can. Most rows boil down to
+// a Rule, which is small enough to cache and quick to follow.
 package rule
 
 import (
@@ -11,8 +10,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // ErrNotCovered is a source's answer for an address that it knows nothing about.

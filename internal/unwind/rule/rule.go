@@ -1,6 +1,6 @@
 package rule
 
-import "github.com/skink-profiler/skink/internal/arch"
+import "github.com/skink-profiler/skink/internal/base/arch"
 
 // Kind says how a Rule finds the CFA.
 type Kind uint8

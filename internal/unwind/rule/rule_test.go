@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // inverted is memory whose every word, from 0x1000 up, is the complement of its address.

@@ -1,6 +1,6 @@
 package rule
 
-import "github.com/skink-profiler/skink/internal/addr"
+import "github.com/skink-profiler/skink/internal/base/addr"
 
 // Source gives the rows for one binary. It is safe for concurrent use.
 type Source interface {

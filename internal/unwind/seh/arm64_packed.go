@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // What a packed entry's CR field says of the link register.

@@ -13,16 +13,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/object"
-	"github.com/skink-profiler/skink/internal/testenv"
-	"github.com/skink-profiler/skink/internal/testenv/foreign"
-	"github.com/skink-profiler/skink/internal/testenv/oracle"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/internal/unwind/seh"
+	"github.com/skink-profiler/skink/test/testenv"
+	"github.com/skink-profiler/skink/test/testenv/foreign"
+	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
 var binaries = flag.String("binaries", "", "more PE files to compare with llvm-readobj, separated by commas")

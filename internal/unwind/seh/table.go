@@ -1,9 +1,8 @@
 // Package seh turns the unwind data of 64-bit Windows, .pdata and .xdata, into rows.
 //
-// It owns the search of the function table, the unwind codes of x86-64 and
-// arm64, and x86-64's epilogues, which only the code shows. Nothing is read
-// before it is asked for. Of skink's packages it imports only addr, arch, code,
-// cursor and rule. A Table is safe for concurrent use.
+// It owns the search of the function table, the unwind codes of x86-64 and arm64, and x86-64's
+// epilogues, which only the code shows. Nothing is read before it is asked for. A Table is safe for
+// concurrent use.
 package seh
 
 import (
@@ -11,9 +10,9 @@ import (
 	"iter"
 	"sort"
 
-	"github.com/skink-profiler/skink/internal/addr"
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/cursor"
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )

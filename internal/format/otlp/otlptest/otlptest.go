@@ -1,5 +1,4 @@
 // Package otlptest decodes OTLP profiles for tests, and holds them to the rules in profiles.proto.
-// It imports nothing of skink's.
 package otlptest
 
 import (

@@ -5,7 +5,7 @@ package tracer
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/arch"
+	"github.com/skink-profiler/skink/internal/base/arch"
 )
 
 // callKind is a system call that a pending signal can change. The kernel itself restarts most others

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/skink-profiler/skink/internal/arch"
-	"github.com/skink-profiler/skink/internal/testenv"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // The lists in x/sys are generated from the kernel's headers.

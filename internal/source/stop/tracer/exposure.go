@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // Exposure says whether the threads of one process may be woken for a signal that it ignores. Their stops share it.

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/event"
-	"github.com/skink-profiler/skink/internal/procfs"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // file is one of a thread's descriptors.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/skink-profiler/skink/internal/event"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // mend does what a stop calls for. It reports whether the thread has to be followed to its next stop.

@@ -1,0 +1,158 @@
+package backtrace
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/coredump"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/minidump"
+	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// OfFile traces the process in a core file or a minidump. Run it under object.Guard.
+func OfFile(path string, options Options) (*Trace, error) {
+	file, err := object.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if minidump.Is(file) {
+		return ofMinidump(path, file, info.Size(), options)
+	}
+	core, err := coredump.Read(path, file, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	program := core.Program()
+	disk := process.NewDiskLoader(process.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Finder: options.Finder, Check: core.Check})
+	dump, err := core.Dump(disk.Load)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, explainProgram(err, program, options))
+	}
+	if err := checkExe(disk, dump.Code, program, options); err != nil {
+		return nil, err
+	}
+	return ofDump(dump, &dumpLoader{DiskLoader: disk, dump: dump, program: program, images: map[string]*object.File{}}, options.Finder), nil
+}
+
+// checkExe refuses a program that the user named wrongly, whether or not a stack passes through it.
+func checkExe(loader process.Loader, code []event.Map, program string, options Options) error {
+	if i := slices.IndexFunc(code, func(m event.Map) bool { return m.Path == program }); i >= 0 && options.Exe != "" {
+		if _, err := loader.Load(&code[i]); err != nil {
+			return explainProgram(err, program, options)
+		}
+	}
+	return nil
+}
+
+func explainProgram(err error, program string, options Options) error {
+	if options.Exe == "" {
+		return fmt.Errorf("%w; name the program with --exe", err)
+	}
+	return fmt.Errorf("%w; --exe must name the very build that ran as %s", err, program)
+}
+
+func ofDump(dump *event.Dump, loader process.Loader, finder *locate.Finder) *Trace {
+	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause}
+	leftStack := "the stack leads to memory that the core does not hold"
+	if dump.Cut {
+		leftStack = "the core is cut short"
+	}
+	t := newTracer(dump.Code, process.NewBinaries(loader, finder), dump.Read)
+	memory := window{read: dump.Read}
+	for _, thread := range dump.Threads {
+		t.walk(&event.Snapshot{Arch: dump.Arch, Regs: thread.Regs, Memory: unwind.Memory{More: memory.fill}})
+		trace.Threads = append(trace.Threads, t.thread(thread.TID, thread.Name, leftStack))
+	}
+	trace.Notes = slices.Concat(dump.Gaps, name(t.frames))
+	return trace
+}
+
+// window keeps the pages of a dump that were read last.
+type window struct {
+	read  func(addr.Runtime, []byte) int
+	start addr.Runtime
+	held  int
+	pages [4 * smallestPage]byte
+}
+
+const smallestPage = 4096
+
+func (w *window) fill(a addr.Runtime, buf []byte) bool {
+	holds := func() bool {
+		offset := uint64(a - w.start)
+		return offset < uint64(w.held) && copy(buf, w.pages[offset:w.held]) == len(buf)
+	}
+	if holds() {
+		return true
+	}
+	w.start = a &^ (smallestPage - 1)
+	if w.held = w.read(w.start, w.pages[:]); holds() {
+		return true
+	}
+	w.start, w.held = a, w.read(a, w.pages[:]) // a minidump's ranges start anywhere
+	return holds()
+}
+
+// word returns zero for memory that is not there.
+func (w *window) word(a addr.Runtime, size int) uint64 {
+	var buf [8]byte
+	if !w.fill(a, buf[:size]) {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(buf[:])
+}
+
+// dumpLoader falls back on the dump's own copy of a file that is not on disk.
+type dumpLoader struct {
+	*process.DiskLoader
+	dump    *event.Dump
+	program string
+	images  map[string]*object.File
+}
+
+// Load implements process.Loader.
+func (l *dumpLoader) Load(m *event.Map) (*object.File, error) {
+	if m.Path == event.UnknownFile {
+		return nil, errors.New("some code is from a file that the core does not name")
+	}
+	file, err := l.DiskLoader.Load(m)
+	if err == nil {
+		return file, nil
+	}
+	image, tried := l.images[m.Path]
+	if !tried {
+		image, _ = object.Parse(process.OriginalPath(m), l.dump.Image(m))
+		l.images[m.Path] = image
+		if image != nil && m.Path != symbols.VDSO {
+			image.Damage = nil // section headers are never loaded
+			l.dump.Gaps = append(l.dump.Gaps, l.explain(m, err).Error())
+		}
+	}
+	if image == nil {
+		return nil, l.explain(m, err)
+	}
+	return image, nil
+}
+
+func (l *dumpLoader) explain(m *event.Map, err error) error {
+	switch m.Path {
+	case l.program:
+		return explainProgram(err, l.program, Options{})
+	case symbols.VDSO:
+		return errors.New("the core does not hold the vDSO")
+	}
+	return fmt.Errorf("%w; name a folder with the process's own libraries with --sysroot", err)
+}

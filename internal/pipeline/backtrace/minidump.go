@@ -1,0 +1,157 @@
+package backtrace
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/minidump"
+	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/symbols"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+const (
+	// leafCall is the method of the caller of a function that has no file, and is known to have no frame.
+	leafCall = "leaf call"
+	// unlistedCode names an address outside the modules, in a dump that does not say what else was executable.
+	unlistedCode = "[outside all modules]"
+	// maxSignals bounds the handlers that have interrupted each other in one thread.
+	maxSignals = 64
+)
+
+var systems = map[event.Family]unwind.System{event.Windows: unwind.Windows, event.Apple: unwind.Apple}
+
+func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Trace, error) {
+	dump, err := minidump.Read(path, file, size)
+	if err != nil {
+		return nil, err
+	}
+	folders := []string{filepath.Dir(path)}
+	if options.Exe != "" {
+		folders = slices.Insert(folders, 0, filepath.Dir(options.Exe))
+	}
+	if options.Sysroot != "" {
+		folders = append(folders, options.Sysroot, filepath.Join(options.Sysroot, "lib"))
+	}
+	listed := process.NewListed(dump, process.ListedOptions{Folders: folders, Finder: options.Finder})
+	if options.Exe != "" {
+		if err := listed.UseProgram(options.Exe); err != nil {
+			return nil, explainProgram(err, dump.Command, options)
+		}
+	}
+	t := minidumpTracer{tracer: newTracer(dump.Code, listed, dump.Read), dump: dump, window: window{read: dump.Read}}
+	t.space.askFiles = dump.OnlyModules
+	t.walker.SetSystem(systems[dump.System.Family])
+	if dump.AddressBits != 0 {
+		t.walker.SetAddressBits(dump.AddressBits)
+	}
+	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause, System: fmt.Sprintf("%s, %v", dump.System.Release, dump.Arch)}
+	for i := range dump.Threads {
+		trace.Threads = append(trace.Threads, t.trace(&dump.Threads[i]))
+	}
+	trace.Notes = slices.Concat(dump.Gaps, name(t.frames))
+	trace.Modules = listModules(dump, listed)
+	return trace, nil
+}
+
+// minidumpTracer walks with less to go on than a core gives: often no files of the system, and no map of memory.
+type minidumpTracer struct {
+	*tracer
+	dump   *event.Dump
+	window window
+}
+
+func (t *minidumpTracer) trace(dumped *event.DumpedThread) Thread {
+	thread := Thread{TID: dumped.TID, Name: dumped.Name, Incomplete: dumped.NoRegs}
+	if dumped.NoRegs != "" {
+		return thread
+	}
+	regs, method := dumped.Regs, unwind.Registers
+	for range maxSignals {
+		var walked []unwind.Frame
+		walked, thread.Incomplete = t.walkFrom(regs, dumped.Strayed && method == unwind.Registers)
+		if len(walked) == 0 {
+			thread.Frames = append(thread.Frames, &Frame{
+				PC: regs.PC, Method: method.String(), Functions: []symbols.Frame{{Function: unlistedCode}}, Interrupted: method == unwind.SignalContext,
+			})
+			return thread
+		}
+		walked[0].Method = method
+		last, interrupted, found := t.interruption(walked)
+		if !found {
+			thread.Frames = append(thread.Frames, t.collect(walked)...)
+			return thread
+		}
+		thread.Frames, regs, method = append(thread.Frames, t.collect(walked[:last+1])...), interrupted, unwind.SignalContext
+	}
+	thread.Incomplete = unwind.BadRule.String()
+	return thread
+}
+
+// walkFrom returns the frames that can be trusted. It returns none for what may be generated code, with anything on top of its stack.
+func (t *minidumpTracer) walkFrom(regs arch.Regs, strayed bool) (walked []unwind.Frame, incomplete string) {
+	s := &event.Snapshot{Arch: t.dump.Arch, Regs: regs, Memory: unwind.Memory{More: t.window.fill}}
+	t.walk(s)
+	if len(t.walked) == 0 || t.walked[0].Region == t.space.stray && t.dump.OnlyModules && !strayed {
+		return nil, unwind.NoCode.String()
+	}
+	if t.isAppleLeaf(s) {
+		t.walkFromLeaf(s)
+	}
+	for i := range t.walked {
+		if lack := t.lack(i); lack != "" {
+			return t.walked[:i+1], lack
+		}
+	}
+	if t.dump.Cut {
+		return t.walked, t.explainEnd("the minidump is cut short")
+	}
+	return t.walked, t.explainEnd("the stack leads to memory that the minidump does not hold")
+}
+
+// unsigned strips the signature from a pointer of arm64.
+func (t *minidumpTracer) unsigned(pointer uint64) uint64 {
+	if t.dump.AddressBits == 0 {
+		return pointer
+	}
+	return pointer & (1<<t.dump.AddressBits - 1)
+}
+
+// libraryOf returns the name of a frame's file, or "".
+func libraryOf(f *unwind.Frame) string {
+	if binary, inFile := f.Region.Owner.(*process.Binary); inFile {
+		return locate.BaseName(binary.Path)
+	}
+	return ""
+}
+
+// lack names the file without which the caller of the ith frame is unknown or only a guess, or returns "".
+func (t *minidumpTracer) lack(i int) string {
+	binary, inFile := t.walked[i].Region.Owner.(*process.Binary)
+	if !inFile || binary.Module != nil && process.HasCode(binary.Module) {
+		return ""
+	}
+	if i == len(t.walked)-1 {
+		if binary.Module != nil && t.end != unwind.NoRule || t.end == unwind.Whole && t.keepsFramePointer(i, binary) {
+			return ""
+		}
+	} else if t.walked[i+1].Method != unwind.FramePointer || t.keepsFramePointer(i, binary) {
+		return ""
+	}
+	if binary.Module == nil {
+		return noFile(binary)
+	}
+	return "no unwind information without the binary " + locate.BaseName(binary.Path)
+}
+
+// keepsFramePointer reports whether the system's rules vouch for the frame pointer of the ith frame. Apple
+// requires one; on x86 Windows, a function that calls others has one unless its PDB has a record for it.
+func (t *minidumpTracer) keepsFramePointer(i int, binary *process.Binary) bool {
+	family := t.dump.System.Family
+	return family == event.Apple || family == event.Windows && t.dump.Arch == arch.I386 && binary.Module != nil && i > 0
+}

@@ -1,0 +1,97 @@
+package backtrace
+
+import (
+	"sort"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// maxTrampolinePage is the largest page that a kernel or an emulator maps for signal handlers to return to.
+const maxTrampolinePage = 64 << 10
+
+// binaries finds the file behind a mapping.
+type binaries interface {
+	Region(m *event.Map) unwind.Region
+}
+
+// space is an unwind.Space that opens a file only when a stack passes through it.
+type space struct {
+	code     []event.Map // sorted and disjoint
+	regions  map[int]*unwind.Region
+	binaries binaries
+	arch     arch.Arch
+	read     func(addr.Runtime, []byte) int
+	// askFiles is set if code holds whole modules, of which only their files tell the code from the data.
+	askFiles bool
+
+	stray   *unwind.Region // where the thread at hand has jumped out of all code, or nil
+	missed  addr.Runtime   // the last address that was not found
+	changes uint64
+}
+
+// Find implements unwind.Space.
+func (s *space) Find(a addr.Runtime) *unwind.Region {
+	if s.stray != nil && s.stray.Start == a {
+		return s.stray
+	}
+	r := s.regionAt(a)
+	if r == nil || s.askFiles && isData(r, a) {
+		s.missed = a
+		return nil
+	}
+	return r
+}
+
+func isData(r *unwind.Region, a addr.Runtime) bool {
+	binary, inFile := r.Owner.(*process.Binary)
+	if !inFile || binary.Module == nil || binary.Module.File.IsStandIn() {
+		return false
+	}
+	file := binary.Module.File
+	return !file.IsCode(file.Base + addr.File(a-r.Base))
+}
+
+func (s *space) regionAt(a addr.Runtime) *unwind.Region {
+	i := sort.Search(len(s.code), func(i int) bool { return s.code[i].End > a })
+	// A caller is looked up one byte early, and a trampoline may be the first thing in its page.
+	found := i < len(s.code) && (a >= s.code[i].Start || a+1 == s.code[i].Start && mayHoldTrampolines(&s.code[i]))
+	if !found {
+		return nil
+	}
+	if s.regions[i] == nil {
+		r := s.binaries.Region(&s.code[i])
+		if mayHoldTrampolines(&s.code[i]) {
+			r.Base, r.Module = r.Start-smallestPage, s.codeInMemory(r)
+		}
+		s.regions[i] = &r
+	}
+	return s.regions[i]
+}
+
+// Version implements unwind.Space.
+func (s *space) Version() uint64 { return s.changes + 1 }
+
+func (s *space) setStray(r *unwind.Region) {
+	s.stray = r
+	s.changes++
+}
+
+func mayHoldTrampolines(m *event.Map) bool {
+	return (m.Path == "" || m.Path == "[sigpage]") && m.End-m.Start <= maxTrampolinePage
+}
+
+// codeInMemory lets the unwinder read code that no file holds. Its addresses start a page in.
+func (s *space) codeInMemory(r unwind.Region) *unwind.Module {
+	code := make([]byte, r.End-r.Start)
+	code = code[:s.read(r.Start, code)]
+	if len(code) == 0 {
+		return nil
+	}
+	return unwind.NewModule(unwind.Binary{Arch: s.arch, BytesAt: func(a addr.File) []byte {
+		return code[min(a-smallestPage, addr.File(len(code))):]
+	}})
+}

@@ -1,0 +1,28 @@
+package record
+
+import (
+	"math"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/process"
+)
+
+// ownVDSO returns the running kernel's 64-bit vDSO, or nil, and its release.
+var ownVDSO = sync.OnceValues(func() (vdso *object.File, release string) {
+	if arch.Host().PtrSize() == 8 {
+		vdso, _ = process.NewLiveLoader().Load(&event.Map{Path: "[vdso]", Start: math.MaxUint32 + 1})
+	}
+	release, _ = uname()
+	return vdso, release
+})
+
+func uname() (release, machine string) {
+	var system unix.Utsname
+	_ = unix.Uname(&system)
+	return unix.ByteSliceToString(system.Release[:]), unix.ByteSliceToString(system.Machine[:])
+}

@@ -1,0 +1,228 @@
+package record
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// A thread runs on in the kernel for a moment after its exit is announced.
+const exitGrace = time.Second
+
+type liveProcess struct {
+	*profile.Process
+	space   process.Space
+	running int         // threads
+	exited  int         // threads that are not yet forgotten
+	rest    *liveThread // the row for event.RestOf, once it has a sample
+	// inExec holds from an exec until the new program is seen to run. Until
+	// then a sample in the kernel has the old program's registers.
+	inExec  bool
+	born    bool // its program started during the recording
+	settled bool // its owner has been asked for a second time
+	isJVM   bool
+	linked  string      // where its exe link in /proc led
+	jit     *jitProcess // nil until it shows a sign of generated code
+}
+
+type liveThread struct {
+	*profile.Thread
+	process *liveProcess
+	// The last sample's frames and their stacks, outermost first.
+	frames []event.Frame
+	stacks []profile.StackID
+}
+
+// Fork implements event.Handler.
+func (r *Recorder) Fork(at time.Duration, parent, child event.Task) {
+	at = r.since(at)
+	if old := r.threads[child.TID]; old != nil {
+		r.endThread(old, at)
+	}
+	p := r.processes[child.PID]
+	if p == nil || child.PID == child.TID {
+		p = r.startProcess(at, child.PID, parent.PID)
+		if from := r.processes[parent.PID]; from != nil && from != p && parent.TID != 0 {
+			p.Name, p.Identity, p.space, p.born = from.Name, from.Identity, from.space, true
+			r.forkJIT(from, p)
+			for _, region := range p.space.Regions() {
+				r.listMapping(p, region, at)
+			}
+		}
+	}
+	t := r.startThread(at, p, child.TID)
+	if from := r.threads[parent.TID]; from != nil {
+		t.Name = from.Name
+	}
+}
+
+// Exec implements event.Handler.
+func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
+	at = r.since(at)
+	p := r.processes[task.PID]
+	if t := r.threads[task.TID]; p != nil && t != nil && len(p.Threads) == 1 && t.End == profile.Alive && t.Samples.Len() == 0 {
+		// Nothing was seen between the fork and the exec, so the copy of the parent is not worth a row.
+		p.space, p.Mappings, t.Name = process.Space{}, nil, name
+		if p.jit != nil {
+			p.jit.close()
+		}
+		p.jit, p.isJVM = nil, false
+	} else {
+		before := &profile.Process{}
+		if p != nil {
+			before = p.Process
+		}
+		p = r.startProcess(at, task.PID, before.ParentPID)
+		p.Identity = before.Identity
+		r.startThread(at, p, task.TID).Name = name
+	}
+	p.Name, p.Executable, p.inExec, p.born = name, "", true, true
+}
+
+// Rename implements event.Handler.
+func (r *Recorder) Rename(at time.Duration, task event.Task, name string) {
+	t := r.thread(r.since(at), task)
+	t.Name = name
+	if task.TID == task.PID || t.process.Name == "" {
+		t.process.Name = name
+	}
+}
+
+// Exit implements event.Handler.
+func (r *Recorder) Exit(at time.Duration, task event.Task) {
+	if t := r.threads[task.TID]; t != nil {
+		r.endThread(t, r.since(at))
+	}
+}
+
+// Map implements event.Handler.
+func (r *Recorder) Map(m *event.Map) {
+	at := r.since(m.Time)
+	p := r.thread(at, m.Task).process
+	p.noteExecutable(m)
+	if r.mapJIT(p, m, false) {
+		return
+	}
+	region := unwind.Region{Start: m.Start, End: m.End}
+	if object.Guard(func() { region = r.regionOf(m) }) != nil {
+		r.Lose("files that shrank while they were read", 1)
+	}
+	if region.Owner == nil {
+		r.mapJIT(p, m, true)
+	}
+	if p.space.Insert(region) {
+		r.listMapping(p, &region, at)
+	}
+}
+
+func (r *Recorder) listMapping(p *liveProcess, region *unwind.Region, at time.Duration) {
+	binary, ok := region.Owner.(*process.Binary)
+	if !ok {
+		return
+	}
+	m := profile.Mapping{Lib: r.lib(binary), Start: region.Start, End: region.End, Base: region.Base, Time: at}
+	// A library that is loaded over and over is listed once for each place.
+	const recent = 64
+	if !slices.ContainsFunc(p.Mappings[max(len(p.Mappings)-recent, 0):], func(old profile.Mapping) bool {
+		old.Time = at
+		return old == m
+	}) {
+		p.Mappings = append(p.Mappings, m)
+	}
+}
+
+// thread returns a task's state, and starts it if its beginning was missed.
+func (r *Recorder) thread(at time.Duration, task event.Task) *liveThread {
+	if t := r.threads[task.TID]; t != nil && t.process.PID == task.PID {
+		return t
+	}
+	p := r.processes[task.PID]
+	if p == nil {
+		p = r.startProcess(at, task.PID, 0)
+	}
+	return r.startThread(at, p, task.TID)
+}
+
+// restOf returns the row for a process's time that belongs to no thread, or nil if the process has been forgotten.
+func (r *Recorder) restOf(from time.Duration, pid int) *liveThread {
+	p := r.processes[pid]
+	if p == nil {
+		return nil
+	}
+	if p.rest == nil {
+		p.rest = &liveThread{Thread: &profile.Thread{Name: profile.RestThread, Start: max(from, p.Start), End: p.End}, process: p}
+		p.Threads = append(p.Threads, p.rest.Thread)
+	}
+	return p.rest
+}
+
+func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess {
+	if old := r.processes[pid]; old != nil {
+		r.endJIT(old)
+		for _, thread := range old.Threads {
+			if t := r.threads[thread.TID]; t != nil && t.Thread == thread {
+				r.endThread(t, at)
+			}
+		}
+	}
+	p := &liveProcess{Process: &profile.Process{PID: pid, ParentPID: parent, Start: at}}
+	r.processes[pid] = p
+	r.profile.Processes = append(r.profile.Processes, p.Process)
+	return p
+}
+
+func (r *Recorder) startThread(at time.Duration, p *liveProcess, tid int) *liveThread {
+	t := &liveThread{Thread: &profile.Thread{TID: tid, Name: p.Name, Start: max(at, p.Start), End: profile.Alive}, process: p}
+	r.threads[tid] = t
+	p.Threads = append(p.Threads, t.Thread)
+	p.running++
+	p.End = profile.Alive
+	if p.rest != nil {
+		p.rest.End = profile.Alive
+	}
+	return t
+}
+
+func (r *Recorder) endThread(t *liveThread, at time.Duration) {
+	if t.End != profile.Alive {
+		return
+	}
+	t.End = max(at, t.latest())
+	r.exited = append(r.exited, t)
+	t.process.exited++
+	if t.process.running--; t.process.running == 0 {
+		t.process.End = t.End
+		if rest := t.process.rest; rest != nil {
+			rest.End = max(t.End, rest.latest())
+			t.process.End = rest.End
+		}
+	}
+}
+
+// latest returns the time of the last thing known of the thread.
+func (t *liveThread) latest() time.Duration {
+	if n := t.Samples.Len(); n > 0 {
+		return t.Samples.Time[n-1]
+	}
+	return t.Start
+}
+
+func (r *Recorder) forgetExited(now time.Duration) {
+	for len(r.exited) > 0 && now-r.exited[0].End > exitGrace {
+		t := r.exited[0]
+		r.exited[0], r.exited = nil, r.exited[1:]
+		if r.threads[t.TID] == t {
+			delete(r.threads, t.TID)
+		}
+		p := t.process
+		if p.exited--; p.running+p.exited == 0 && r.processes[p.PID] == p {
+			r.endJIT(p)
+			delete(r.processes, p.PID)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+// Package calltree answers questions about where a profile's time went.
+//
+// An Index holds what depends on the profile alone. A query picks samples with
+// a Selection and sums them per stack in one pass; function totals, trees and
+// lines then come from those sums, without another look at the samples. Nothing
+// here recurses, since stacks can be hundreds of thousands of frames deep.
+//
+// It does no I/O. An Index and its Results are safe for concurrent use.
+package calltree
+
+import (
+	"sync"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// NoStack names the function that gets the time of samples without a stack.
+const NoStack = "[no stack]"
+
+const none = profile.None
+
+// PathID identifies a chain of functions from a root. Stacks that differ only
+// in addresses and lines have the same path.
+type PathID int32
+
+// The first path and the first function of every Index stand for NoStack.
+const (
+	noStackPath     PathID     = 0
+	noStackFunction FunctionID = 0
+)
+
+// Options say how stacks are read.
+type Options struct {
+	NoInlines bool // drop inlined frames, so that their time goes to their callers
+	NoLabels  bool // likewise the program's labels
+	NoNative  bool // likewise the frames of binaries
+}
+
+// Index is a profile prepared for queries.
+type Index struct {
+	Profile   *profile.Profile
+	Functions []Function
+
+	functionOf []FunctionID // by profile.FuncID
+	pathOf     []PathID     // by profile.StackID; none if a transform dropped the stack
+	options    Options
+
+	// What transforms did.
+	dropsStacks, dropsNoStack bool
+	merged                    []FunctionID
+
+	// By PathID. A path's caller comes before it.
+	paths     forest
+	function  []FunctionID
+	inlined   []bool // in every stack with this path
+	outermost []bool // no caller is the same function
+
+	lazyInversion func() *inversion // made on first use
+}
+
+type call struct {
+	caller PathID
+	callee FunctionID
+}
+
+// New indexes p, in time linear in its tables.
+func New(p *profile.Profile, options Options) *Index {
+	x := &Index{
+		Profile:  p,
+		options:  options,
+		pathOf:   make([]PathID, len(p.Stacks)),
+		function: []FunctionID{noStackFunction},
+		inlined:  []bool{false},
+	}
+	x.Functions, x.functionOf = mergeFuncs(p)
+	if options.NoNative {
+		x.Functions[noStackFunction].Name = profile.NoLabel
+	}
+
+	known := make(map[call]PathID, len(p.Stacks)/2)
+	callers := []int32{none}
+	for id, stack := range p.Stacks {
+		frame := &p.Frames[stack.Frame]
+		c := call{none, x.functionOf[frame.Func]}
+		if stack.Caller != none {
+			c.caller = x.pathOf[stack.Caller]
+		}
+		if x.hides(stack) {
+			x.pathOf[id] = max(c.caller, noStackPath)
+			continue
+		}
+		// Hidden roots lead to the path of no stack. Only skink's own leaves may hang from that, and only as "no label".
+		if c.caller == noStackPath && (frame.Pushed || !options.NoNative) {
+			c.caller = none
+		}
+		path, ok := known[c]
+		if !ok {
+			path = PathID(len(callers))
+			known[c] = path
+			callers = append(callers, int32(c.caller))
+			x.function = append(x.function, c.callee)
+			x.inlined = append(x.inlined, true)
+		}
+		x.inlined[path] = x.inlined[path] && frame.InlineDepth > 0
+		x.pathOf[id] = path
+	}
+	x.link(callers)
+	return x
+}
+
+// link completes an Index whose paths have their functions.
+func (x *Index) link(callers []int32) {
+	x.paths = newForest(callers)
+	x.outermost = firstOfKind(x.paths, x.function, len(x.Functions))
+	x.lazyInversion = sync.OnceValue(x.invert)
+}
+
+// hides reports whether the options drop the innermost frame of stack.
+func (x *Index) hides(stack profile.Stack) bool {
+	frame, o := &x.Profile.Frames[stack.Frame], &x.options
+	return o.NoInlines && stack.Caller != none && frame.InlineDepth > 0 ||
+		o.NoLabels && frame.Pushed ||
+		o.NoNative && x.Profile.Funcs[frame.Func].Lib != none
+}
+
+// Path returns the innermost function of a path and the path that leads to it, or profile.None.
+func (x *Index) Path(id PathID) (innermost FunctionID, caller PathID) {
+	return x.function[id], PathID(x.paths.parent[id])
+}
+
+func (x *Index) stackPath(stack profile.StackID) PathID {
+	switch {
+	case stack != none:
+		return x.pathOf[stack]
+	case x.dropsNoStack:
+		return none
+	}
+	return noStackPath
+}

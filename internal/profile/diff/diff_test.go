@@ -1,0 +1,167 @@
+package diff
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
+	"github.com/skink-profiler/skink/internal/profile/profiletest"
+)
+
+func compare(t *testing.T, before, after *profile.Profile, o Options) *Comparison {
+	t.Helper()
+	all := func(p *profile.Profile) *calltree.Result {
+		return calltree.New(p, calltree.Options{}).Select(calltree.Selection{})
+	}
+	c, err := Compare(all(before), all(after), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func names(functions []*Function) (list []string) {
+	for _, f := range functions {
+		list = append(list, f.Name)
+	}
+	return list
+}
+
+// summed is profiletest.Parse for lines that each stand for many samples.
+func summed(t *testing.T, text string) *profile.Profile {
+	p := profiletest.Parse(t, strings.ReplaceAll(text, "|", "\n"))
+	p.Meta.Sampler = profile.SamplerFolded
+	return p
+}
+
+func TestStableNames(t *testing.T) {
+	p := &profile.Profile{Libs: []profile.Lib{{CodeID: "rebuilt"}, {CodeID: "same"}}}
+	for f, want := range map[calltree.Function]string{
+		{Name: "f.isra.0"}: "f", {Name: "f.constprop.0.isra.1.cold"}: "f", {Name: "f.cold.1"}: "f", {Name: "f.llvm.123"}: "f",
+		{Name: "f.__uniq.12.llvm.3"}: "f", {Name: "a::f(int) [clone .isra.0] [clone .cold]"}: "a::f(int)",
+		{Name: "f(int) (.llvm.9)"}: "f(int)", {Name: "a::f::h0123456789abcdef"}: "a::f",
+		{Name: "main.cold", File: "main.go"}: "main.cold", {Name: "main.coldStart"}: "main.coldStart", {Name: "a..cold"}: "a..cold",
+		{Name: "json.part"}: "json.part", {Name: "main.f.func1.2"}: "main.f.func1.2",
+		{Name: "libc++.so+0x1f0"}: "libc++.so+[unnamed]", {Name: "libz.so+0x1f0", Lib: 1}: "libz.so+0x1f0",
+	} {
+		if got := stableName(p, f, map[string]bool{"same": true}); got != want {
+			t.Errorf("%s becomes %s, want %s", f.Name, got, want)
+		}
+	}
+}
+
+func TestTotalsCountRecursionAndClonesOnce(t *testing.T) {
+	c := compare(t, summed(t, "main;f;f.cold 3|main;f;g;f 4|main;g 5"), summed(t, "main;f.isra.0 9"), Defaults)
+	f := c.Functions[slices.Index(names(c.Functions), "f")]
+	if f.Self.Before != 7*time.Millisecond || f.Total.Before != 7*time.Millisecond || f.Total.After != 9*time.Millisecond {
+		t.Errorf("got %+v, want 7 ms before and 9 ms after", f)
+	}
+}
+
+func TestGate(t *testing.T) {
+	const base = "m;a 40000|m;b 40000|m;c 40000|m;d 40000|m;tiny 100"
+	absolute := Options{Noise: Defaults.Noise}
+	for _, tc := range []struct {
+		name, after string
+		o           Options
+		above       float64
+		want        string
+	}{
+		{"one grows", "m;a 44000|m;b 40000|m;c 40000|m;d 40000", Defaults, 0.05, "a"},
+		{"below the threshold", "m;a 44000|m;b 40000|m;c 40000|m;d 40000", Defaults, 0.11, ""},
+		{"a slower machine", "m;a 48000|m;b 48000|m;c 48000|m;d 48000", Defaults, 0, ""},
+		{"the same, as it is", "m;a 48000|m;b 48000|m;c 48000|m;d 48000", absolute, 0.05, "a b c d m"},
+		{"more than a machine explains", "m;a 80000|m;b 80000|m;c 80000|m;d 80000", Defaults, 0.05, "a b c d m"},
+		{"one grows on a faster machine", "m;a 39600|m;b 36000|m;c 36000|m;d 36000", Defaults, 0.05, "a"},
+		{"renamed", "m;z 40000|m;b 40000|m;c 40000|m;d 40000", Defaults, 0, ""},
+		{"new", base + "|m;z 4000", Defaults, 0.05, "z"},
+		{"too small to matter", base + "|m;tiny 300", Defaults, 0, ""},
+		{"samples lost", "m;a 20000|m;b 32000|m;c 32000|m;d 40000|[unsampled] 36000", Defaults, 0, ""},
+	} {
+		if got := strings.Join(names(compare(t, summed(t, base), summed(t, tc.after), tc.o).Regressions(tc.above)), " "); got != tc.want {
+			t.Errorf("%s: regressions %q, want %q", tc.name, got, tc.want)
+		}
+	}
+}
+
+func TestEventsAreComparedByCount(t *testing.T) {
+	before, after := summed(t, "a 4000"), summed(t, "a 2000")
+	before.Meta.Event, after.Meta.Event = profile.Event{Name: "faults", PerInterval: 10}, profile.Event{Name: "faults", PerInterval: 20}
+	if f := compare(t, before, after, Defaults).Functions[0]; f.Self.Delta != 0 {
+		t.Errorf("40,000 faults in both, but got %+v", f.Self)
+	}
+}
+
+// workload is a program that calls each function in turn, so many times, on a machine whose speed varies by up to 8%.
+type workload struct {
+	ms     []float64 // each function's time
+	rounds int
+	noise  float64 // of each function's time in one run
+	heavy  int     // a sample weighs up to this many intervals
+}
+
+func (w workload) record(random *rand.Rand, growth float64) *profile.Profile {
+	b := profile.NewBuilder()
+	b.Profile.Meta.Interval = time.Millisecond
+	root, speed := b.Stack(profile.None, b.Label("main", profile.CategoryUser)), 0.92+0.16*random.Float64()
+	stacks, each := make([]profile.StackID, len(w.ms)), make([]float64, len(w.ms))
+	for i, ms := range w.ms {
+		stacks[i] = b.Stack(root, b.Label(fmt.Sprint("f", i), profile.CategoryUser))
+		each[i] = ms * speed * (1 + w.noise*random.NormFloat64()) / float64(w.rounds)
+	}
+	each[0] *= 1 + growth
+	thread, left := &profile.Thread{}, random.Float64()
+	for range w.rounds {
+		for i, stack := range stacks {
+			for left -= each[i]; left < 0; {
+				weight := 1 + random.IntN(w.heavy)
+				thread.AppendSum(stack, time.Duration(weight)*time.Millisecond, profile.Running)
+				// Where calls are short, the program drifts against the clock between two samples.
+				left += float64(weight) + min(1, float64(w.rounds)/5000)*(random.Float64()-0.5)
+			}
+		}
+	}
+	b.Profile.Processes = []*profile.Process{{Threads: []*profile.Thread{thread}}}
+	return b.Profile
+}
+
+func TestRatesInSimulation(t *testing.T) {
+	even := func(n int, ms float64) []float64 { return slices.Repeat([]float64{ms}, n) }
+	var zipf []float64
+	for i := range 300 {
+		zipf = append(zipf, 600/float64(i+1))
+	}
+	const noise = 0.015 / math.Sqrt2
+	for name, tc := range map[string]struct {
+		workload
+		growth float64
+	}{
+		"long calls":       {workload{even(5, 600), 3, noise, 1}, 0.10},
+		"short calls":      {workload{even(5, 600), 6000, noise, 1}, 0.50},
+		"300 functions":    {workload{zipf, 200, noise, 1}, 0.50},
+		"weighted samples": {workload{even(5, 4000), 6000, noise, 20}, 0.50},
+		"a noisy machine":  {workload{even(40, 200), 1, 0.05, 1}, 0.60},
+	} {
+		const pairs = 100
+		random, alarms, found := rand.New(rand.NewPCG(1, 2)), 0, 0
+		for range pairs {
+			before := tc.record(random, 0)
+			if len(compare(t, before, tc.record(random, 0), Defaults).Regressions(0)) > 0 {
+				alarms++
+			}
+			if slices.Contains(names(compare(t, before, tc.record(random, tc.growth), Defaults).Regressions(0.05)), "f0") {
+				found++
+			}
+		}
+		t.Logf("%s: of %d pairs, %d false alarms; +%.0f%% found in %d", name, pairs, alarms, 100*tc.growth, found)
+		if alarms > pairs*3/100 || found < pairs*85/100 {
+			t.Errorf("%s: want at most 3%% false alarms, and at least 85%% found", name)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+// Package event is what every source of samples says: which threads exist,
+// what code they have mapped, and where their time goes.
+//
+// A source calls a Handler from one goroutine, in order of time. Times are on
+// the source's own clock; a live one uses that of Now.
+package event
+
+import (
+	"math"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// Handler consumes events. It keeps no pointer that it is passed.
+type Handler interface {
+	// Fork starts child, which is a thread of parent's process if their PIDs are equal.
+	// For a task that was there before the recording, the parent has no TID and passes nothing on.
+	Fork(at time.Duration, parent, child Task)
+	// Exec replaces the process's program, its mappings and all its threads but task.
+	Exec(at time.Duration, task Task, name string)
+	Rename(at time.Duration, task Task, name string)
+	Exit(at time.Duration, task Task)
+	// Map announces executable memory, in place of whatever was there.
+	Map(m *Map)
+
+	// Unwind walks a stack through the mappings announced so far. The result
+	// is valid until the next call; a source that needs it for longer clones it.
+	Unwind(s *Snapshot) *Stack
+	Sample(s Sample)
+
+	// Lose counts things that the recording will miss. kind is a plural noun.
+	Lose(kind string, count int64)
+	// Note passes on a sentence that the reader of the profile should see. Repeats are dropped.
+	Note(text string)
+	// Advance says that the events up to now have been delivered. A live source calls it many times a second.
+	Advance(now time.Duration)
+}
+
+// Task names a thread.
+type Task struct{ PID, TID int }
+
+// RestOf stands for no thread. Its samples are a process's CPU time, or that of
+// the children that it waited for, which cannot be given to a thread.
+func RestOf(pid int) Task { return Task{PID: pid, TID: math.MinInt32} }
+
+// Map is a range of executable memory.
+type Map struct {
+	Time time.Duration
+	Task
+	Start, End addr.Runtime
+	Offset     addr.Offset
+	Path       string // as the process sees it; empty for anonymous memory
+	// The file is identified by its build ID or by its inode, whichever the source knows.
+	BuildID       []byte
+	Device, Inode uint64
+	Generation    uint32 // of the inode; 0 if it is not known
+}
+
+// Sample charges a thread with time.
+type Sample struct {
+	Time time.Duration // when the time ended
+	Task
+	Weight time.Duration
+	State  profile.State
+	Stack  *Stack // nil if none was observed
+	Leaf   string // if not empty, a frame of this name goes below Stack
+}
+
+// Leaves for time whose place is not known.
+const (
+	Kernel      = "[kernel]"       // in the kernel, which skink may not look into
+	Unsampled   = "[unsampled]"    // on a CPU, with no sample to show for it
+	ShortWaits  = "[short waits]"  // blocked for less than LongWait at a time
+	UnseenWaits = "[unseen waits]" // blocked for longer, yet its stack could not be read
+	Runnable    = "[runnable]"     // waiting for a CPU
+)
+
+// LongWait is the length from which a live source finds a wait's stack without privilege.
+const LongWait = 10 * time.Millisecond
+
+// Device packs a device's numbers for Map.Device.
+func Device(major, minor uint32) uint64 { return uint64(major)<<32 | uint64(minor) }

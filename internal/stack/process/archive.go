@@ -1,0 +1,79 @@
+package process
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/event"
+)
+
+// archive remembers the libraries that were mapped straight out of one APK.
+type archive struct {
+	members  []*object.File
+	failures map[addr.Offset]error
+}
+
+// memberOf returns the library that holds an offset of an archive, and calls load once for each.
+func memberOf[K comparable](archives map[K]*archive, key K, offset addr.Offset, load func() (*object.File, error)) (*object.File, error) {
+	if archives[key] == nil {
+		archives[key] = &archive{failures: map[addr.Offset]error{}}
+	}
+	a := archives[key]
+	for _, file := range a.members {
+		if file.Member.Holds(offset) {
+			return file, nil
+		}
+	}
+	if err := a.failures[offset]; err != nil {
+		return nil, err
+	}
+	file, err := load()
+	if err != nil {
+		a.failures[offset] = err
+		return nil, err
+	}
+	a.members = append(a.members, file)
+	return file, nil
+}
+
+// withinMember restates a mapping of an archive as one of the library in it, as simpleperf does before it writes one.
+func withinMember(m *event.Map, file *object.File) *event.Map {
+	if file.Member.Size == 0 || object.InArchive(m.Path) {
+		return m
+	}
+	inner := *m
+	inner.Path, inner.Offset = file.Member.Path(OriginalPath(m)), m.Offset-file.Member.Offset
+	return &inner
+}
+
+func (l *DiskLoader) member(m *event.Map) (*object.File, error) {
+	return memberOf(l.archives, m.Path, m.Offset, func() (*object.File, error) {
+		var refusal error
+		for _, place := range l.places(m) {
+			file, err := l.openMember(place, m)
+			if err == nil {
+				return file, nil
+			}
+			if !errors.Is(err, fs.ErrNotExist) {
+				refusal = cmp.Or(refusal, err)
+			}
+		}
+		return nil, cmp.Or(refusal, ErrNotFound)
+	})
+}
+
+func (l *DiskLoader) openMember(path string, m *event.Map) (*object.File, error) {
+	opened, err := object.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	file, err := object.MapMember(path, opened, m.Offset)
+	if err != nil {
+		return nil, err
+	}
+	return l.accept(file.Path, withinMember(m, file), file)
+}

@@ -1,0 +1,143 @@
+package process
+
+import (
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+// Loader finds the files behind mappings.
+type Loader interface {
+	// Load returns the very file that m maps, and the same pointer for the same
+	// file. It returns nil and no error for memory that holds generated code.
+	Load(m *event.Map) (*object.File, error)
+	// Verify reports whether a loaded file has been written to since.
+	Verify(f *object.File) error
+}
+
+// Container is a Loader whose processes may see other files than skink does.
+type Container interface {
+	// OwnFiles opens paths as the process that has just mapped a file would. It is nil if skink sees the same, and will go on seeing it.
+	OwnFiles(f *object.File) locate.Opener
+}
+
+// Binary is a file that some process has mapped. It is the Owner of its regions.
+type Binary struct {
+	Number uint32 // for the user of the Binaries to set
+	Path   string
+	ID     object.ID
+	Module *module.Module // nil if the file could not be read
+	Err    error          // why not
+	InDump bool           // the module was put together from a minidump's memory
+
+	shift    addr.Runtime // see shiftOf
+	builtins *fileRange   // see InV8Builtins
+}
+
+// Binaries opens each mapped file once, and holds it.
+type Binaries struct {
+	loader  Loader
+	finder  *locate.Finder
+	loaded  map[*object.File]*Binary
+	missing map[missingKey]*Binary
+}
+
+type missingKey struct {
+	path, buildID string
+	inode         uint64
+}
+
+// NewBinaries returns an empty set.
+func NewBinaries(loader Loader, finder *locate.Finder) *Binaries {
+	return &Binaries{loader: loader, finder: finder, loaded: map[*object.File]*Binary{}, missing: map[missingKey]*Binary{}}
+}
+
+// Region returns the region that a mapping creates.
+func (b *Binaries) Region(m *event.Map) unwind.Region {
+	r := unwind.Region{Start: m.Start, End: m.End}
+	switch file, err := b.loader.Load(m); {
+	case err != nil:
+		binary := b.unreadable(m, err)
+		r.Owner, r.Base = binary, m.Start-addr.Runtime(m.Offset)-binary.shift
+		if binary.Module != nil {
+			r.Module = binary.Module.Unwind()
+		}
+	case file != nil:
+		m = withinMember(m, file)
+		binary := b.readable(m, file)
+		r.Owner, r.Module, r.Base = binary, binary.Module.Unwind(), loadBase(file, m)
+	}
+	return r
+}
+
+// Open returns a binary's module, provided that its file still is what the process ran.
+func (b *Binaries) Open(binary *Binary) (*module.Module, error) {
+	if binary.Err != nil {
+		return nil, binary.Err
+	}
+	if binary.Module.File.IsStandIn() {
+		return binary.Module, nil
+	}
+	if err := b.loader.Verify(binary.Module.File); err != nil {
+		return nil, err
+	}
+	return binary.Module, nil
+}
+
+func (b *Binaries) readable(m *event.Map, file *object.File) *Binary {
+	binary := b.loaded[file]
+	if binary == nil {
+		mod := module.New(file, b.finder)
+		if container, ok := b.loader.(Container); ok {
+			if open := container.OwnFiles(file); open != nil {
+				mod.SearchRoot(open)
+			}
+		}
+		binary = &Binary{Path: OriginalPath(m), ID: mod.ID, Module: mod}
+		b.loaded[file] = binary
+	}
+	return binary
+}
+
+func (b *Binaries) unreadable(m *event.Map, err error) *Binary {
+	key := missingKey{m.Path, string(m.BuildID), m.Inode}
+	binary := b.missing[key]
+	if binary == nil {
+		binary = &Binary{Path: OriginalPath(m), Err: err}
+		if len(m.BuildID) > 0 {
+			binary.ID = object.IDFromBuildID(m.BuildID)
+			b.useSymbolFile(binary, m)
+		}
+		b.missing[key] = binary
+	}
+	return binary
+}
+
+// OriginalPath returns the path that a mapped file had, even if it has been deleted.
+func OriginalPath(m *event.Map) string { return strings.TrimSuffix(m.Path, " (deleted)") }
+
+// loadBase returns the runtime address of the file's image base.
+//
+// A mapping's offset alone does not give it: lld and mold shift each segment's
+// addresses against its offsets, and let neighbours share a page of the file.
+// So find the segment that the mapping is for, an executable one if possible.
+func loadBase(file *object.File, m *event.Map) addr.Runtime {
+	end := m.Offset + addr.Offset(m.End-m.Start)
+	var found *object.Segment
+	for i, s := range file.Segments {
+		overlaps := s.Offset < end && m.Offset < s.Offset+addr.Offset(s.FileSize)
+		if overlaps && (found == nil || s.Executable && !found.Executable) {
+			found = &file.Segments[i]
+		}
+	}
+	if found == nil {
+		return m.Start - addr.Runtime(m.Offset)
+	}
+	segmentStart := m.Start + addr.Runtime(found.Offset-m.Offset)
+	return segmentStart - addr.Runtime(found.Addr-file.Base)
+}

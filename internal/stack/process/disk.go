@@ -1,0 +1,229 @@
+package process
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/event"
+)
+
+// ErrNotFound reports that a mapped file is in none of the places where a DiskLoader looks.
+var ErrNotFound = errors.New("not found")
+
+// Executable memory under these names has no file behind it.
+var anonymousPrefixes = []string{"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "/dev/ashmem", "anon_inode:"}
+
+// DiskOptions says where the files of a process that has gone are now.
+type DiskOptions struct {
+	Sysroot string // a folder that stands for the process's root
+	Exe     string // the program; it serves the mappings that have its build ID or, with none, its name
+	// ExeFor is the mapped path of the program, if the source knows it. Then no file but Exe will do for it.
+	ExeFor string
+	// Finder, if set, is asked for a file with a build ID that is nowhere else.
+	Finder *locate.Finder
+	// Check, if set, judges a file for a mapping that has no build ID.
+	Check func(m *event.Map, file *object.File) error
+}
+
+// DiskLoader loads the files that a core or a recording names.
+type DiskLoader struct {
+	options  DiskOptions
+	results  map[buildKey]loadResult
+	archives map[string]*archive
+}
+
+type buildKey struct{ path, buildID string }
+
+type loadResult struct {
+	file *object.File
+	err  error
+}
+
+// NewDiskLoader returns a loader that has loaded nothing.
+func NewDiskLoader(options DiskOptions) *DiskLoader {
+	if options.Sysroot != "" {
+		if absolute, err := filepath.Abs(options.Sysroot); err == nil {
+			options.Sysroot = absolute
+		}
+	}
+	return &DiskLoader{options: options, results: map[buildKey]loadResult{}, archives: map[string]*archive{}}
+}
+
+// Load implements Loader.
+func (l *DiskLoader) Load(m *event.Map) (*object.File, error) {
+	if isAnonymous(m) {
+		return nil, nil
+	}
+	key := buildKey{m.Path, string(m.BuildID)}
+	result, seen := l.results[key]
+	if !seen {
+		result.file, result.err = l.search(m)
+		l.results[key] = result
+	}
+	if errors.Is(result.err, object.ErrArchive) {
+		return l.member(m)
+	}
+	return result.file, result.err
+}
+
+// Verify implements Loader. A file that was right when it was opened is taken to stay so.
+func (l *DiskLoader) Verify(*object.File) error { return nil }
+
+// OwnFiles implements Container, so that debug files are found under the sysroot.
+func (l *DiskLoader) OwnFiles(*object.File) locate.Opener {
+	root := l.options.Sysroot
+	if root == "" {
+		return nil
+	}
+	return func(name string) (*object.File, error) {
+		return object.Open(resolveUnder(root, filepath.ToSlash(strings.Replace(name, root, "", 1))))
+	}
+}
+
+func isAnonymous(m *event.Map) bool {
+	if len(m.BuildID) > 0 || m.Path == "[vdso]" {
+		return false
+	}
+	return m.Path == "" || m.Path[0] == '[' || strings.HasPrefix(m.Path, "/memfd:") ||
+		slices.ContainsFunc(anonymousPrefixes, func(prefix string) bool { return strings.HasPrefix(m.Path, prefix) })
+}
+
+func (l *DiskLoader) search(m *event.Map) (*object.File, error) {
+	if o := l.options; o.Exe != "" && o.ExeFor == m.Path {
+		return l.open(o.Exe, m)
+	}
+	if exe := l.options.Exe; exe != "" && l.options.ExeFor == "" {
+		sameName := filepath.Base(exe) == path.Base(OriginalPath(m))
+		if sameName || len(m.BuildID) > 0 {
+			if file, err := l.open(exe, m); err == nil || sameName {
+				return file, err
+			}
+		}
+	}
+	var refusal error
+	for _, place := range l.places(m) {
+		file, err := l.open(place, m)
+		if err == nil {
+			return file, nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			refusal = cmp.Or(refusal, err)
+		}
+	}
+	if len(m.BuildID) > 0 {
+		if file := l.options.Finder.Binary(path.Base(OriginalPath(m)), m.BuildID).File; file != nil {
+			return file, nil
+		}
+	}
+	return nil, cmp.Or(refusal, fmt.Errorf("%s was %w", OriginalPath(m), ErrNotFound))
+}
+
+// places lists the paths that may hold a mapped file, the likeliest first.
+func (l *DiskLoader) places(m *event.Map) (places []string) {
+	name, root := OriginalPath(m), l.options.Sysroot
+	checked := len(m.BuildID) > 0 || l.options.Check != nil
+	if !strings.HasPrefix(name, "[") {
+		if root != "" {
+			places = append(places, resolveUnder(root, name))
+		}
+		// Unchecked, this machine's file of the same name would pass for the other machine's.
+		if root == "" || checked {
+			places = append(places, filepath.FromSlash(name))
+		}
+		if root != "" && checked {
+			places = append(places, resolveUnder(root, path.Base(name)), resolveUnder(root, "lib/"+path.Base(name)))
+		}
+		if l.options.Exe != "" && checked {
+			places = append(places, filepath.Join(filepath.Dir(l.options.Exe), path.Base(name)))
+		}
+	}
+	if len(m.BuildID) < 2 {
+		return places
+	}
+	byID := ".build-id/" + hex.EncodeToString(m.BuildID[:1]) + "/" + hex.EncodeToString(m.BuildID[1:])
+	for _, name := range []string{"/usr/lib/" + byID, "/usr/lib/debug/" + byID, "/usr/lib/debug/" + byID + ".debug"} {
+		if root != "" {
+			places = append(places, resolveUnder(root, name))
+		}
+		places = append(places, filepath.FromSlash(name))
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		perfCache := filepath.Join(home, ".debug", filepath.FromSlash(byID))
+		places = append(places, filepath.Join(perfCache, "elf"), filepath.Join(perfCache, "vdso"))
+	}
+	return places
+}
+
+func (l *DiskLoader) open(name string, m *event.Map) (*object.File, error) {
+	file, err := object.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return l.accept(name, m, file)
+}
+
+// accept closes a file that is not the mapped one.
+func (l *DiskLoader) accept(name string, m *event.Map, file *object.File) (*object.File, error) {
+	var err error
+	if fault := object.Guard(func() { err = l.check(m, file) }); fault != nil || err != nil {
+		file.Close()
+		return nil, fmt.Errorf("%s %w", name, cmp.Or(err, fmt.Errorf("cannot be read: %w", fault)))
+	}
+	return file, nil
+}
+
+// check returns what is wrong with a file, as the rest of a sentence that starts with its name.
+func (l *DiskLoader) check(m *event.Map, file *object.File) error {
+	if len(m.BuildID) > 0 {
+		if has, want := file.ID().Code, hex.EncodeToString(m.BuildID); !sameBuildID(has, want) {
+			return fmt.Errorf("is from another build: its build ID is %s, not %s", cmp.Or(has, "missing"), want)
+		}
+	}
+	if text := file.Section(".text"); text == nil && slices.ContainsFunc(file.Sections, func(s *object.Section) bool { return s.Name == ".text" }) {
+		return errors.New("is a debug file, which holds no code")
+	}
+	if len(m.BuildID) == 0 && l.options.Check != nil {
+		return l.options.Check(m, file)
+	}
+	return nil
+}
+
+// sameBuildID allows for perf, which cuts or pads a build ID to 20 bytes.
+func sameBuildID(has, want string) bool {
+	const perfDigits = 40
+	return has == want || has != "" && len(want) == perfDigits && (has + strings.Repeat("0", perfDigits))[:perfDigits] == want
+}
+
+// resolveUnder returns the file that name means to a process whose root is the folder root: no link leads out of it.
+func resolveUnder(root, name string) string {
+	const maxLinks = 40 // as in Linux
+	done, rest := "/", strings.Split(name, "/")
+	for links := 0; len(rest) > 0; {
+		next := path.Join(done, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(filepath.Join(root, filepath.FromSlash(next)))
+		if err != nil {
+			done = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "" // names no file
+		}
+		if target = filepath.ToSlash(target); path.IsAbs(target) {
+			done = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return filepath.Join(root, filepath.FromSlash(done))
+}

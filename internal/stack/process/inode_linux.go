@@ -1,0 +1,76 @@
+package process
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/source/event"
+)
+
+// What tells whether a file is the one behind a live mapping, which has no build ID.
+
+// fileVersion changes whenever a file's content may have.
+type fileVersion struct {
+	device, inode  uint64
+	size, modified int64
+	changed        int64 // the ctime, which no program can set back as `cp -p` does the other
+}
+
+func versionOf(info os.FileInfo, err error) (fileVersion, error) {
+	if err != nil {
+		return fileVersion{}, err
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return fileVersion{stat.Dev, stat.Ino, info.Size(), info.ModTime().UnixNano(), stat.Ctim.Nano()}, nil
+}
+
+// sameButForCtime lets a file be deleted or renamed while it is read.
+func (v fileVersion) sameButForCtime(other fileVersion) bool {
+	v.changed = other.changed
+	return v == other
+}
+
+// isAfter reports whether a file's time stamp lies between a mapping and now.
+func isAfter(stamp int64, m *event.Map) bool {
+	age := time.Since(time.Unix(0, stamp))
+	return m.Time > 0 && age >= 0 && age < event.Now()-m.Time
+}
+
+// mayBeMapped reports whether the file at the end of a route can be the one that m maps.
+func (l *LiveLoader) mayBeMapped(v fileVersion, r route, m *event.Map) bool {
+	if v.inode != m.Inode || isAfter(v.modified, m) || !r.held && isAfter(v.changed, m) {
+		return false
+	}
+	// Devices are compared only in doubt: overlayfs and btrfs report another one to stat.
+	return !r.doubtful || event.Device(unix.Major(v.device), unix.Minor(v.device)) == m.Device || l.sightings[inodeOf(m)].version == v
+}
+
+// isLocal reports whether a file is on a file system that only this kernel writes, and that gives each new inode a generation.
+func isLocal(file *os.File) bool {
+	var fs unix.Statfs_t
+	_ = unix.Fstatfs(int(file.Fd()), &fs)
+	switch uint32(fs.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC:
+		return true
+	}
+	return false
+}
+
+// generation tells apart the files that have had one inode number, even within a tick of the clock that stamps them. Zero is unknown.
+type generation uint32
+
+func generationOf(file *os.File) generation {
+	const getVersion = unix.FS_IOC_GETFLAGS + ('v'-'f')<<8 // FS_IOC_GETVERSION
+	if !isLocal(file) {
+		return 0
+	}
+	g, _ := unix.IoctlGetUint32(int(file.Fd()), getVersion)
+	return generation(g)
+}
+
+func (g generation) contradicts(m *event.Map) bool {
+	return g != 0 && m.Generation != 0 && uint32(g) != m.Generation
+}

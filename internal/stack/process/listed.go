@@ -1,0 +1,203 @@
+package process
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/unwind"
+)
+
+var errNoID = errors.New("the minidump gives the module no ID that a file could be checked by")
+
+// ListedOptions says where the files of a dump's modules may be, besides the Finder's places.
+type ListedOptions struct {
+	Folders []string // searched by name alone
+	Finder  *locate.Finder
+}
+
+// Listed is Binaries for a dump that lists its modules by ID and address, as a minidump does.
+// It looks for a module's files when its code is first met.
+type Listed struct {
+	dump     *event.Dump
+	options  ListedOptions
+	binaries []*Binary // by index in dump.Modules
+	unlisted map[string]*Binary
+}
+
+// NewListed returns a set in which nothing has been looked for.
+func NewListed(dump *event.Dump, options ListedOptions) *Listed {
+	return &Listed{dump: dump, options: options, binaries: make([]*Binary, len(dump.Modules)), unlisted: map[string]*Binary{}}
+}
+
+// Binary returns the binary of the dump's ith module, or nil if that has not been needed.
+func (l *Listed) Binary(i int) *Binary { return l.binaries[i] }
+
+// Region returns the region of one of the dump's mappings.
+func (l *Listed) Region(m *event.Map) unwind.Region {
+	r := unwind.Region{Start: m.Start, End: m.End, Base: m.Start - addr.Runtime(m.Offset)}
+	modules := l.dump.Modules
+	i := sort.Search(len(modules), func(i int) bool { return modules[i].End > m.Start })
+	switch {
+	case i < len(modules) && modules[i].Base <= m.Start:
+		if l.binaries[i] == nil {
+			l.set(i, l.find(&modules[i], m))
+		}
+		r.Owner = l.binaries[i]
+		r.StartsThreads = l.dump.System.Family != event.Linux && module.StartsThreads(locate.BaseName(modules[i].Path))
+		if mod := l.binaries[i].Module; mod != nil {
+			r.Module = mod.Unwind()
+		}
+	case !isAnonymous(m):
+		if l.unlisted[m.Path] == nil {
+			l.unlisted[m.Path] = &Binary{Path: OriginalPath(m), Err: fmt.Errorf("%s is not among the minidump's modules, so its build is not known", m.Path)}
+		}
+		r.Owner = l.unlisted[m.Path]
+	}
+	return r
+}
+
+// UseProgram makes a binary, debug file or Breakpad file serve the program, or else the library whose ID it has.
+func (l *Listed) UseProgram(path string) error {
+	modules := l.dump.Modules
+	program := slices.IndexFunc(modules, func(m event.DumpedModule) bool { return m.IsProgram })
+	if program < 0 {
+		return fmt.Errorf("the minidump lists no program that %s could be checked against", path)
+	}
+	want := l.build(&modules[program])
+	mod, err := l.open(path, want)
+	if err != nil {
+		return err
+	}
+	refusal := fits(mod, want)
+	if refusal != nil {
+		program = slices.IndexFunc(modules, func(m event.DumpedModule) bool { return fits(mod, l.build(&m)) == nil })
+	}
+	if program < 0 {
+		mod.Close()
+		return fmt.Errorf("%s was not used (%w)", path, refusal)
+	}
+	l.set(program, Binary{Module: mod})
+	return nil
+}
+
+func (l *Listed) set(i int, binary Binary) {
+	m := &l.dump.Modules[i]
+	// Windows runs x86 and x86-64 modules in processes of other kinds, whose registers their tables do not describe.
+	if mod := binary.Module; mod != nil && mod.File.Arch != l.dump.Arch {
+		binary = Binary{Err: fmt.Errorf("it is for %v, and the minidump holds the registers of %v", mod.File.Arch, l.dump.Arch)}
+		mod.Close()
+	}
+	if binary.Err != nil {
+		binary.Err = fmt.Errorf("%s: %w", m.Path, binary.Err)
+	}
+	binary.Path, binary.ID = m.Path, l.build(m).ID
+	l.binaries[i] = &binary
+}
+
+func (l *Listed) build(m *event.DumpedModule) locate.Build {
+	return locate.Build{Path: m.Path, DebugPath: m.DebugPath, ID: object.ID{Debug: m.DebugID, Code: m.CodeID}, Arch: l.dump.Arch}
+}
+
+// find prefers the binary, then its copy in the dump, and then a file that holds no code.
+func (l *Listed) find(m *event.DumpedModule, mapping *event.Map) Binary {
+	want, finder := l.build(m), l.options.Finder
+	if want.ID == (object.ID{}) {
+		return Binary{Err: errNoID}
+	}
+	folders := l.options.Folders
+	const madeUpDigits = 32 // at most, in what a writer states in place of a build ID
+	if l.dump.System.Family == event.Linux && len(m.CodeID) <= madeUpDigits {
+		folders = slices.Concat(folders, finder.FoldersWith(m.Path))
+	}
+	near := want.BinaryIn(folders)
+	if near.File != nil {
+		return Binary{Module: module.New(near.File, finder)}
+	}
+	mod, err := module.Find(finder, want)
+	if err == nil && HasCode(mod) {
+		return Binary{Module: mod}
+	}
+	if image, _ := object.Parse(m.Path, l.dump.Image(mapping)); image != nil {
+		if mod != nil {
+			mod.Close()
+		}
+		image.Damage = nil // what is not loaded is not there
+		return Binary{Module: module.New(image, finder), InDump: true}
+	}
+	if err == nil {
+		return Binary{Module: mod}
+	}
+	if mod := l.symbolFileByCodeID(want); mod != nil {
+		return Binary{Module: mod}
+	}
+	if i := slices.IndexFunc(near.Attempts, locate.Attempt.Refused); i >= 0 {
+		err = fmt.Errorf("%s was not used (%w); pass the folder of this build's files with --symbol-dir", near.Attempts[i].Path, near.Attempts[i].Err)
+	}
+	return Binary{Err: err}
+}
+
+// symbolFileByCodeID serves Wine's dumps, which lack the debug ID that Breakpad files are filed under.
+func (l *Listed) symbolFileByCodeID(want locate.Build) *module.Module {
+	if want.ID.Debug != "" {
+		return nil
+	}
+	for _, path := range l.options.Finder.BreakpadCandidates(locate.BaseName(want.Path)) {
+		if mod, err := module.FromBreakpad(path); err == nil {
+			if fits(mod, want) == nil {
+				return mod
+			}
+			mod.Close()
+		}
+	}
+	return nil
+}
+
+// HasCode reports whether a module was made from its binary, and not from a file that describes it.
+func HasCode(m *module.Module) bool {
+	sections := m.File.Sections
+	if len(sections) == 0 {
+		return !m.File.IsStandIn() && m.File.Kind != object.PDB
+	}
+	return slices.ContainsFunc(sections, func(s *object.Section) bool { return s.Executable && s.HasContent })
+}
+
+func (l *Listed) open(path string, want locate.Build) (*module.Module, error) {
+	file, err := object.OpenSlice(path, object.Want{Arch: want.Arch, ID: want.ID})
+	if errors.Is(err, object.ErrUnknownFormat) {
+		if mod, err := module.FromBreakpad(path); err == nil {
+			return mod, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return module.New(file, l.options.Finder), nil
+}
+
+// fits returns why a module is not the wanted build, as a clause.
+func fits(m *module.Module, want locate.Build) (err error) {
+	if want.ID == (object.ID{}) {
+		return errNoID
+	}
+	if !m.File.IsStandIn() {
+		fault := object.Guard(func() { err = want.Check(m.File) })
+		return cmp.Or(fault, err)
+	}
+	kind, has, wanted := "debug ID", m.ID.Debug, want.ID.Debug
+	if wanted == "" {
+		kind, has, wanted = "code ID", m.ID.Code, want.ID.Code
+	}
+	if !strings.EqualFold(has, wanted) {
+		return fmt.Errorf("it is from another build: its %s is %s, not %s", kind, cmp.Or(has, "missing"), wanted)
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
+)
+
+// Side reaches what a process has beside its binaries: the files in which it names its generated code, and that code.
+type Side struct {
+	PID  int       // as the process itself knows it
+	Born time.Time // zero if not known
+	// Now is the clock of live sources, and Read reads the process's memory. Both are nil for a past recording.
+	Now  func() time.Duration
+	Read func(a addr.Runtime, buf []byte) int
+	// ClockAhead is how far the times in its files are ahead of Now.
+	ClockAhead time.Duration
+
+	uid int
+	// folder calls use with a name for one of the process's folders.
+	folder func(path string, use func(name string)) error
+	// keep is mounts.Keep. If it is nil, any file can stay open.
+	keep func(*os.File) *os.File
+}
+
+// Sider is a Loader that can reach a process's Side.
+type Sider interface {
+	Side(pid, tid int) *Side
+}
+
+// Side implements Sider.
+func (l *DiskLoader) Side(pid, _ int) *Side {
+	return &Side{PID: pid, uid: os.Geteuid(), folder: func(path string, use func(string)) error {
+		use(filepath.Join(l.options.Sysroot, path))
+		return nil
+	}}
+}
+
+func (s *Side) openPath(path string) (file *os.File, err error) {
+	if missing := s.folder(filepath.Dir(path), func(folder string) { file, err = s.open(filepath.Join(folder, filepath.Base(path))) }); missing != nil {
+		return nil, missing
+	}
+	if inPath := new(fs.PathError); errors.As(err, &inPath) {
+		err = inPath.Err
+	}
+	return file, err
+}
+
+func (s *Side) open(name string) (*os.File, error) {
+	info, err := os.Lstat(name)
+	if err != nil {
+		return nil, err
+	}
+	switch owner := ownerOf(info); {
+	case info.Mode()&fs.ModeSymlink != 0:
+		return nil, errors.New("it is a symbolic link")
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case owner != s.uid && owner != os.Geteuid() && owner != 0:
+		return nil, fmt.Errorf("it belongs to another user (%d)", owner)
+	}
+	file, err := object.OpenRegular(name)
+	if err != nil {
+		return nil, err
+	}
+	if opened, err := file.Stat(); err != nil || !os.SameFile(info, opened) {
+		file.Close()
+		return nil, fs.ErrNotExist // it was replaced just now
+	}
+	return file, nil
+}

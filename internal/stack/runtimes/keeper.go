@@ -1,0 +1,222 @@
+//go:build linux
+
+package runtimes
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+)
+
+// maxKinds bounds the paths whose runtime is remembered.
+const maxKinds = 4096
+
+// Keeper follows the runtimes of a recording: it asks JVMs for their maps, and removes the files that skink caused.
+// Its methods are for one goroutine. Only End and Close block: each runtime is watched from a goroutine of its own.
+type Keeper struct {
+	switches Switches
+	askJVMs  bool
+	began    int64 // on the files' clock
+
+	processes map[int]*process
+	kinds     map[string]*runtime // by path
+
+	ending, closing chan struct{}
+	reporting       sync.WaitGroup // watchers that may still have news
+	running         sync.WaitGroup
+
+	mutex sync.Mutex
+	news  News
+}
+
+// News is what the watchers have found.
+type News struct {
+	Maps  []Map
+	Notes []string
+}
+
+// Map is a JVM's perf map: all its code at one moment.
+type Map struct {
+	PID  int
+	Time time.Duration // on the clock of live sources
+	Text []byte
+}
+
+type process struct {
+	pid, parent int
+	watchers    []*watcher
+	exited      chan struct{}
+	exitedBy    time.Time // valid once exited is closed
+}
+
+// Keep starts a Keeper. It comes before the command starts.
+func Keep(switches Switches, askJVMs bool) *Keeper {
+	return &Keeper{
+		switches: switches, askJVMs: askJVMs, began: fileTime(),
+		processes: map[int]*process{}, kinds: map[string]*runtime{},
+		ending: make(chan struct{}), closing: make(chan struct{}),
+	}
+}
+
+// Knows reports whether a process was announced with Start, and has not exited.
+func (k *Keeper) Knows(pid int) bool { return k.processes[pid] != nil }
+
+// Start announces a process. All others are left alone.
+func (k *Keeper) Start(pid, parent int) {
+	k.Exit(pid)
+	p := &process{pid: pid, parent: parent, exited: make(chan struct{})}
+	k.processes[pid] = p
+	if from := k.processes[parent]; from != nil && from.watcherOf(python) != nil && slices.Contains(k.switches.set, python) {
+		k.watch(p, python, true) // a fork starts a map of its own
+	}
+}
+
+// StartThread announces a thread, which in Node may be a worker with a log of its own.
+func (k *Keeper) StartThread(pid int) {
+	if p := k.processes[pid]; p != nil {
+		p.watcherOf(node).wake()
+	}
+}
+
+// Map announces executable memory, by which a runtime is known.
+func (k *Keeper) Map(pid int, path string) {
+	p := k.processes[pid]
+	if p == nil {
+		return
+	}
+	if path == "" {
+		if len(p.watchers) == 0 && slices.Contains(k.switches.set, node) {
+			k.watch(p, node, false) // Node goes by many names, and its log will tell
+		}
+		return
+	}
+	r, seen := k.kinds[path]
+	if !seen {
+		if len(k.kinds) == maxKinds {
+			clear(k.kinds)
+		}
+		r = mappedBy(path)
+		k.kinds[path] = r
+	}
+	if r == nil {
+		return
+	}
+	if w := p.watcherOf(r); w != nil && w.named {
+		w.wake()
+	} else {
+		k.watch(p, r, true)
+	}
+}
+
+// Exit announces the end of a process.
+func (k *Keeper) Exit(pid int) {
+	if p := k.processes[pid]; p != nil {
+		delete(k.processes, pid)
+		p.exitedBy = time.Now()
+		close(p.exited)
+	}
+}
+
+func (p *process) watcherOf(r *runtime) *watcher {
+	for _, w := range slices.Backward(p.watchers) {
+		if w.runtime == r {
+			return w
+		}
+	}
+	return nil
+}
+
+func (k *Keeper) watch(p *process, r *runtime, named bool) {
+	w := &watcher{keeper: k, process: p, runtime: r, named: named, late: isClosed(k.ending), woken: make(chan struct{}, 1)}
+	p.watchers = append(p.watchers, w)
+	k.reporting.Add(1)
+	k.running.Go(w.run)
+}
+
+// News returns what was found since the last call.
+func (k *Keeper) News() (news News) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	news, k.news = k.news, News{}
+	return news
+}
+
+func (k *Keeper) note(text string) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	k.news.Notes = append(k.news.Notes, text)
+}
+
+func (k *Keeper) deliver(m Map) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	k.news.Maps = append(k.news.Maps, m)
+}
+
+// End says that the recording has ended, and waits for the last news: each JVM that still runs is asked once more.
+// The files stay until Close.
+func (k *Keeper) End() {
+	close(k.ending)
+	k.reporting.Wait()
+}
+
+// Follow finds the runtimes that a command starts after End, when no sampler tells of them. It returns at once, and
+// only Close may be called after it.
+func (k *Keeper) Follow(command int, ended <-chan struct{}) {
+	if len(k.switches.set) == 0 || isClosed(ended) {
+		return
+	}
+	k.running.Go(func() {
+		for {
+			began := time.Now()
+			k.survey(command)
+			const shortest, share = 20 * time.Millisecond, 20
+			select {
+			case <-time.After(max(shortest, share*time.Since(began))):
+			case <-ended:
+				return
+			case <-k.closing:
+				return
+			}
+		}
+	})
+}
+
+func (k *Keeper) survey(command int) {
+	for pid := range k.processes {
+		if !procfs.Alive(pid) {
+			k.Exit(pid)
+		}
+	}
+	for _, pid := range procfs.Family([]int{command}) {
+		if !k.Knows(pid) {
+			k.Start(pid, command)
+		}
+		if len(k.processes[pid].watchers) > 0 {
+			continue
+		}
+		mappings, _ := procfs.Maps(pid)
+		for _, m := range mappings {
+			if m.Executable && m.Path != "" {
+				k.Map(pid, m.Path)
+			}
+		}
+	}
+}
+
+// Close removes the files that are left. A process that still runs writes on to a file with no name.
+func (k *Keeper) Close() {
+	close(k.closing)
+	k.running.Wait()
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

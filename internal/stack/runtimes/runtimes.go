@@ -1,0 +1,134 @@
+//go:build linux
+
+// Package runtimes gets Node, the JVM, CPython, .NET and Firefox to name the code that they generate.
+//
+// It owns the settings that switch them on, HotSpot's attach protocol, and the removal of the files
+// that both cause. It parses none of those files.
+package runtimes
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// runtime is a program that generates code, and what makes it describe that code.
+type runtime struct {
+	name   string
+	binary *regexp.Regexp // the name of a file that it maps
+
+	settings []setting
+	isList   bool // its variable holds options, which skink's join
+	// A user who has set one of these variables, or gives one of these options, has asked for the files.
+	variables []string
+	options   *regexp.Regexp
+
+	files []string // what it writes to /tmp, with %d for its PID
+}
+
+type setting struct{ variable, value string }
+
+const perfMap = "perf-%d.map"
+
+var (
+	node = &runtime{
+		name:   "Node",
+		binary: regexp.MustCompile(`^(node(js)?(-?\d+)?|libnode\.so.*)$`),
+		// Node takes _ for -. Nobody types this mixture, so it tells skink's option from the same one in a child's own settings.
+		settings: []setting{{"NODE_OPTIONS", "--perf-basic_prof"}},
+		isList:   true,
+		options:  regexp.MustCompile(`--perf[-_]basic[-_]prof`),
+		files:    []string{perfMap},
+	}
+	jvm = &runtime{
+		name:   "the JVM",
+		binary: regexp.MustCompile(`^libjvm\.so$`),
+		// A JVM that listens from the start needs no signal.
+		settings: []setting{{"JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer -XX:+StartAttachListener"}},
+		isList:   true,
+		options:  regexp.MustCompile(`\+DumpPerfMapAtExit`),
+		files:    []string{perfMap},
+	}
+	python = &runtime{
+		name:      "Python",
+		binary:    regexp.MustCompile(`^(python3\.\d+[a-z]*|libpython3\.\d+[a-z]*\.so.*)$`),
+		settings:  []setting{{"PYTHONPERFSUPPORT", "1"}},
+		variables: []string{"PYTHON_PERF_JIT_SUPPORT"},
+		options:   regexp.MustCompile(`(^| )-[a-zA-Z]*X ?perf(_jit)?( |$)`),
+		files:     []string{perfMap},
+	}
+	dotnet = &runtime{
+		name:      ".NET",
+		binary:    regexp.MustCompile(`^libcoreclr\.so$`),
+		settings:  []setting{{"DOTNET_PerfMapEnabled", "3"}}, // the map alone
+		variables: []string{"COMPlus_PerfMapEnabled"},
+		files:     []string{perfMap, "perfinfo-%d.map"},
+	}
+	firefox = &runtime{
+		name:     "Firefox",
+		binary:   regexp.MustCompile(`^(libxul|libmozjs-\d+)\.so.*$`),
+		settings: []setting{{"IONPERF", "func"}, {"PERF_SPEW_DIR", "/tmp"}},
+		files:    []string{"jit-%d.dump"},
+	}
+
+	all = []*runtime{node, jvm, python, dotnet, firefox}
+)
+
+// mappedBy returns the runtime that a mapped file belongs to, or nil.
+func mappedBy(path string) *runtime {
+	name := filepath.Base(strings.TrimSuffix(path, " (deleted)"))
+	for _, r := range all {
+		if r.binary.MatchString(name) {
+			return r
+		}
+	}
+	return nil
+}
+
+// environment is a list of NAME=VALUE.
+type environment []string
+
+func (e environment) index(variable string) int {
+	return slices.IndexFunc(e, func(entry string) bool { return strings.HasPrefix(entry, variable+"=") })
+}
+
+func (e environment) get(variable string) string {
+	if i := e.index(variable); i >= 0 {
+		return e[i][len(variable)+1:]
+	}
+	return ""
+}
+
+func (e environment) with(variable, value string) environment {
+	if i := e.index(variable); i >= 0 {
+		return slices.Concat(e[:i], environment{variable + "=" + value}, e[i+1:])
+	}
+	return append(slices.Clip(e), variable+"="+value)
+}
+
+// invocation is how a program was started.
+type invocation struct {
+	args []string
+	env  environment
+}
+
+// optionsFor returns all the text that may hold options for r.
+func (in invocation) optionsFor(r *runtime) string {
+	words := slices.Clone(in.args)
+	if r.isList {
+		words = append(words, in.env.get(r.settings[0].variable))
+	}
+	if r == jvm {
+		words = append(words, in.env.get("JDK_JAVA_OPTIONS"), in.env.get("_JAVA_OPTIONS"))
+	}
+	return strings.Join(words, " ")
+}
+
+// has reports whether a program got r's settings.
+func (in invocation) has(r *runtime) bool {
+	return !slices.ContainsFunc(r.settings, func(s setting) bool {
+		value := in.env.get(s.variable)
+		return value != s.value && (!r.isList || !strings.Contains(value, s.value))
+	})
+}

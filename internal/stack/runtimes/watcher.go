@@ -1,0 +1,168 @@
+//go:build linux
+
+package runtimes
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+)
+
+// watcher looks after one runtime in one process.
+type watcher struct {
+	keeper *Keeper
+	*process
+	runtime *runtime
+	named   bool // by a file that it maps; otherwise the runtime is a guess
+	late    bool // it was found after the recording
+	woken   chan struct{}
+
+	invocation
+	innerPID int    // in its own namespace
+	uid      uint32 // the effective one
+	tmp      *folder
+	switched bool // it got skink's settings
+	ownFiles bool // its user asked for the files too
+}
+
+func (w *watcher) wake() {
+	if w != nil {
+		select {
+		case w.woken <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (w *watcher) run() {
+	k := w.keeper
+	reported := sync.OnceFunc(k.reporting.Done)
+	defer reported()
+	w.look()
+	defer w.tmp.close()
+	if w.named {
+		w.introduce()
+	}
+
+	caused := w.switched
+	switch {
+	case w.runtime == jvm && k.askJVMs && !w.late:
+		caused = w.askForMaps() || k.switches.addedTo(w.invocation)
+	case w.runtime == jvm:
+		caused = k.switches.addedTo(w.invocation)
+	case w.runtime == node && w.switched:
+		reported()
+		caused = w.removeLogs() || w.named
+	}
+	reported()
+	if !caused && (w.runtime != jvm || !w.switched) {
+		return
+	}
+	w.awaitReading()
+	if caused && !w.ownFiles {
+		w.removeFiles()
+	}
+	ended := !procfs.Alive(w.pid) || isClosed(w.exited) && !procfs.RunsOn(w.pid)          // an exit is announced as it begins
+	if w.runtime == jvm && w.switched && ended && !w.passedOn(w.fileName(attachSocket)) { // only a JVM that was killed leaves it
+		w.tmp.removeNew(w.fileName(attachSocket), unix.S_IFSOCK, w.uid, k.began)
+	}
+}
+
+// look learns how the process was started. One that has gone already is taken to be like the command.
+func (w *watcher) look() {
+	s := &w.keeper.switches
+	w.innerPID, w.uid = w.pid, uint32(os.Geteuid())
+	status := procfs.ReadStatus(w.pid)
+	if ids := statusNumbers(status, "NSpid"); len(ids) > 0 {
+		w.innerPID = int(ids[len(ids)-1])
+	}
+	if ids := statusNumbers(status, "Uid"); len(ids) > 1 {
+		w.uid = ids[1]
+	}
+	if w.tmp = openInRoot(w.pid, "/tmp"); w.tmp == nil && w.innerPID == w.pid && !procfs.RunsOn(w.pid) {
+		w.tmp = openFolder(os.Getpid(), "/tmp")
+	}
+	w.env, w.args = readList(w.pid, "environ"), readList(w.pid, "cmdline")
+	if len(w.args) == 0 {
+		w.invocation = invocation{s.Args, s.Env}
+	}
+	w.switched = slices.Contains(s.set, w.runtime) && w.has(w.runtime)
+	w.ownFiles = w.runtime.options != nil && w.runtime.options.MatchString(s.usersOptions(w.invocation, w.runtime))
+}
+
+func statusNumbers(status procfs.Status, key string) (numbers []uint32) {
+	_, line, _ := strings.Cut(string(status), "\n"+key+":")
+	line, _, _ = strings.Cut(line, "\n")
+	for field := range strings.FieldsSeq(line) {
+		n, _ := strconv.ParseUint(field, 10, 32)
+		numbers = append(numbers, uint32(n))
+	}
+	return numbers
+}
+
+func readList(pid int, name string) []string {
+	text, _ := os.ReadFile(procfs.Path(pid, name))
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 })
+}
+
+func (w *watcher) introduce() {
+	switch why := w.keeper.switches.withheld[w.runtime]; {
+	case w.switched:
+		w.keeper.note(w.keeper.switches.describe(w.invocation, w.runtime))
+		if w.runtime == node && !writable(procfs.Path(w.pid, "cwd")) && procfs.RunsOn(w.pid) {
+			w.keeper.note("A Node ran in a folder that it cannot write to, and so may have printed V8's log on stdout; " +
+				"start it in another, or use --no-runtime-flags.")
+		}
+	case why != "" && !w.ownFiles:
+		w.keeper.note(why)
+	case w.runtime == python && !w.ownFiles && !w.configures(python) && !slices.Contains(w.keeper.switches.set, python):
+		w.keeper.note("Python's own functions are not named. With CPython 3.12 or later, start it under " +
+			"skink record --python-frames, which slows calls and limits the depth of recursion.")
+	}
+}
+
+func (w *watcher) fileName(pattern string) string { return fmt.Sprintf(pattern, w.innerPID) }
+
+// awaitReading returns once the recorder has no more use for the files. While it records, it has read them when it announces an exit.
+func (w *watcher) awaitReading() {
+	k := w.keeper
+	select {
+	case <-w.exited:
+	case <-k.closing:
+	}
+	if isClosed(k.ending) {
+		<-k.closing
+	}
+}
+
+// passedOn reports whether a file was written after the process ended, and so by another with the same PID.
+func (w *watcher) passedOn(name string) bool {
+	stat, exists := w.tmp.stat(name)
+	return exists && isClosed(w.exited) && time.Unix(stat.Mtim.Unix()).After(w.exitedBy)
+}
+
+func (w *watcher) removeFiles() {
+	for _, pattern := range w.runtime.files {
+		name := w.fileName(pattern)
+		if w.passedOn(name) {
+			continue
+		}
+		// What Python forked may have become a program that writes a map of its own accord.
+		if w.runtime == python {
+			const firstLine = 64
+			if head := w.tmp.read(name, w.uid, firstLine); len(head) > 0 && !bytes.Contains(head, []byte(" py::")) {
+				continue
+			}
+		}
+		w.tmp.removeNew(name, unix.S_IFREG, w.uid, w.keeper.began)
+	}
+}

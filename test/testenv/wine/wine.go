@@ -1,0 +1,126 @@
+// Package wine runs x86-64 Windows programs for tests, with no display and none of Wine's services.
+//
+// Setting up a C: drive takes seconds, so one is kept in the tools folder. Each command gets a prefix,
+// and so a server, of its own around that drive.
+package wine
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/skink-profiler/skink/test/testenv"
+)
+
+const (
+	timeout = 2 * time.Minute
+	// Left on, these offer downloads, add menu entries, or wait for a user after a crash.
+	disabled = "mscoree,mshtml,winemenubuilder.exe,winedbg.exe"
+
+	// Go's runtime needs ProcessPrng, which Wine 8 lacks.
+	prngSource = `__declspec(dllimport) unsigned char SystemFunction036(void *, unsigned long);
+__declspec(dllexport) int ProcessPrng(void *data, unsigned long long size) { return SystemFunction036(data, size); }
+`
+)
+
+var setUp sync.Mutex
+
+// Command prepares a Windows program. Whatever it leaves running ends with the test.
+// To add to its environment, append to Env.
+func Command(t testing.TB, exe string, args ...string) *exec.Cmd {
+	t.Helper()
+	kept, prefix := keptPrefix(t), t.TempDir()
+	for _, name := range []string{"drive_c", "dosdevices"} {
+		check(t, os.Symlink(filepath.Join(kept, name), filepath.Join(prefix, name)))
+	}
+	for _, name := range []string{"system.reg", "user.reg", "userdef.reg"} {
+		data, err := os.ReadFile(filepath.Join(kept, name))
+		check(t, err)
+		check(t, os.WriteFile(filepath.Join(prefix, name), data, 0o600))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	t.Cleanup(func() {
+		cancel()
+		stopServer(t, prefix)
+	})
+	cmd := exec.CommandContext(ctx, testenv.Tool(t, "wine"), append([]string{exe}, args...)...)
+	cmd.Env = environment(prefix, disabled+",wineboot.exe")
+	return cmd
+}
+
+// Path spells an absolute path as a program under Wine sees it.
+func Path(path string) string { return "Z:" + strings.ReplaceAll(path, "/", `\`) }
+
+func environment(prefix, disabled string) []string {
+	return []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + prefix, "TMPDIR=" + prefix, "LC_ALL=C.UTF-8",
+		"WINEPREFIX=" + prefix, "WINEDEBUG=-all", "WINEDLLOVERRIDES=" + disabled + "=",
+	}
+}
+
+// keptPrefix returns the prefix for this release of Wine. It appears by a rename, so it is never seen half made.
+func keptPrefix(t testing.TB) string {
+	t.Helper()
+	setUp.Lock()
+	defer setUp.Unlock()
+	version := exec.Command(testenv.Tool(t, "wine"), "--version")
+	release, err := version.Output()
+	check(t, err)
+	kept := filepath.Join(testenv.ToolsDir(), fmt.Sprintf("wine-%08x", crc32.ChecksumIEEE(append(release, prngSource...))))
+	if exists(kept) {
+		return kept
+	}
+	check(t, os.MkdirAll(testenv.ToolsDir(), 0o755))
+	fresh, err := os.MkdirTemp(testenv.ToolsDir(), "wine-new")
+	check(t, err)
+	defer func() { _ = os.RemoveAll(fresh) }()
+	boot(t, fresh)
+	source := filepath.Join(fresh, "prng.c")
+	check(t, os.WriteFile(source, []byte(prngSource), 0o600))
+	testenv.Output(t, "x86_64-w64-mingw32-gcc", "-shared", "-nostdlib", "-Wl,-e,0", source, "-ladvapi32",
+		"-o", filepath.Join(fresh, "drive_c", "windows", "system32", "bcryptprimitives.dll"))
+	if err := os.Rename(fresh, kept); !exists(kept) { // another package's tests may have been quicker
+		t.Fatal(err)
+	}
+	return kept
+}
+
+func boot(t testing.TB, prefix string) {
+	t.Helper()
+	defer stopServer(t, prefix)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, testenv.Tool(t, "wine"), "wineboot", "--init")
+	cmd.Env = environment(prefix, disabled)
+	if err := cmd.Run(); err != nil {
+		t.Fatalf("wineboot --init: %v", err)
+	}
+}
+
+// stopServer ends one prefix's server and its programs, and waits until it has saved the registry.
+func stopServer(t testing.TB, prefix string) {
+	for _, option := range []string{"--kill", "--wait"} {
+		cmd := exec.Command(testenv.Tool(t, "wineserver"), option)
+		cmd.Env = environment(prefix, disabled)
+		_ = cmd.Run() // it fails if the server has gone by itself
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
