@@ -16,7 +16,8 @@ import (
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/harness"
 	"github.com/skink-profiler/skink/test/testenv"
@@ -198,9 +199,9 @@ func TestSymbolFileStandsForAMissingBinary(t *testing.T) {
 		mapping := event.Map{Path: "/gone/split", Start: start &^ page, End: (start + addr.Runtime(code.MemSize) + page) &^ page, Offset: code.Offset &^ page}
 		mapping.BuildID, _ = hex.DecodeString(file.ID().Code)
 
-		binaries := process.NewBinaries(process.NewDiskLoader(process.DiskOptions{}), &locate.Finder{Folders: []*locate.Folder{{Path: store}}})
+		binaries := space.NewBinaries(loader.NewDisk(loader.DiskOptions{}), &locate.Finder{Folders: []*locate.Folder{{Path: store}}})
 		region := binaries.Region(&mapping)
-		m, err := binaries.Open(region.Owner.(*process.Binary))
+		m, err := binaries.Open(region.Owner.(*space.Binary))
 		if err != nil || region.Base != base || region.Module == nil {
 			t.Fatalf("%s: the base is %v (%v)", linker, region.Base, err)
 		}

@@ -15,14 +15,14 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/journal"
 	"github.com/skink-profiler/skink/internal/source/perfdata"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 func init() { commands = append(commands, newImportCommand) }
 
 type importFlags struct {
 	output outputFlags
-	disk   process.DiskOptions
+	disk   loader.DiskOptions
 	event  string
 	places symbolFlags
 }
@@ -103,7 +103,7 @@ func (f *importFlags) convert(in *input, progress func(done, total int)) (p *pro
 		if recording.Start.IsZero() {
 			recording.Start = in.info.ModTime()
 		}
-		recorder, err := record.Replay(recording, f.event, process.NewDiskLoader(f.disk), finder)
+		recorder, err := record.Replay(recording, f.event, loader.NewDisk(f.disk), finder)
 		if err != nil {
 			return nil, err
 		}

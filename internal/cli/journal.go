@@ -10,7 +10,7 @@ import (
 	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/journal"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 const journalSuffix = ".journal"
@@ -26,7 +26,7 @@ func loadProfile(path string) (*profile.Profile, error) {
 	if head, _ := in.Peek(64); !journal.Is(head) {
 		p, err = format.Read(in.Reader, in.whole)
 	} else if p, err = readJournal(in); err == nil {
-		p = record.Symbolicate(p, process.DiskOptions{}, &locate.Finder{}, nil)
+		p = record.Symbolicate(p, loader.DiskOptions{}, &locate.Finder{}, nil)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", inputName(path), err)

@@ -12,7 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
@@ -51,7 +51,7 @@ type Frame struct {
 	// Interrupted is set if the frame did not call the one below it: a signal arrived.
 	Interrupted bool
 
-	binary  *process.Binary
+	binary  *space.Binary
 	rel     addr.Rel
 	labels  []labels.Label // innermost first
 	isLabel []bool         // by index in Functions
@@ -59,8 +59,8 @@ type Frame struct {
 
 // name fills in the functions of frames, and says what stands in the way.
 func name(frames []*Frame) (notes []string) {
-	var binaries []*process.Binary
-	framesOf := map[*process.Binary][]*Frame{}
+	var binaries []*space.Binary
+	framesOf := map[*space.Binary][]*Frame{}
 	for _, f := range frames {
 		if f.binary != nil && framesOf[f.binary] == nil {
 			binaries = append(binaries, f.binary)
@@ -81,7 +81,7 @@ func name(frames []*Frame) (notes []string) {
 	return notes
 }
 
-func nameIn(binary *process.Binary, frames []*Frame) (hint string) {
+func nameIn(binary *space.Binary, frames []*Frame) (hint string) {
 	module, lacksNames := locate.BaseName(binary.Path), false
 	for _, f := range frames {
 		start := f.rel

@@ -12,7 +12,8 @@ import (
 	"github.com/skink-profiler/skink/internal/source/coredump"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/minidump"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -36,7 +37,7 @@ func OfFile(path string, options Options) (*Trace, error) {
 		return nil, err
 	}
 	program := core.Program()
-	disk := process.NewDiskLoader(process.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Finder: options.Finder, Check: core.Check})
+	disk := loader.NewDisk(loader.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Finder: options.Finder, Check: core.Check})
 	dump, err := core.Dump(disk.Load)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, explainProgram(err, program, options))
@@ -44,13 +45,13 @@ func OfFile(path string, options Options) (*Trace, error) {
 	if err := checkExe(disk, dump.Code, program, options); err != nil {
 		return nil, err
 	}
-	return ofDump(dump, &dumpLoader{DiskLoader: disk, dump: dump, program: program, images: map[string]*object.File{}}, options.Finder), nil
+	return ofDump(dump, &dumpLoader{Disk: disk, dump: dump, program: program, images: map[string]*object.File{}}, options.Finder), nil
 }
 
 // checkExe refuses a program that the user named wrongly, whether or not a stack passes through it.
-func checkExe(loader process.Loader, code []event.Map, program string, options Options) error {
+func checkExe(files space.Loader, code []event.Map, program string, options Options) error {
 	if i := slices.IndexFunc(code, func(m event.Map) bool { return m.Path == program }); i >= 0 && options.Exe != "" {
-		if _, err := loader.Load(&code[i]); err != nil {
+		if _, err := files.Load(&code[i]); err != nil {
 			return explainProgram(err, program, options)
 		}
 	}
@@ -64,13 +65,13 @@ func explainProgram(err error, program string, options Options) error {
 	return fmt.Errorf("%w; --exe must name the very build that ran as %s", err, program)
 }
 
-func ofDump(dump *event.Dump, loader process.Loader, finder *locate.Finder) *Trace {
+func ofDump(dump *event.Dump, files space.Loader, finder *locate.Finder) *Trace {
 	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause}
 	leftStack := "the stack leads to memory that the core does not hold"
 	if dump.Cut {
 		leftStack = "the core is cut short"
 	}
-	t := newTracer(dump.Code, process.NewBinaries(loader, finder), dump.Read)
+	t := newTracer(dump.Code, space.NewBinaries(files, finder), dump.Read)
 	memory := window{read: dump.Read}
 	for _, thread := range dump.Threads {
 		t.walk(&event.Snapshot{Arch: dump.Arch, Regs: thread.Regs, Memory: unwind.Memory{More: memory.fill}})
@@ -117,24 +118,24 @@ func (w *window) word(a addr.Runtime, size int) uint64 {
 
 // dumpLoader falls back on the dump's own copy of a file that is not on disk.
 type dumpLoader struct {
-	*process.DiskLoader
+	*loader.Disk
 	dump    *event.Dump
 	program string
 	images  map[string]*object.File
 }
 
-// Load implements process.Loader.
+// Load implements space.Loader.
 func (l *dumpLoader) Load(m *event.Map) (*object.File, error) {
 	if m.Path == event.UnknownFile {
 		return nil, errors.New("some code is from a file that the core does not name")
 	}
-	file, err := l.DiskLoader.Load(m)
+	file, err := l.Disk.Load(m)
 	if err == nil {
 		return file, nil
 	}
 	image, tried := l.images[m.Path]
 	if !tried {
-		image, _ = object.Parse(process.OriginalPath(m), l.dump.Image(m))
+		image, _ = object.Parse(space.OriginalPath(m), l.dump.Image(m))
 		l.images[m.Path] = image
 		if image != nil && m.Path != symbols.VDSO {
 			image.Damage = nil // section headers are never loaded

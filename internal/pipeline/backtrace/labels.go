@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -17,7 +17,7 @@ const labelMethod = "label"
 func (t *tracer) findLabels(mem *unwind.Memory) {
 	t.pushed, t.hidden = map[int][]labels.Label{}, map[int]bool{}
 	for i := range t.walked {
-		binary, ok := t.walked[i].Region.Owner.(*process.Binary)
+		binary, ok := t.walked[i].Region.Owner.(*space.Binary)
 		if !ok {
 			continue
 		}

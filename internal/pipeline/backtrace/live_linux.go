@@ -18,7 +18,8 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/stop"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -43,11 +44,11 @@ func OfProcess(id int, options Options) (*Trace, error) {
 	witness := p.Threads[0].Task // the main thread may have exited
 	code := codeOf(witness)
 	program, _ := os.Readlink(procfs.Path(witness.TID, "exe"))
-	loader := newLiveLoader(program, options)
-	if err := checkExe(loader, code, program, options); err != nil {
+	files := newLiveLoader(program, options)
+	if err := checkExe(files, code, program, options); err != nil {
 		return nil, err
 	}
-	l := live{tracer: newTracer(code, process.NewBinaries(loader, options.Finder), func(a addr.Runtime, buf []byte) int {
+	l := live{tracer: newTracer(code, space.NewBinaries(files, options.Finder), func(a addr.Runtime, buf []byte) int {
 		n, _ := peek.Read(witness.TID, a, buf)
 		return n
 	})}
@@ -180,21 +181,21 @@ func (l *live) close() {
 
 // liveLoader prefers the files that the user named, which may have the symbols that the process's own lack.
 type liveLoader struct {
-	*process.LiveLoader
-	named   *process.DiskLoader
+	*loader.Live
+	named   *loader.Disk
 	program string
 	options Options
 }
 
 func newLiveLoader(program string, options Options) *liveLoader {
-	l := &liveLoader{LiveLoader: process.NewLiveLoader(), program: program, options: options}
-	l.named = process.NewDiskLoader(process.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Check: l.sameCode})
+	l := &liveLoader{Live: loader.NewLive(), program: program, options: options}
+	l.named = loader.NewDisk(loader.DiskOptions{Sysroot: options.Sysroot, Exe: options.Exe, ExeFor: program, Check: l.sameCode})
 	return l
 }
 
-// Load implements process.Loader.
+// Load implements space.Loader.
 func (l *liveLoader) Load(m *event.Map) (*object.File, error) {
-	own, err := l.LiveLoader.Load(m)
+	own, err := l.Live.Load(m)
 	isExe := l.options.Exe != "" && m.Path == l.program
 	if own == nil || !isExe && l.options.Sysroot == "" {
 		return own, err
@@ -209,7 +210,7 @@ func (l *liveLoader) Load(m *event.Map) (*object.File, error) {
 
 // sameCode judges a file that stands in for one with no build ID.
 func (l *liveLoader) sameCode(m *event.Map, file *object.File) error {
-	if own, _ := l.LiveLoader.Load(m); own.ID() != file.ID() || !slices.Equal(own.Segments, file.Segments) {
+	if own, _ := l.Live.Load(m); own.ID() != file.ID() || !slices.Equal(own.Segments, file.Segments) {
 		return errors.New("is from another build: its code is not that of the process")
 	}
 	return nil

@@ -10,7 +10,8 @@ import (
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/minidump"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -38,7 +39,7 @@ func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Tr
 	if options.Sysroot != "" {
 		folders = append(folders, options.Sysroot, filepath.Join(options.Sysroot, "lib"))
 	}
-	listed := process.NewListed(dump, process.ListedOptions{Folders: folders, Finder: options.Finder})
+	listed := loader.NewMinidump(dump, loader.MinidumpOptions{Folders: folders, Finder: options.Finder})
 	if options.Exe != "" {
 		if err := listed.UseProgram(options.Exe); err != nil {
 			return nil, explainProgram(err, dump.Command, options)
@@ -124,7 +125,7 @@ func (t *minidumpTracer) unsigned(pointer uint64) uint64 {
 
 // libraryOf returns the name of a frame's file, or "".
 func libraryOf(f *unwind.Frame) string {
-	if binary, inFile := f.Region.Owner.(*process.Binary); inFile {
+	if binary, inFile := f.Region.Owner.(*space.Binary); inFile {
 		return locate.BaseName(binary.Path)
 	}
 	return ""
@@ -132,8 +133,8 @@ func libraryOf(f *unwind.Frame) string {
 
 // lack names the file without which the caller of the ith frame is unknown or only a guess, or returns "".
 func (t *minidumpTracer) lack(i int) string {
-	binary, inFile := t.walked[i].Region.Owner.(*process.Binary)
-	if !inFile || binary.Module != nil && process.HasCode(binary.Module) {
+	binary, inFile := t.walked[i].Region.Owner.(*space.Binary)
+	if !inFile || binary.Module != nil && loader.HasCode(binary.Module) {
 		return ""
 	}
 	if i == len(t.walked)-1 {
@@ -151,7 +152,7 @@ func (t *minidumpTracer) lack(i int) string {
 
 // keepsFramePointer reports whether the system's rules vouch for the frame pointer of the ith frame. Apple
 // requires one; on x86 Windows, a function that calls others has one unless its PDB has a record for it.
-func (t *minidumpTracer) keepsFramePointer(i int, binary *process.Binary) bool {
+func (t *minidumpTracer) keepsFramePointer(i int, binary *space.Binary) bool {
 	family := t.dump.System.Family
 	return family == event.Apple || family == event.Windows && t.dump.Arch == arch.I386 && binary.Module != nil && i > 0
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -18,8 +18,8 @@ type binaries interface {
 	Region(m *event.Map) unwind.Region
 }
 
-// space is an unwind.Space that opens a file only when a stack passes through it.
-type space struct {
+// tracedSpace is an unwind.Space that opens a file only when a stack passes through it.
+type tracedSpace struct {
 	code     []event.Map // sorted and disjoint
 	regions  map[int]*unwind.Region
 	binaries binaries
@@ -34,7 +34,7 @@ type space struct {
 }
 
 // Find implements unwind.Space.
-func (s *space) Find(a addr.Runtime) *unwind.Region {
+func (s *tracedSpace) Find(a addr.Runtime) *unwind.Region {
 	if s.stray != nil && s.stray.Start == a {
 		return s.stray
 	}
@@ -47,7 +47,7 @@ func (s *space) Find(a addr.Runtime) *unwind.Region {
 }
 
 func isData(r *unwind.Region, a addr.Runtime) bool {
-	binary, inFile := r.Owner.(*process.Binary)
+	binary, inFile := r.Owner.(*space.Binary)
 	if !inFile || binary.Module == nil || binary.Module.File.IsStandIn() {
 		return false
 	}
@@ -55,7 +55,7 @@ func isData(r *unwind.Region, a addr.Runtime) bool {
 	return !file.IsCode(file.Base + addr.File(a-r.Base))
 }
 
-func (s *space) regionAt(a addr.Runtime) *unwind.Region {
+func (s *tracedSpace) regionAt(a addr.Runtime) *unwind.Region {
 	i := sort.Search(len(s.code), func(i int) bool { return s.code[i].End > a })
 	// A caller is looked up one byte early, and a trampoline may be the first thing in its page.
 	found := i < len(s.code) && (a >= s.code[i].Start || a+1 == s.code[i].Start && mayHoldTrampolines(&s.code[i]))
@@ -73,9 +73,9 @@ func (s *space) regionAt(a addr.Runtime) *unwind.Region {
 }
 
 // Version implements unwind.Space.
-func (s *space) Version() uint64 { return s.changes + 1 }
+func (s *tracedSpace) Version() uint64 { return s.changes + 1 }
 
-func (s *space) setStray(r *unwind.Region) {
+func (s *tracedSpace) setStray(r *unwind.Region) {
 	s.stray = r
 	s.changes++
 }
@@ -85,7 +85,7 @@ func mayHoldTrampolines(m *event.Map) bool {
 }
 
 // codeInMemory lets the unwinder read code that no file holds. Its addresses start a page in.
-func (s *space) codeInMemory(r unwind.Region) *unwind.Module {
+func (s *tracedSpace) codeInMemory(r unwind.Region) *unwind.Module {
 	code := make([]byte, r.End-r.Start)
 	code = code[:s.read(r.Start, code)]
 	if len(code) == 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -21,14 +21,14 @@ const (
 
 // tracer walks the threads of one process.
 type tracer struct {
-	space  space
+	space  tracedSpace
 	walker *unwind.Walker
 	walked []unwind.Frame // by the last walk
 	end    unwind.End
 	known  map[frameKey]*Frame
 	frames []*Frame // those of known, in order of appearance
 
-	readers map[*process.Binary]*labels.Binary
+	readers map[*space.Binary]*labels.Binary
 	pushed  map[int][]labels.Label // by index in walked
 	hidden  map[int]bool           // likewise
 }
@@ -40,10 +40,10 @@ type frameKey struct {
 
 func newTracer(code []event.Map, binaries binaries, read func(addr.Runtime, []byte) int) *tracer {
 	return &tracer{
-		space:   space{code: code, regions: map[int]*unwind.Region{}, binaries: binaries, read: read},
+		space:   tracedSpace{code: code, regions: map[int]*unwind.Region{}, binaries: binaries, read: read},
 		walker:  unwind.NewWalker(),
 		known:   map[frameKey]*Frame{},
-		readers: map[*process.Binary]*labels.Binary{},
+		readers: map[*space.Binary]*labels.Binary{},
 	}
 }
 
@@ -78,7 +78,7 @@ func isTrampoline(f *unwind.Frame) bool {
 // firstMissing returns the index of the first frame whose file could not be read, or -1.
 func (t *tracer) firstMissing() int {
 	for i := range t.walked {
-		if binary, ok := t.walked[i].Region.Owner.(*process.Binary); ok && binary.Err != nil {
+		if binary, ok := t.walked[i].Region.Owner.(*space.Binary); ok && binary.Err != nil {
 			return i
 		}
 	}
@@ -90,12 +90,12 @@ func (t *tracer) thread(tid int, name, leftStack string) Thread {
 	walked, incomplete := t.walked, t.explainEnd(leftStack)
 	if missing := t.firstMissing(); missing >= 0 {
 		// Without its file, nothing tells whether the frame pointer is the frame's own or skips a caller.
-		walked, incomplete = walked[:missing+1], noFile(walked[missing].Region.Owner.(*process.Binary))
+		walked, incomplete = walked[:missing+1], noFile(walked[missing].Region.Owner.(*space.Binary))
 	}
 	return Thread{TID: tid, Name: name, Frames: t.collect(walked), Incomplete: incomplete}
 }
 
-func noFile(binary *process.Binary) string {
+func noFile(binary *space.Binary) string {
 	return "no usable file for " + locate.BaseName(binary.Path)
 }
 
@@ -138,7 +138,7 @@ func (t *tracer) intern(w *unwind.Frame, method string, pushed []labels.Label) *
 		return f
 	}
 	f = &Frame{PC: w.PC, Method: method, labels: pushed, Functions: []symbols.Frame{{}}, Interrupted: w.Method == unwind.SignalContext}
-	switch binary, inFile := w.Region.Owner.(*process.Binary); {
+	switch binary, inFile := w.Region.Owner.(*space.Binary); {
 	case inFile:
 		f.binary = binary
 		f.rel, _ = w.Address.Rel(w.Region.Base)

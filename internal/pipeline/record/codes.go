@@ -9,7 +9,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 // code is what an event.Frame's Code stands for: a binary, the kernel, generated code, or else a name.
@@ -17,7 +17,7 @@ type code struct {
 	number uint32
 	used   bool // since the last sweep
 
-	binary    *process.Binary
+	binary    *space.Binary
 	labels    *labels.Binary // nil if the binary pushes none
 	kernel    bool
 	generated bool
@@ -46,7 +46,7 @@ type codeTable struct {
 	list     []code
 	free     []uint32 // numbers for the empty slots, the longest empty first
 	ofName   map[namedCode]uint32
-	binaryOf map[profile.LibID]*process.Binary
+	binaryOf map[profile.LibID]*space.Binary
 
 	copiedLabels int // among ofName
 }
@@ -54,7 +54,7 @@ type codeTable struct {
 func newCodeTable() codeTable {
 	return codeTable{
 		list:   []code{{name: namedCode{text: forgottenCode, category: profile.CategoryOther}}},
-		ofName: map[namedCode]uint32{}, binaryOf: map[profile.LibID]*process.Binary{},
+		ofName: map[namedCode]uint32{}, binaryOf: map[profile.LibID]*space.Binary{},
 	}
 }
 
@@ -77,11 +77,11 @@ func (t *codeTable) at(number uint32) *code {
 	return &t.list[0]
 }
 
-func (t *codeTable) of(binary *process.Binary) *code { return t.at(binary.Number) }
+func (t *codeTable) of(binary *space.Binary) *code { return t.at(binary.Number) }
 
 // binariesIn returns the binaries that name p's frames.
-func (t *codeTable) binariesIn(p *profile.Profile) map[profile.LibID]*process.Binary {
-	binaries := map[profile.LibID]*process.Binary{}
+func (t *codeTable) binariesIn(p *profile.Profile) map[profile.LibID]*space.Binary {
+	binaries := map[profile.LibID]*space.Binary{}
 	for _, fn := range p.Funcs {
 		if binary := t.binaryOf[fn.Lib]; binary != nil {
 			binaries[fn.Lib] = binary
@@ -130,7 +130,7 @@ func (t *codeTable) number(name namedCode) uint32 {
 	return number
 }
 
-func (r *Recorder) codeOf(binary *process.Binary) uint32 {
+func (r *Recorder) codeOf(binary *space.Binary) uint32 {
 	if binary.Number == 0 {
 		c := code{binary: binary, lib: r.addLib(binary)}
 		_ = object.Guard(func() { c.labels = labels.Open(binary.Module) }) // a walk meets the fault again, and reports it
@@ -140,13 +140,13 @@ func (r *Recorder) codeOf(binary *process.Binary) uint32 {
 }
 
 // lib returns a binary's row, and counts as a use.
-func (r *Recorder) lib(binary *process.Binary) profile.LibID {
+func (r *Recorder) lib(binary *space.Binary) profile.LibID {
 	c := r.codes.at(r.codeOf(binary))
 	c.used = true
 	return c.lib
 }
 
-func (r *Recorder) addLib(binary *process.Binary) profile.LibID {
+func (r *Recorder) addLib(binary *space.Binary) profile.LibID {
 	name := path.Base(binary.Path)
 	lib := profile.Lib{Name: name, Path: binary.Path, DebugName: name, DebugPath: binary.Path, DebugID: binary.ID.Debug, CodeID: binary.ID.Code}
 	if binary.Module != nil {
@@ -166,7 +166,7 @@ func (r *Recorder) addLib(binary *process.Binary) profile.LibID {
 	}
 }
 
-func sameContent(a, b *process.Binary) (same bool) {
+func sameContent(a, b *space.Binary) (same bool) {
 	if a.Module == nil || b.Module == nil {
 		return a.Module == b.Module
 	}

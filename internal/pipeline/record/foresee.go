@@ -7,7 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -24,7 +24,7 @@ func keyOf(m *event.Map) mappingKey { return mappingKey{m.Time, m.TID, m.Start} 
 
 // Foresee implements event.Foreseer.
 func (r *Recorder) Foresee(m *event.Map) {
-	if idle(m.Task) || dumpName.MatchString(path.Base(process.OriginalPath(m))) {
+	if idle(m.Task) || dumpName.MatchString(path.Base(space.OriginalPath(m))) {
 		return
 	}
 	_ = object.Guard(func() { r.foreseen[keyOf(m)] = r.binaries.Region(m) }) // Map meets the fault again, and reports it
@@ -45,7 +45,7 @@ func (r *Recorder) markForeseen() {
 	for key, region := range r.foreseen {
 		if key.time < r.origin+r.profile.Meta.Duration {
 			delete(r.foreseen, key)
-		} else if binary, ok := region.Owner.(*process.Binary); ok {
+		} else if binary, ok := region.Owner.(*space.Binary); ok {
 			r.lib(binary)
 		}
 	}

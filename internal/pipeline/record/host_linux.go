@@ -9,13 +9,13 @@ import (
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 // ownVDSO returns the running kernel's 64-bit vDSO, or nil, and its release.
 var ownVDSO = sync.OnceValues(func() (vdso *object.File, release string) {
 	if arch.Host().PtrSize() == 8 {
-		vdso, _ = process.NewLiveLoader().Load(&event.Map{Path: "[vdso]", Start: math.MaxUint32 + 1})
+		vdso, _ = loader.NewLive().Load(&event.Map{Path: "[vdso]", Start: math.MaxUint32 + 1})
 	}
 	release, _ = uname()
 	return vdso, release

@@ -23,7 +23,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/journal"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 const busyThreads = 8
@@ -48,7 +48,7 @@ func recordBusyServer(tb testing.TB, length time.Duration, journalPath string) *
 	text, main := file.Section(".text"), event.Task{PID: 100, TID: 100}
 
 	o := Options{Command: []string{"server"}, Announce: func(Status) {}, Journal: NewJournal(journalPath)}
-	s := newSession(New(profile.Meta{Interval: tick}, 0, process.NewDiskLoader(process.DiskOptions{}), &locate.Finder{}), o, NewControl())
+	s := newSession(New(profile.Meta{Interval: tick}, 0, loader.NewDisk(loader.DiskOptions{}), &locate.Finder{}), o, NewControl())
 	s.ready, s.stop, s.setPaused = func() {}, func() {}, func(bool) {}
 	start := addr.Runtime(text.Addr)
 	s.Map(&event.Map{Task: main, Start: start, End: start + addr.Runtime(text.Size), Offset: addr.Offset(text.Offset), Path: self})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 // userNames remembers what users are called.
@@ -46,7 +46,7 @@ func (s *session) identify(p *liveProcess) {
 // noteExecutable takes the first file that a new program maps for its own, unless /proc
 // has named another of them. /proc alone will not do: the process may have gone on to a third program.
 func (p *liveProcess) noteExecutable(m *event.Map) {
-	if path := process.OriginalPath(m); p.inExec && strings.HasPrefix(path, "/") && (p.Executable == "" || path == p.linked) {
+	if path := space.OriginalPath(m); p.inExec && strings.HasPrefix(path, "/") && (p.Executable == "" || path == p.linked) {
 		p.Executable = path
 	}
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/jit"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -40,7 +41,7 @@ var (
 // A name can come long after its samples. So a frame stands for a place, under
 // the name that was known at the time, and is named for good at the end.
 type generated struct {
-	sider     process.Sider // nil if the source has none
+	sider     loader.ProcessOpener // nil if the source has none
 	clock     jit.Clock
 	processes []*jitProcess
 	space     jitSpace
@@ -55,7 +56,7 @@ type generated struct {
 type jitProcess struct {
 	*profile.Process
 	table  *jit.Table
-	side   *process.Side
+	side   *loader.Process
 	files  []*jitFile // the perf map first
 	dumps  []string
 	polled time.Duration
@@ -78,15 +79,15 @@ type place struct {
 	seen   jit.Span
 }
 
-func (r *Recorder) startGenerated(loader process.Loader) {
+func (r *Recorder) startGenerated(files space.Loader) {
 	r.jit = generated{numbers: map[placeKey]*place{}, places: map[addr.Rel]*place{}}
-	r.jit.sider, _ = loader.(process.Sider)
+	r.jit.sider, _ = files.(loader.ProcessOpener)
 	r.jit.clock = func(monotonic time.Duration) (time.Duration, bool) { return monotonic, true }
 }
 
 // startJIT begins to follow a process's generated code.
 func (r *Recorder) startJIT(p *liveProcess, tid int, table *jit.Table) {
-	side := r.jit.sider.Side(p.PID, tid)
+	side := r.jit.sider.OpenProcess(p.PID, tid)
 	if p.born && side.Now != nil { // a past recording's start is not known well enough
 		side.Born = r.profile.Meta.Start.Add(p.Start)
 	}
@@ -106,7 +107,7 @@ func (r *Recorder) forkJIT(parent, child *liveProcess) {
 
 // mapJIT notices signs of generated code. It reports whether m is a jitdump, which is mapped only to be noticed.
 func (r *Recorder) mapJIT(p *liveProcess, m *event.Map, anonymous bool) bool {
-	name := path.Base(process.OriginalPath(m))
+	name := path.Base(space.OriginalPath(m))
 	isDump := !anonymous && dumpName.MatchString(name)
 	if name == "libjvm.so" {
 		if p.isJVM = true; p.jit != nil && !p.jit.closed {
@@ -120,7 +121,7 @@ func (r *Recorder) mapJIT(p *liveProcess, m *event.Map, anonymous bool) bool {
 	if p.jit == nil {
 		r.startJIT(p, m.TID, &jit.Table{})
 	}
-	j, file := p.jit, process.OriginalPath(m)
+	j, file := p.jit, space.OriginalPath(m)
 	if isDump && !slices.Contains(j.dumps, file) && (!j.closed || j.side.Now == nil) {
 		clock := func(stamp time.Duration) (time.Duration, bool) { return r.jit.clock(stamp - j.side.ClockAhead) }
 		j.files = append(j.files, &jitFile{path: file, newParser: func() jit.Parser { return j.table.DumpParser(clock) }})

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/stack/jit"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 const (
@@ -25,7 +25,7 @@ type jitFile struct {
 	path      string
 	newParser func() jit.Parser
 	tail      *jit.Tail
-	file      *process.SideFile
+	file      *loader.ProcessFile
 	info      fs.FileInfo // as of the last look
 	fresh     bool        // this process has written to it
 	nextTry   time.Duration

@@ -4,14 +4,14 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/stack/jit"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 )
 
 // jitSpace is a process's space with its generated code as of one sample.
 type jitSpace struct {
-	*process.Space
+	*space.Space
 	process *jitProcess
 	arch    arch.Arch
 	when    jit.Span
@@ -44,7 +44,7 @@ func (s *jitSpace) Find(a addr.Runtime) *unwind.Region {
 
 // isBuiltin tells code that was generated when its runtime was built. It lies in the binary, but has no unwind table.
 func isBuiltin(mapped *unwind.Region, a addr.Runtime, code *jit.Code) bool {
-	binary := mapped.Owner.(*process.Binary)
+	binary := mapped.Owner.(*space.Binary)
 	rel, _ := a.Rel(mapped.Base)
 	at := rel.File(binary.Module.File.Base)
 	if code == nil {
@@ -83,7 +83,7 @@ func (s *jitSpace) CodeAt(a addr.Runtime) []byte {
 		return nil
 	}
 	if rel, ok := a.Rel(mapped.Base); ok && mapped.Module != nil {
-		return mapped.Module.Text().BytesAt(rel.File(mapped.Owner.(*process.Binary).Module.File.Base))
+		return mapped.Module.Text().BytesAt(rel.File(mapped.Owner.(*space.Binary).Module.File.Base))
 	}
 	if c := s.process.table.Find(a, s.when); c != nil && c.Detail != nil && a-c.Start < addr.Runtime(len(c.Detail.Bytes)) {
 		return c.Detail.Bytes[a-c.Start:]

@@ -8,11 +8,11 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 func TestSnapshotsNameEarlierSamplesThroughATrim(t *testing.T) {
-	r := New(profile.Meta{}, 0, process.NewDiskLoader(process.DiskOptions{Sysroot: t.TempDir()}), nil)
+	r := New(profile.Meta{}, 0, loader.NewDisk(loader.DiskOptions{Sysroot: t.TempDir()}), nil)
 	task := event.Task{PID: 7, TID: 7}
 	r.Map(&event.Map{Task: task, Start: 0x1000, End: 0x2000})
 	sample := func(at time.Duration, pc addr.Runtime) {

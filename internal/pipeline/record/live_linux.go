@@ -20,7 +20,7 @@ import (
 	"github.com/skink-profiler/skink/internal/source/markers"
 	"github.com/skink-profiler/skink/internal/source/perfevent"
 	"github.com/skink-profiler/skink/internal/source/ptrace"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 // sampler is a live source.
@@ -61,9 +61,9 @@ func Live(o Options) (*Result, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	var failure error
-	loader := process.NewLiveLoader()
+	files := loader.NewLive()
 	s := &familySession{
-		runtimeSession: runtimeSession{newSession(New(meta, origin, loader, o.Finder), o, control), keeper, loader},
+		runtimeSession: runtimeSession{newSession(New(meta, origin, files, o.Finder), o, control), keeper, files},
 		target:         t, children: map[int]bool{}, shielded: map[int]uint64{},
 	}
 	s.setPaused, s.stop, s.exists = source.SetPaused, stop, threadExists
@@ -93,7 +93,7 @@ func Live(o Options) (*Result, error) {
 	result.Close = func() {
 		keeper.Close()
 		stopSparing()
-		loader.Close()
+		files.Close()
 	}
 	if err = cmp.Or(failure, err); err != nil {
 		result.Close()

@@ -15,13 +15,13 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfdata"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
 )
 
 // Replay records the event of that name, or else the first, from a perf.data.
-func Replay(recording *perfdata.Recording, eventName string, disk *process.DiskLoader, finder *locate.Finder) (*Recorder, error) {
+func Replay(recording *perfdata.Recording, eventName string, disk *loader.Disk, finder *locate.Finder) (*Recorder, error) {
 	replay, err := recording.Replay(eventName)
 	if err != nil {
 		return nil, err
@@ -42,12 +42,12 @@ func Replay(recording *perfdata.Recording, eventName string, disk *process.DiskL
 
 // perfLoader adds this machine's vDSO, which is no file, to the files on disk.
 type perfLoader struct {
-	*process.DiskLoader
+	*loader.Disk
 	facts *perfdata.Facts
 }
 
 func (l perfLoader) Load(m *event.Map) (*object.File, error) {
-	file, err := l.DiskLoader.Load(m)
+	file, err := l.Disk.Load(m)
 	if err != nil && m.Path == "[vdso]" && m.Start > math.MaxUint32 {
 		own, release := ownVDSO()
 		if own != nil && (own.ID().Code == hex.EncodeToString(m.BuildID) || len(m.BuildID) == 0 && release == l.facts.Release) {

@@ -15,7 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/stack/symbolicate"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -31,7 +31,7 @@ type Recorder struct {
 	threads   map[int]*liveThread
 	exited    []*liveThread // in order of exit, until they are forgotten
 
-	binaries *process.Binaries
+	binaries *space.Binaries
 	foreseen foreseen
 	codes    codeTable
 	frames   map[event.Frame]profile.FrameID
@@ -51,7 +51,7 @@ type Recorder struct {
 }
 
 // New starts a profile whose time zero is origin on the source's clock.
-func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder *locate.Finder) *Recorder {
+func New(meta profile.Meta, origin time.Duration, loader space.Loader, finder *locate.Finder) *Recorder {
 	builder := profile.NewBuilder()
 	meta.Quality.Incomplete, meta.Quality.Lost = map[string]int64{}, map[string]int64{}
 	builder.Profile.Meta = meta
@@ -61,7 +61,7 @@ func New(meta profile.Meta, origin time.Duration, loader process.Loader, finder 
 		origin:    origin,
 		processes: map[int]*liveProcess{},
 		threads:   map[int]*liveThread{},
-		binaries:  process.NewBinaries(loader, finder),
+		binaries:  space.NewBinaries(loader, finder),
 		foreseen:  foreseen{},
 		codes:     newCodeTable(),
 		frames:    map[event.Frame]profile.FrameID{},

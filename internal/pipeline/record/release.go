@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -73,7 +73,7 @@ func (r *Recorder) sweep() {
 	if closed := t.dropUnused(); closed {
 		r.walker, r.walked = unwind.NewWalker(), nil // its caches would keep their memory
 	}
-	r.binaries.Keep(func(b *process.Binary) bool { return t.of(b).binary == b }, maxRemembered)
+	r.binaries.Keep(func(b *space.Binary) bool { return t.of(b).binary == b }, maxRemembered)
 	r.dropUnusedLibs()
 }
 
@@ -88,7 +88,7 @@ func (r *Recorder) markMapped() {
 	}
 	for p := range reachable {
 		for _, region := range p.space.Regions() {
-			if binary, ok := region.Owner.(*process.Binary); ok {
+			if binary, ok := region.Owner.(*space.Binary); ok {
 				r.lib(binary)
 			}
 		}
@@ -107,7 +107,7 @@ func (r *Recorder) dropUnusedLibs() {
 		held = append(held, &r.kernel.windows[i].lib)
 	}
 	r.builder.DropUnusedLibs(held)
-	binaryOf := map[profile.LibID]*process.Binary{}
+	binaryOf := map[profile.LibID]*space.Binary{}
 	for _, binary := range t.binaryOf {
 		binaryOf[t.of(binary).lib] = binary
 	}
@@ -116,7 +116,7 @@ func (r *Recorder) dropUnusedLibs() {
 
 // loan is the binaries that another goroutine may be reading.
 type loan struct {
-	binaries map[profile.LibID]*process.Binary
+	binaries map[profile.LibID]*space.Binary
 	returned atomic.Bool
 }
 

@@ -17,7 +17,8 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/test/testenv"
 )
 
@@ -106,7 +107,7 @@ func TestThousandsOfBinariesComeAndGo(t *testing.T) {
 			}
 			o.Save, o.Missed = o.Deliver, func(samples int) { named.Add(int64(samples)) }
 			s := testSession(o)
-			s.binaries = process.NewBinaries(process.NewLiveLoader(), nil)
+			s.binaries = space.NewBinaries(loader.NewLive(), nil)
 			s.exists = func(tid int) bool { return tid == firstPID }
 
 			elder := event.Task{PID: firstPID, TID: firstPID}
@@ -168,11 +169,11 @@ func TestAForgottenCodeTakesNoOtherName(t *testing.T) {
 
 func TestDebugInformationGoesWhenMemoryIsShort(t *testing.T) {
 	s := testSession(Options{Every: time.Second, Deliver: func(*Recorder) {}})
-	s.binaries = process.NewBinaries(process.NewLiveLoader(), nil)
+	s.binaries = space.NewBinaries(loader.NewLive(), nil)
 	s.exists = func(int) bool { return true }
 	task := event.Task{PID: 1<<23 + 1, TID: 1<<23 + 1}
 	function := newMint(t).start(t, s, 0, task)
-	module := s.processes[task.PID].space.Find(function).Owner.(*process.Binary).Module
+	module := s.processes[task.PID].space.Find(function).Owner.(*space.Binary).Module
 	keptUntil := func(now time.Duration) bool {
 		before := module.Symbols()
 		s.Advance(now)

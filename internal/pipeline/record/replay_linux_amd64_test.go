@@ -8,15 +8,16 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/test/testenv/saved"
 )
 
 func TestReplayGivesExactFrames(t *testing.T) {
 	run := saved.Capture(t)
-	for name, loader := range map[string]process.Loader{"live": process.NewLiveLoader(), "disk": process.NewDiskLoader(process.DiskOptions{})} {
+	for name, files := range map[string]space.Loader{"live": loader.NewLive(), "disk": loader.NewDisk(loader.DiskOptions{})} {
 		t.Run(name, func(t *testing.T) {
-			r := New(profile.Meta{Interval: time.Millisecond}, 0, loader, &locate.Finder{})
+			r := New(profile.Meta{Interval: time.Millisecond}, 0, files, &locate.Finder{})
 			var s perfrecord.Sample
 			for _, record := range run.Records {
 				_, at := saved.Layout.Origin(record)

@@ -7,7 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/mounts"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/runtimes"
 )
 
@@ -26,7 +26,7 @@ func keepRuntimes(o Options, t *target) *runtimes.Keeper {
 type runtimeSession struct {
 	*session
 	keeper *runtimes.Keeper
-	loader *process.LiveLoader
+	loader *loader.Live
 }
 
 func (s runtimeSession) Fork(at time.Duration, parent, child event.Task) {

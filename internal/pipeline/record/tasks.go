@@ -7,7 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -16,7 +16,7 @@ const exitGrace = time.Second
 
 type liveProcess struct {
 	*profile.Process
-	space   process.Space
+	space   space.Space
 	running int         // threads
 	exited  int         // threads that are not yet forgotten
 	rest    *liveThread // the row for event.RestOf, once it has a sample
@@ -67,7 +67,7 @@ func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
 	p := r.processes[task.PID]
 	if t := r.threads[task.TID]; p != nil && t != nil && len(p.Threads) == 1 && t.End == profile.Alive && t.Samples.Len() == 0 {
 		// Nothing was seen between the fork and the exec, so the copy of the parent is not worth a row.
-		p.space, p.Mappings, t.Name = process.Space{}, nil, name
+		p.space, p.Mappings, t.Name = space.Space{}, nil, name
 		if p.jit != nil {
 			p.jit.close()
 		}
@@ -121,7 +121,7 @@ func (r *Recorder) Map(m *event.Map) {
 }
 
 func (r *Recorder) listMapping(p *liveProcess, region *unwind.Region, at time.Duration) {
-	binary, ok := region.Owner.(*process.Binary)
+	binary, ok := region.Owner.(*space.Binary)
 	if !ok {
 		return
 	}

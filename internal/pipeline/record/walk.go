@@ -5,7 +5,7 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -73,7 +73,7 @@ func (r *Recorder) encode(f *unwind.Frame) event.Frame {
 			return frame
 		}
 	}
-	if binary, ok := f.Region.Owner.(*process.Binary); ok {
+	if binary, ok := f.Region.Owner.(*space.Binary); ok {
 		if rel, ok := f.Address.Rel(f.Region.Base); ok {
 			return event.Frame{Code: r.codeOf(binary), Address: rel}
 		}

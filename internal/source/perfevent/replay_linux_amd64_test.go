@@ -12,14 +12,14 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfevent"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
-	"github.com/skink-profiler/skink/internal/stack/process"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/test/testenv/saved"
 )
 
 func TestReplayThroughTheRings(t *testing.T) {
 	run := saved.Capture(t)
 	replay := func(t *testing.T, every int, atSample func()) {
-		r := record.New(profile.Meta{Interval: time.Millisecond}, 0, process.NewLiveLoader(), &locate.Finder{})
+		r := record.New(profile.Meta{Interval: time.Millisecond}, 0, loader.NewLive(), &locate.Finder{})
 		var s perfrecord.Sample
 		if !perfevent.Replay(saved.Layout, run.Records, every, r, func(h event.Handler, record perfrecord.Record) {
 			_, at := saved.Layout.Origin(record)

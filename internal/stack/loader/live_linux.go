@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 const (
@@ -31,8 +32,8 @@ func isSystems(path string) bool {
 	return slices.ContainsFunc(systemFolders, under) && !under("/usr/local/")
 }
 
-// LiveLoader loads the files of running processes.
-type LiveLoader struct {
+// Live loads the files of running processes.
+type Live struct {
 	byBuildID map[buildKey]*object.File
 	byVersion map[fileVersion]reading
 	sightings map[mappedInode]sighting
@@ -61,10 +62,10 @@ type sharedFile struct {
 	version fileVersion
 }
 
-// NewLiveLoader returns a loader that has loaded nothing.
-func NewLiveLoader() *LiveLoader {
+// NewLive returns a loader that has loaded nothing.
+func NewLive() *Live {
 	own, _ := rootIDOf(os.Getpid())
-	return &LiveLoader{
+	return &Live{
 		roots:     roots{own: own},
 		byBuildID: map[buildKey]*object.File{},
 		byVersion: map[fileVersion]reading{},
@@ -76,8 +77,8 @@ func NewLiveLoader() *LiveLoader {
 	}
 }
 
-// Load implements Loader.
-func (l *LiveLoader) Load(m *event.Map) (*object.File, error) {
+// Load implements space.Loader.
+func (l *Live) Load(m *event.Map) (*object.File, error) {
 	if m.Path == vdsoPath {
 		return l.vdso(m)
 	}
@@ -94,14 +95,14 @@ func (l *LiveLoader) Load(m *event.Map) (*object.File, error) {
 	switch {
 	case err == nil && key.buildID != "":
 		l.byBuildID[key] = file
-	case errors.Is(err, object.ErrUnknownFormat) && m.Path != OriginalPath(m):
+	case errors.Is(err, object.ErrUnknownFormat) && m.Path != space.OriginalPath(m):
 		return nil, nil // a JIT that maps its code twice, through a file with no name
 	}
 	return file, err
 }
 
 // search tries each way to the file, then what is held of it, and at last the process's memory.
-func (l *LiveLoader) search(m *event.Map, home *root, gone bool) (*object.File, error) {
+func (l *Live) search(m *event.Map, home *root, gone bool) (*object.File, error) {
 	var failure error
 	for route := range l.roots.routesTo(m, home, gone) {
 		file, err := l.follow(route, m)
@@ -123,14 +124,14 @@ func (l *LiveLoader) search(m *event.Map, home *root, gone bool) (*object.File, 
 	case err == nil || errors.Is(err, object.ErrUnknownFormat):
 		return file, err
 	case failure == nil || errors.Is(failure, os.ErrNotExist):
-		return nil, fmt.Errorf("%s was deleted or replaced before skink could open it", OriginalPath(m))
+		return nil, fmt.Errorf("%s was deleted or replaced before skink could open it", space.OriginalPath(m))
 	}
 	return nil, failure
 }
 
 var errOtherFile = errors.New("not the mapped file")
 
-func (l *LiveLoader) follow(r route, m *event.Map) (file *object.File, err error) {
+func (l *Live) follow(r route, m *event.Map) (file *object.File, err error) {
 	if r.root == nil {
 		return l.open(r.path, m, r)
 	}
@@ -138,8 +139,8 @@ func (l *LiveLoader) follow(r route, m *event.Map) (file *object.File, err error
 	return file, cmp.Or(missing, err)
 }
 
-// OwnFiles implements Container.
-func (l *LiveLoader) OwnFiles(file *object.File) locate.Opener {
+// Root implements space.Rooted.
+func (l *Live) Root(file *object.File) locate.Opener {
 	root := l.foreign[file]
 	if root == nil {
 		return nil
@@ -157,7 +158,7 @@ func (l *LiveLoader) OwnFiles(file *object.File) locate.Opener {
 	}
 }
 
-func (l *LiveLoader) open(path string, m *event.Map, r route) (*object.File, error) {
+func (l *Live) open(path string, m *event.Map, r route) (*object.File, error) {
 	now := event.Now()
 	version, err := versionOf(os.Stat(path))
 	if err != nil {
@@ -185,7 +186,7 @@ func (l *LiveLoader) open(path string, m *event.Map, r route) (*object.File, err
 	return result.file, result.err
 }
 
-func (l *LiveLoader) read(path string, m *event.Map, version fileVersion) (r reading) {
+func (l *Live) read(path string, m *event.Map, version fileVersion) (r reading) {
 	opened, err := object.OpenRegular(path)
 	if r.err = err; err != nil {
 		return r
@@ -198,13 +199,13 @@ func (l *LiveLoader) read(path string, m *event.Map, version fileVersion) (r rea
 	if m.Generation != 0 { // or a later file with its number would pass for it
 		r.watch = l.writes.add(opened)
 	}
-	if r.file, r.err = l.copyOrMap(opened, OriginalPath(m), version); r.err != nil {
+	if r.file, r.err = l.copyOrMap(opened, space.OriginalPath(m), version); r.err != nil {
 		l.writes.remove(r.watch)
 	}
 	return r
 }
 
-func (l *LiveLoader) copyOrMap(opened *os.File, name string, version fileVersion) (file *object.File, err error) {
+func (l *Live) copyOrMap(opened *os.File, name string, version fileVersion) (file *object.File, err error) {
 	if now, _ := versionOf(opened.Stat()); !now.sameButForCtime(version) {
 		return nil, errOtherFile
 	}
@@ -231,7 +232,7 @@ func (l *LiveLoader) copyOrMap(opened *os.File, name string, version fileVersion
 	return file, err
 }
 
-func (l *LiveLoader) foundInOwnRoot(file *object.File) {
+func (l *Live) foundInOwnRoot(file *object.File) {
 	if l.ownRoot == nil {
 		l.ownRoot, _ = holdRoot(l.roots.own, os.Getpid())
 	}
@@ -240,8 +241,8 @@ func (l *LiveLoader) foundInOwnRoot(file *object.File) {
 	}
 }
 
-// Verify implements Loader.
-func (l *LiveLoader) Verify(f *object.File) error {
+// Verify implements space.Loader.
+func (l *Live) Verify(f *object.File) error {
 	if entry, ok := l.shared.Load(f); ok {
 		was := entry.(sharedFile)
 		now, err := versionOf(os.Stat(was.path))

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"errors"
@@ -12,8 +12,8 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
-// Side reaches what a process has beside its binaries: the files in which it names its generated code, and that code.
-type Side struct {
+// Process reaches what a process has beside its binaries: the files in which it names its generated code, and that code.
+type Process struct {
 	PID  int       // as the process itself knows it
 	Born time.Time // zero if not known
 	// Now is the clock of live sources, and Read reads the process's memory. Both are nil for a past recording.
@@ -29,21 +29,21 @@ type Side struct {
 	keep func(*os.File) *os.File
 }
 
-// Sider is a Loader that can reach a process's Side.
-type Sider interface {
-	Side(pid, tid int) *Side
+// ProcessOpener is a loader that can reach a Process.
+type ProcessOpener interface {
+	OpenProcess(pid, tid int) *Process
 }
 
-// Side implements Sider.
-func (l *DiskLoader) Side(pid, _ int) *Side {
-	return &Side{PID: pid, uid: os.Geteuid(), folder: func(path string, use func(string)) error {
+// OpenProcess implements ProcessOpener.
+func (l *Disk) OpenProcess(pid, _ int) *Process {
+	return &Process{PID: pid, uid: os.Geteuid(), folder: func(path string, use func(string)) error {
 		use(filepath.Join(l.options.Sysroot, path))
 		return nil
 	}}
 }
 
-func (s *Side) openPath(path string) (file *os.File, err error) {
-	if missing := s.folder(filepath.Dir(path), func(folder string) { file, err = s.open(filepath.Join(folder, filepath.Base(path))) }); missing != nil {
+func (p *Process) openPath(path string) (file *os.File, err error) {
+	if missing := p.folder(filepath.Dir(path), func(folder string) { file, err = p.open(filepath.Join(folder, filepath.Base(path))) }); missing != nil {
 		return nil, missing
 	}
 	if inPath := new(fs.PathError); errors.As(err, &inPath) {
@@ -52,7 +52,7 @@ func (s *Side) openPath(path string) (file *os.File, err error) {
 	return file, err
 }
 
-func (s *Side) open(name string) (*os.File, error) {
+func (p *Process) open(name string) (*os.File, error) {
 	info, err := os.Lstat(name)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (s *Side) open(name string) (*os.File, error) {
 		return nil, errors.New("it is a symbolic link")
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file")
-	case owner != s.uid && owner != os.Geteuid() && owner != 0:
+	case owner != p.uid && owner != os.Geteuid() && owner != 0:
 		return nil, fmt.Errorf("it belongs to another user (%d)", owner)
 	}
 	file, err := object.OpenRegular(name)

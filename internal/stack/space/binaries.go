@@ -1,4 +1,4 @@
-package process
+package space
 
 import (
 	"strings"
@@ -20,10 +20,10 @@ type Loader interface {
 	Verify(f *object.File) error
 }
 
-// Container is a Loader whose processes may see other files than skink does.
-type Container interface {
-	// OwnFiles opens paths as the process that has just mapped a file would. It is nil if skink sees the same, and will go on seeing it.
-	OwnFiles(f *object.File) locate.Opener
+// Rooted is a Loader whose processes may see other files than skink does.
+type Rooted interface {
+	// Root opens paths as the process that has just mapped a file would. It is nil if skink sees the same, and will go on seeing it.
+	Root(f *object.File) locate.Opener
 }
 
 // Binary is a file that some process has mapped. It is the Owner of its regions.
@@ -68,7 +68,7 @@ func (b *Binaries) Region(m *event.Map) unwind.Region {
 			r.Module = binary.Module.Unwind()
 		}
 	case file != nil:
-		m = withinMember(m, file)
+		m = WithinMember(m, file)
 		binary := b.readable(m, file)
 		r.Owner, r.Module, r.Base = binary, binary.Module.Unwind(), loadBase(file, m)
 	}
@@ -93,8 +93,8 @@ func (b *Binaries) readable(m *event.Map, file *object.File) *Binary {
 	binary := b.loaded[file]
 	if binary == nil {
 		mod := module.New(file, b.finder)
-		if container, ok := b.loader.(Container); ok {
-			if open := container.OwnFiles(file); open != nil {
+		if rooted, ok := b.loader.(Rooted); ok {
+			if open := rooted.Root(file); open != nil {
 				mod.SearchRoot(open)
 			}
 		}
@@ -140,4 +140,14 @@ func loadBase(file *object.File, m *event.Map) addr.Runtime {
 	}
 	segmentStart := m.Start + addr.Runtime(found.Offset-m.Offset)
 	return segmentStart - addr.Runtime(found.Addr-file.Base)
+}
+
+// WithinMember restates a mapping of an archive as one of the library in it, as simpleperf does before it writes one.
+func WithinMember(m *event.Map, file *object.File) *event.Map {
+	if file.Member.Size == 0 || object.InArchive(m.Path) {
+		return m
+	}
+	inner := *m
+	inner.Path, inner.Offset = file.Member.Path(OriginalPath(m)), m.Offset-file.Member.Offset
+	return &inner
 }

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 // archive remembers the libraries that were mapped straight out of one APK.
@@ -39,17 +40,7 @@ func memberOf[K comparable](archives map[K]*archive, key K, offset addr.Offset, 
 	return file, nil
 }
 
-// withinMember restates a mapping of an archive as one of the library in it, as simpleperf does before it writes one.
-func withinMember(m *event.Map, file *object.File) *event.Map {
-	if file.Member.Size == 0 || object.InArchive(m.Path) {
-		return m
-	}
-	inner := *m
-	inner.Path, inner.Offset = file.Member.Path(OriginalPath(m)), m.Offset-file.Member.Offset
-	return &inner
-}
-
-func (l *DiskLoader) member(m *event.Map) (*object.File, error) {
+func (l *Disk) member(m *event.Map) (*object.File, error) {
 	return memberOf(l.archives, m.Path, m.Offset, func() (*object.File, error) {
 		var refusal error
 		for _, place := range l.places(m) {
@@ -65,7 +56,7 @@ func (l *DiskLoader) member(m *event.Map) (*object.File, error) {
 	})
 }
 
-func (l *DiskLoader) openMember(path string, m *event.Map) (*object.File, error) {
+func (l *Disk) openMember(path string, m *event.Map) (*object.File, error) {
 	opened, err := object.OpenRegular(path)
 	if err != nil {
 		return nil, err
@@ -75,5 +66,5 @@ func (l *DiskLoader) openMember(path string, m *event.Map) (*object.File, error)
 	if err != nil {
 		return nil, err
 	}
-	return l.accept(file.Path, withinMember(m, file), file)
+	return l.accept(file.Path, space.WithinMember(m, file), file)
 }

@@ -1,4 +1,4 @@
-package process
+package space
 
 import (
 	"maps"
@@ -6,10 +6,10 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
-// forgetter is a Loader that can let files go.
-type forgetter interface {
-	// keep forgets all other files, and returns them.
-	keep(wanted func(*object.File) bool) map[*object.File]bool
+// Forgetter is a Loader that can let files go.
+type Forgetter interface {
+	// Keep forgets all other files, and returns them.
+	Keep(wanted func(*object.File) bool) map[*object.File]bool
 }
 
 // Keep closes the binaries that are not wanted. No region of theirs may be used again.
@@ -23,8 +23,8 @@ func (b *Binaries) Keep(wanted func(*Binary) bool, lookups int) {
 		}
 		return !kept
 	}
-	if loader, ok := b.loader.(forgetter); ok {
-		for file := range loader.keep(func(f *object.File) bool { return b.loaded[f] != nil && wanted(b.loaded[f]) }) {
+	if loader, ok := b.loader.(Forgetter); ok {
+		for file := range loader.Keep(func(f *object.File) bool { return b.loaded[f] != nil && wanted(b.loaded[f]) }) {
 			if b.loaded[file] == nil { // it was not the one that was mapped
 				file.Close()
 			}

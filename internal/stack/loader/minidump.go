@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"cmp"
@@ -13,36 +13,37 @@ import (
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 var errNoID = errors.New("the minidump gives the module no ID that a file could be checked by")
 
-// ListedOptions says where the files of a dump's modules may be, besides the Finder's places.
-type ListedOptions struct {
+// MinidumpOptions says where the files of a dump's modules may be, besides the Finder's places.
+type MinidumpOptions struct {
 	Folders []string // searched by name alone
 	Finder  *locate.Finder
 }
 
-// Listed is Binaries for a dump that lists its modules by ID and address, as a minidump does.
+// Minidump is space.Binaries for a dump that lists its modules by ID and address, as a minidump does.
 // It looks for a module's files when its code is first met.
-type Listed struct {
+type Minidump struct {
 	dump     *event.Dump
-	options  ListedOptions
-	binaries []*Binary // by index in dump.Modules
-	unlisted map[string]*Binary
+	options  MinidumpOptions
+	binaries []*space.Binary // by index in dump.Modules
+	unlisted map[string]*space.Binary
 }
 
-// NewListed returns a set in which nothing has been looked for.
-func NewListed(dump *event.Dump, options ListedOptions) *Listed {
-	return &Listed{dump: dump, options: options, binaries: make([]*Binary, len(dump.Modules)), unlisted: map[string]*Binary{}}
+// NewMinidump returns a set in which nothing has been looked for.
+func NewMinidump(dump *event.Dump, options MinidumpOptions) *Minidump {
+	return &Minidump{dump: dump, options: options, binaries: make([]*space.Binary, len(dump.Modules)), unlisted: map[string]*space.Binary{}}
 }
 
 // Binary returns the binary of the dump's ith module, or nil if that has not been needed.
-func (l *Listed) Binary(i int) *Binary { return l.binaries[i] }
+func (l *Minidump) Binary(i int) *space.Binary { return l.binaries[i] }
 
 // Region returns the region of one of the dump's mappings.
-func (l *Listed) Region(m *event.Map) unwind.Region {
+func (l *Minidump) Region(m *event.Map) unwind.Region {
 	r := unwind.Region{Start: m.Start, End: m.End, Base: m.Start - addr.Runtime(m.Offset)}
 	modules := l.dump.Modules
 	i := sort.Search(len(modules), func(i int) bool { return modules[i].End > m.Start })
@@ -58,7 +59,7 @@ func (l *Listed) Region(m *event.Map) unwind.Region {
 		}
 	case !isAnonymous(m):
 		if l.unlisted[m.Path] == nil {
-			l.unlisted[m.Path] = &Binary{Path: OriginalPath(m), Err: fmt.Errorf("%s is not among the minidump's modules, so its build is not known", m.Path)}
+			l.unlisted[m.Path] = &space.Binary{Path: space.OriginalPath(m), Err: fmt.Errorf("%s is not among the minidump's modules, so its build is not known", m.Path)}
 		}
 		r.Owner = l.unlisted[m.Path]
 	}
@@ -66,7 +67,7 @@ func (l *Listed) Region(m *event.Map) unwind.Region {
 }
 
 // UseProgram makes a binary, debug file or Breakpad file serve the program, or else the library whose ID it has.
-func (l *Listed) UseProgram(path string) error {
+func (l *Minidump) UseProgram(path string) error {
 	modules := l.dump.Modules
 	program := slices.IndexFunc(modules, func(m event.DumpedModule) bool { return m.IsProgram })
 	if program < 0 {
@@ -85,15 +86,15 @@ func (l *Listed) UseProgram(path string) error {
 		mod.Close()
 		return fmt.Errorf("%s was not used (%w)", path, refusal)
 	}
-	l.set(program, Binary{Module: mod})
+	l.set(program, space.Binary{Module: mod})
 	return nil
 }
 
-func (l *Listed) set(i int, binary Binary) {
+func (l *Minidump) set(i int, binary space.Binary) {
 	m := &l.dump.Modules[i]
 	// Windows runs x86 and x86-64 modules in processes of other kinds, whose registers their tables do not describe.
 	if mod := binary.Module; mod != nil && mod.File.Arch != l.dump.Arch {
-		binary = Binary{Err: fmt.Errorf("it is for %v, and the minidump holds the registers of %v", mod.File.Arch, l.dump.Arch)}
+		binary = space.Binary{Err: fmt.Errorf("it is for %v, and the minidump holds the registers of %v", mod.File.Arch, l.dump.Arch)}
 		mod.Close()
 	}
 	if binary.Err != nil {
@@ -103,15 +104,15 @@ func (l *Listed) set(i int, binary Binary) {
 	l.binaries[i] = &binary
 }
 
-func (l *Listed) build(m *event.DumpedModule) locate.Build {
+func (l *Minidump) build(m *event.DumpedModule) locate.Build {
 	return locate.Build{Path: m.Path, DebugPath: m.DebugPath, ID: object.ID{Debug: m.DebugID, Code: m.CodeID}, Arch: l.dump.Arch}
 }
 
 // find prefers the binary, then its copy in the dump, and then a file that holds no code.
-func (l *Listed) find(m *event.DumpedModule, mapping *event.Map) Binary {
+func (l *Minidump) find(m *event.DumpedModule, mapping *event.Map) space.Binary {
 	want, finder := l.build(m), l.options.Finder
 	if want.ID == (object.ID{}) {
-		return Binary{Err: errNoID}
+		return space.Binary{Err: errNoID}
 	}
 	folders := l.options.Folders
 	const madeUpDigits = 32 // at most, in what a writer states in place of a build ID
@@ -120,33 +121,33 @@ func (l *Listed) find(m *event.DumpedModule, mapping *event.Map) Binary {
 	}
 	near := want.BinaryIn(folders)
 	if near.File != nil {
-		return Binary{Module: module.New(near.File, finder)}
+		return space.Binary{Module: module.New(near.File, finder)}
 	}
 	mod, err := module.Find(finder, want)
 	if err == nil && HasCode(mod) {
-		return Binary{Module: mod}
+		return space.Binary{Module: mod}
 	}
 	if image, _ := object.Parse(m.Path, l.dump.Image(mapping)); image != nil {
 		if mod != nil {
 			mod.Close()
 		}
 		image.Damage = nil // what is not loaded is not there
-		return Binary{Module: module.New(image, finder), InDump: true}
+		return space.Binary{Module: module.New(image, finder), InDump: true}
 	}
 	if err == nil {
-		return Binary{Module: mod}
+		return space.Binary{Module: mod}
 	}
 	if mod := l.symbolFileByCodeID(want); mod != nil {
-		return Binary{Module: mod}
+		return space.Binary{Module: mod}
 	}
 	if i := slices.IndexFunc(near.Attempts, locate.Attempt.Refused); i >= 0 {
 		err = fmt.Errorf("%s was not used (%w); pass the folder of this build's files with --symbol-dir", near.Attempts[i].Path, near.Attempts[i].Err)
 	}
-	return Binary{Err: err}
+	return space.Binary{Err: err}
 }
 
 // symbolFileByCodeID serves Wine's dumps, which lack the debug ID that Breakpad files are filed under.
-func (l *Listed) symbolFileByCodeID(want locate.Build) *module.Module {
+func (l *Minidump) symbolFileByCodeID(want locate.Build) *module.Module {
 	if want.ID.Debug != "" {
 		return nil
 	}
@@ -170,7 +171,7 @@ func HasCode(m *module.Module) bool {
 	return slices.ContainsFunc(sections, func(s *object.Section) bool { return s.Executable && s.HasContent })
 }
 
-func (l *Listed) open(path string, want locate.Build) (*module.Module, error) {
+func (l *Minidump) open(path string, want locate.Build) (*module.Module, error) {
 	file, err := object.OpenSlice(path, object.Want{Arch: want.Arch, ID: want.ID})
 	if errors.Is(err, object.ErrUnknownFormat) {
 		if mod, err := module.FromBreakpad(path); err == nil {

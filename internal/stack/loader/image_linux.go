@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"fmt"
@@ -11,13 +11,14 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 const vdsoPath = "[vdso]"
 
 // vdso returns the kernel's library. It is the same in every process of one
 // word size, so skink's own serves even for a process that has gone.
-func (l *LiveLoader) vdso(m *event.Map) (*object.File, error) {
+func (l *Live) vdso(m *event.Map) (*object.File, error) {
 	if m.Start <= math.MaxUint32 && arch.Host().PtrSize() == 8 {
 		return l.image(m)
 	}
@@ -38,7 +39,7 @@ func (l *LiveLoader) vdso(m *event.Map) (*object.File, error) {
 
 // image puts a file back together from the parts that a process has mapped.
 // That is enough to unwind it, and to name what it exports.
-func (l *LiveLoader) image(m *event.Map) (*object.File, error) {
+func (l *Live) image(m *event.Map) (*object.File, error) {
 	parts, err := mappedParts(m)
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func (l *LiveLoader) image(m *event.Map) (*object.File, error) {
 	if m.Path == vdsoPath {
 		file, err = object.Parse(vdsoPath, data) // the kernel maps all of it
 	} else {
-		file, err = object.ParseLoaded(OriginalPath(m), data, parts[0].Start)
+		file, err = object.ParseLoaded(space.OriginalPath(m), data, parts[0].Start)
 	}
 	if err != nil {
 		return nil, err
@@ -98,7 +99,7 @@ func mappedParts(m *event.Map) ([]procfs.Mapping, error) {
 		return func(p procfs.Mapping) bool { return p.Start <= a && a < p.End }
 	}
 	i := slices.IndexFunc(mappings, at(m.Start))
-	if i < 0 || OriginalPath(mappings[i].Event(0, m.Task)) != OriginalPath(m) || (m.Inode != 0 && mappings[i].Inode != m.Inode) {
+	if i < 0 || space.OriginalPath(mappings[i].Event(0, m.Task)) != space.OriginalPath(m) || (m.Inode != 0 && mappings[i].Inode != m.Inode) {
 		return nil, errOtherFile
 	}
 	code := mappings[i]

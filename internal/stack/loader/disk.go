@@ -1,4 +1,8 @@
-package process
+// Package loader finds the files behind a process's mappings: those of a running process (Live), of a
+// core or a recording (Disk), of a minidump (Minidump) and of a stored profile (Libs).
+//
+// It never hands out a file of another build, and opens paths in a container without leaving its root.
+package loader
 
 import (
 	"cmp"
@@ -16,9 +20,10 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
-// ErrNotFound reports that a mapped file is in none of the places where a DiskLoader looks.
+// ErrNotFound reports that a mapped file is in none of the places where a Disk looks.
 var ErrNotFound = errors.New("not found")
 
 // Executable memory under these names has no file behind it.
@@ -36,8 +41,8 @@ type DiskOptions struct {
 	Check func(m *event.Map, file *object.File) error
 }
 
-// DiskLoader loads the files that a core or a recording names.
-type DiskLoader struct {
+// Disk loads the files that a core or a recording names.
+type Disk struct {
 	options  DiskOptions
 	results  map[buildKey]loadResult
 	archives map[string]*archive
@@ -50,18 +55,18 @@ type loadResult struct {
 	err  error
 }
 
-// NewDiskLoader returns a loader that has loaded nothing.
-func NewDiskLoader(options DiskOptions) *DiskLoader {
+// NewDisk returns a loader that has loaded nothing.
+func NewDisk(options DiskOptions) *Disk {
 	if options.Sysroot != "" {
 		if absolute, err := filepath.Abs(options.Sysroot); err == nil {
 			options.Sysroot = absolute
 		}
 	}
-	return &DiskLoader{options: options, results: map[buildKey]loadResult{}, archives: map[string]*archive{}}
+	return &Disk{options: options, results: map[buildKey]loadResult{}, archives: map[string]*archive{}}
 }
 
-// Load implements Loader.
-func (l *DiskLoader) Load(m *event.Map) (*object.File, error) {
+// Load implements space.Loader.
+func (l *Disk) Load(m *event.Map) (*object.File, error) {
 	if isAnonymous(m) {
 		return nil, nil
 	}
@@ -77,11 +82,11 @@ func (l *DiskLoader) Load(m *event.Map) (*object.File, error) {
 	return result.file, result.err
 }
 
-// Verify implements Loader. A file that was right when it was opened is taken to stay so.
-func (l *DiskLoader) Verify(*object.File) error { return nil }
+// Verify implements space.Loader. A file that was right when it was opened is taken to stay so.
+func (l *Disk) Verify(*object.File) error { return nil }
 
-// OwnFiles implements Container, so that debug files are found under the sysroot.
-func (l *DiskLoader) OwnFiles(*object.File) locate.Opener {
+// Root implements space.Rooted, so that debug files are found under the sysroot.
+func (l *Disk) Root(*object.File) locate.Opener {
 	root := l.options.Sysroot
 	if root == "" {
 		return nil
@@ -99,12 +104,12 @@ func isAnonymous(m *event.Map) bool {
 		slices.ContainsFunc(anonymousPrefixes, func(prefix string) bool { return strings.HasPrefix(m.Path, prefix) })
 }
 
-func (l *DiskLoader) search(m *event.Map) (*object.File, error) {
+func (l *Disk) search(m *event.Map) (*object.File, error) {
 	if o := l.options; o.Exe != "" && o.ExeFor == m.Path {
 		return l.open(o.Exe, m)
 	}
 	if exe := l.options.Exe; exe != "" && l.options.ExeFor == "" {
-		sameName := filepath.Base(exe) == path.Base(OriginalPath(m))
+		sameName := filepath.Base(exe) == path.Base(space.OriginalPath(m))
 		if sameName || len(m.BuildID) > 0 {
 			if file, err := l.open(exe, m); err == nil || sameName {
 				return file, err
@@ -122,16 +127,16 @@ func (l *DiskLoader) search(m *event.Map) (*object.File, error) {
 		}
 	}
 	if len(m.BuildID) > 0 {
-		if file := l.options.Finder.Binary(path.Base(OriginalPath(m)), m.BuildID).File; file != nil {
+		if file := l.options.Finder.Binary(path.Base(space.OriginalPath(m)), m.BuildID).File; file != nil {
 			return file, nil
 		}
 	}
-	return nil, cmp.Or(refusal, fmt.Errorf("%s was %w", OriginalPath(m), ErrNotFound))
+	return nil, cmp.Or(refusal, fmt.Errorf("%s was %w", space.OriginalPath(m), ErrNotFound))
 }
 
 // places lists the paths that may hold a mapped file, the likeliest first.
-func (l *DiskLoader) places(m *event.Map) (places []string) {
-	name, root := OriginalPath(m), l.options.Sysroot
+func (l *Disk) places(m *event.Map) (places []string) {
+	name, root := space.OriginalPath(m), l.options.Sysroot
 	checked := len(m.BuildID) > 0 || l.options.Check != nil
 	if !strings.HasPrefix(name, "[") {
 		if root != "" {
@@ -165,7 +170,7 @@ func (l *DiskLoader) places(m *event.Map) (places []string) {
 	return places
 }
 
-func (l *DiskLoader) open(name string, m *event.Map) (*object.File, error) {
+func (l *Disk) open(name string, m *event.Map) (*object.File, error) {
 	file, err := object.Open(name)
 	if err != nil {
 		return nil, err
@@ -174,7 +179,7 @@ func (l *DiskLoader) open(name string, m *event.Map) (*object.File, error) {
 }
 
 // accept closes a file that is not the mapped one.
-func (l *DiskLoader) accept(name string, m *event.Map, file *object.File) (*object.File, error) {
+func (l *Disk) accept(name string, m *event.Map, file *object.File) (*object.File, error) {
 	var err error
 	if fault := object.Guard(func() { err = l.check(m, file) }); fault != nil || err != nil {
 		file.Close()
@@ -184,7 +189,7 @@ func (l *DiskLoader) accept(name string, m *event.Map, file *object.File) (*obje
 }
 
 // check returns what is wrong with a file, as the rest of a sentence that starts with its name.
-func (l *DiskLoader) check(m *event.Map, file *object.File) error {
+func (l *Disk) check(m *event.Map, file *object.File) error {
 	if len(m.BuildID) > 0 {
 		if has, want := file.ID().Code, hex.EncodeToString(m.BuildID); !sameBuildID(has, want) {
 			return fmt.Errorf("is from another build: its build ID is %s, not %s", cmp.Or(has, "missing"), want)

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"os"
@@ -40,7 +40,7 @@ func isAfter(stamp int64, m *event.Map) bool {
 }
 
 // mayBeMapped reports whether the file at the end of a route can be the one that m maps.
-func (l *LiveLoader) mayBeMapped(v fileVersion, r route, m *event.Map) bool {
+func (l *Live) mayBeMapped(v fileVersion, r route, m *event.Map) bool {
 	if v.inode != m.Inode || isAfter(v.modified, m) || !r.held && isAfter(v.changed, m) {
 		return false
 	}

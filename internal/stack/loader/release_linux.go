@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"maps"
@@ -7,8 +7,8 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
-// keep implements forgetter. Failures are forgotten too.
-func (l *LiveLoader) keep(wanted func(*object.File) bool) map[*object.File]bool {
+// Keep implements space.Forgetter. Failures are forgotten too.
+func (l *Live) Keep(wanted func(*object.File) bool) map[*object.File]bool {
 	dropped := map[*object.File]bool{}
 	drop := func(file *object.File) bool {
 		if file != nil && !wanted(file) {
@@ -43,7 +43,7 @@ func (l *LiveLoader) keep(wanted func(*object.File) bool) map[*object.File]bool 
 }
 
 // noteCopy charges a file that lives on the heap to copyBudget.
-func (l *LiveLoader) noteCopy(file *object.File, size int64) {
+func (l *Live) noteCopy(file *object.File, size int64) {
 	l.copies[file] = size
 	l.copied += size
 }

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"os"
@@ -16,11 +16,11 @@ import (
 type folder struct {
 	*testing.T
 	dir    string
-	loader *LiveLoader
+	loader *Live
 }
 
 func newFolder(t *testing.T) folder {
-	f := folder{t, t.TempDir(), NewLiveLoader()}
+	f := folder{t, t.TempDir(), NewLive()}
 	t.Cleanup(f.loader.Close)
 	f.do(`cp "$0" a; cp "$1" b; truncate -s 1M a b; touch -t 200001010000 a b; cp -p a prog`)
 	return f

@@ -1,9 +1,9 @@
-// Package process keeps each process's code: which binary a runtime address
+// Package space keeps each process's code: which binary a runtime address
 // belongs to, and where that binary was loaded.
 //
 // Events arrive in order of time, so a Space is always as of the sample at
 // hand, and unloading or reusing an address needs no history.
-package process
+package space
 
 import (
 	"slices"

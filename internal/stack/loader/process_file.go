@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"io"
@@ -6,9 +6,9 @@ import (
 	"os"
 )
 
-// SideFile is a file that a process writes and skink follows. If to hold it would keep its file
+// ProcessFile is a file that a process writes and skink follows. If to hold it would keep its file
 // system from being unmounted, it is opened for each use, and stands still once it has gone.
-type SideFile struct {
+type ProcessFile struct {
 	held   *os.File // nil if it is opened for each use
 	reopen func() (*os.File, error)
 	info   fs.FileInfo // as of the last use
@@ -16,30 +16,30 @@ type SideFile struct {
 
 // Open opens a file of the process's. Anyone can write to /tmp, so it
 // refuses a link, anything but a plain file, and a third user's file.
-func (s *Side) Open(path string) (*SideFile, error) {
-	file, err := s.openPath(path)
+func (p *Process) Open(path string) (*ProcessFile, error) {
+	file, err := p.openPath(path)
 	if err != nil {
 		return nil, err
 	}
 	held := file
-	if s.keep != nil {
-		held = s.keep(file)
+	if p.keep != nil {
+		held = p.keep(file)
 	}
 	if held != file {
 		defer file.Close()
 	}
 	if held != nil {
-		return &SideFile{held: held}, nil
+		return &ProcessFile{held: held}, nil
 	}
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	return &SideFile{info: info, reopen: func() (*os.File, error) { return s.openPath(path) }}, nil
+	return &ProcessFile{info: info, reopen: func() (*os.File, error) { return p.openPath(path) }}, nil
 }
 
 // again returns nil if the path no longer leads to the file.
-func (f *SideFile) again() *os.File {
+func (f *ProcessFile) again() *os.File {
 	file, err := f.reopen()
 	if err != nil {
 		return nil
@@ -53,7 +53,7 @@ func (f *SideFile) again() *os.File {
 }
 
 // Stat describes the file.
-func (f *SideFile) Stat() (fs.FileInfo, error) {
+func (f *ProcessFile) Stat() (fs.FileInfo, error) {
 	if f.held != nil {
 		return f.held.Stat()
 	}
@@ -62,7 +62,7 @@ func (f *SideFile) Stat() (fs.FileInfo, error) {
 }
 
 // ReadAt implements io.ReaderAt.
-func (f *SideFile) ReadAt(buf []byte, offset int64) (int, error) {
+func (f *ProcessFile) ReadAt(buf []byte, offset int64) (int, error) {
 	file := f.held
 	if file == nil {
 		if file = f.again(); file == nil {
@@ -74,7 +74,7 @@ func (f *SideFile) ReadAt(buf []byte, offset int64) (int, error) {
 }
 
 // Close lets the file go. f may be nil.
-func (f *SideFile) Close() {
+func (f *ProcessFile) Close() {
 	if f != nil {
 		f.held.Close()
 	}

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"os"
@@ -93,7 +93,7 @@ func (rs *roots) of(tid int) (*root, error) {
 }
 
 // Advance says that the mappings up to now have been loaded, so that the roots that were empty by then can go.
-func (l *LiveLoader) Advance(now time.Duration) {
+func (l *Live) Advance(now time.Duration) {
 	rs := &l.roots
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -120,7 +120,7 @@ func (l *LiveLoader) Advance(now time.Duration) {
 }
 
 // Close lets all roots go. The files that have been loaded stay usable.
-func (l *LiveLoader) Close() {
+func (l *Live) Close() {
 	l.writes.close()
 	l.roots.mu.Lock()
 	defer l.roots.mu.Unlock()

@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 // route is a path that may lead to a mapped file, to another file, or nowhere.
@@ -23,7 +24,7 @@ type route struct {
 // process's root, unless it has gone.
 func (rs *roots) routesTo(m *event.Map, home *root, gone bool) iter.Seq[route] {
 	return func(yield func(route) bool) {
-		path := OriginalPath(m)
+		path := space.OriginalPath(m)
 		if home != nil && !yield(route{path: path, root: home}) {
 			return
 		}

@@ -1,10 +1,11 @@
-package process
+package loader
 
 import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
 // mappedInode is a file as the kernel's records name it.
@@ -15,7 +16,7 @@ type mappedInode struct {
 }
 
 func inodeOf(m *event.Map) mappedInode {
-	return mappedInode{OriginalPath(m), m.Device, m.Inode, m.Generation}
+	return mappedInode{space.OriginalPath(m), m.Device, m.Inode, m.Generation}
 }
 
 // sighting is the last time that a mapping's file was found. It serves other mappings of that file.
@@ -28,7 +29,7 @@ type sighting struct {
 
 // sightedFile returns a file that no route leads to any more, if it provably was the same when m was mapped:
 // it had its last change before that, and it was seen afterwards or has not been written at all.
-func (l *LiveLoader) sightedFile(m *event.Map) *object.File {
+func (l *Live) sightedFile(m *event.Map) *object.File {
 	s := l.sightings[inodeOf(m)]
 	if s.file == nil || m.Time == 0 || isAfter(s.version.changed, m) || s.file.Member.Size != 0 && !s.file.Member.Holds(m.Offset) {
 		return nil

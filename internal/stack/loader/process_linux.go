@@ -1,4 +1,4 @@
-package process
+package loader
 
 import (
 	"os"
@@ -15,23 +15,23 @@ import (
 	"github.com/skink-profiler/skink/internal/source/peek"
 )
 
-// Side implements Sider. A process that has gone is taken to have shared skink's view.
-func (l *LiveLoader) Side(pid, tid int) *Side {
-	s := &Side{PID: pid, Born: birthOf(pid), Now: event.Now, ClockAhead: event.ClockAhead(tid), uid: os.Geteuid(), keep: mounts.Keep}
-	s.Read = func(a addr.Runtime, buf []byte) int {
+// OpenProcess implements ProcessOpener. A process that has gone is taken to have shared skink's view.
+func (l *Live) OpenProcess(pid, tid int) *Process {
+	p := &Process{PID: pid, Born: birthOf(pid), Now: event.Now, ClockAhead: event.ClockAhead(tid), uid: os.Geteuid(), keep: mounts.Keep}
+	p.Read = func(a addr.Runtime, buf []byte) int {
 		n, _ := peek.Read(pid, a, buf)
 		return n
 	}
 	for line := range strings.Lines(string(procfs.ReadStatus(tid))) {
 		// The last values are the innermost PID, and the user who owns new files.
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "NStgid:" {
-			s.PID, _ = strconv.Atoi(fields[len(fields)-1])
+			p.PID, _ = strconv.Atoi(fields[len(fields)-1])
 		} else if len(fields) > 1 && fields[0] == "Uid:" {
-			s.uid, _ = strconv.Atoi(fields[len(fields)-1])
+			p.uid, _ = strconv.Atoi(fields[len(fields)-1])
 		}
 	}
 	home, _ := l.roots.of(tid)
-	s.folder = func(path string, use func(string)) error {
+	p.folder = func(path string, use func(string)) error {
 		if now, gone := l.roots.of(pid); gone == nil && home != nil {
 			home = now
 		}
@@ -41,7 +41,7 @@ func (l *LiveLoader) Side(pid, tid int) *Side {
 		use(path)
 		return nil
 	}
-	return s
+	return p
 }
 
 func birthOf(pid int) time.Time {

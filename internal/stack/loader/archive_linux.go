@@ -1,11 +1,12 @@
-package process
+package loader
 
 import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
-func (l *LiveLoader) member(path string, m *event.Map, version fileVersion) (*object.File, error) {
+func (l *Live) member(path string, m *event.Map, version fileVersion) (*object.File, error) {
 	// Opened first: that one route fails says nothing about the member.
 	opened, err := object.OpenRegular(path)
 	if err != nil {
@@ -16,9 +17,9 @@ func (l *LiveLoader) member(path string, m *event.Map, version fileVersion) (*ob
 		return nil, errOtherFile
 	}
 	return memberOf(l.archives, version, m.Offset, func() (*object.File, error) {
-		file, err := object.MapMember(OriginalPath(m), opened, m.Offset)
+		file, err := object.MapMember(space.OriginalPath(m), opened, m.Offset)
 		if err == nil {
-			l.shared.Store(file, sharedFile{OriginalPath(m), version})
+			l.shared.Store(file, sharedFile{space.OriginalPath(m), version})
 		}
 		return file, err
 	})
