@@ -5,14 +5,14 @@ import (
 	"os"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/server/viewer"
+	"github.com/skink-profiler/skink/internal/stack/embedsource"
 )
 
 func (f *recordFlags) embedSources(p *profile.Profile) {
 	if !f.embedSource {
 		return
 	}
-	embedded, hot := viewer.EmbedSources(p, f.Finder)
+	embedded, hot := embedsource.Into(p, f.Finder)
 	switch {
 	case hot == 0:
 		fmt.Fprintln(os.Stderr, "Embedded no source, since no frame names its file; build with -g.")

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -206,19 +205,5 @@ func TestWhoGetsWhat(t *testing.T) {
 			strings.Contains(policy, "unsafe") || w.Header().Get("Referrer-Policy") != "no-referrer" {
 			t.Errorf("%s: headers %v", tc.path, w.Header())
 		}
-	}
-}
-
-func TestOnlyHotTextFilesAreEmbedded(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for name, text := range map[string]string{"hot.c": "\ufeffcaf\xe9", "waits.c": "w", "cold.c": "c", "binary.c": "\x00"} {
-		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	p := profiletest.Parse(t, "a{file=hot.c};b{file=binary.c};c{file=gone.c} 5000\nd{file=cold.c} 1\ne{file=waits.c} 1 blocked")
-	embedded, hot := EmbedSources(p, nil)
-	if want := map[string]string{"hot.c": "caf\ufffd", "waits.c": "w"}; !maps.Equal(p.Meta.Sources, want) || embedded != 2 || hot != 4 {
-		t.Errorf("%d of %d: %q", embedded, hot, p.Meta.Sources)
 	}
 }
