@@ -1,13 +1,13 @@
 // Queries to the server: their failures, and the dropping of stale answers.
-/** @import {Answers} from './types.js' */
+/** @import {Replies} from './types.js' */
 import { part } from './dom.js';
 
 /**
- * @template {keyof Answers} K
+ * @template {keyof Replies} K
  * @param {K} name
  * @param {Record<string, string|number>} parameters those that are "" are left out
  * @param {AbortSignal} [signal]
- * @returns {Promise<Answers[K]>}
+ * @returns {Promise<Replies[K]>}
  */
 export async function ask(name, parameters, signal) {
   const query = new URLSearchParams(Object.entries(parameters).filter(([, v]) => v !== '').map(([k, v]) => [k, String(v)]));

@@ -1,5 +1,5 @@
 // The cells that tables share.
-/** @import {Func} from './types.js' */
+/** @import {NamedFunction} from './types.js' */
 import { ink } from './colors.js';
 import { el } from './dom.js';
 import { figure, percent } from './format.js';
@@ -35,5 +35,5 @@ export function nameCell({ name, category, label, inlined }) {
   return result;
 }
 
-/** @param {Func} func */
+/** @param {NamedFunction} func */
 export const moduleCell = (func) => cell('module', ...marked(func.module));

@@ -1,5 +1,5 @@
 // The stack chart: one thread's stack over time.
-/** @import {View} from './types.js' */
+/** @import {View} from './main.js' */
 /** @import {Box} from './graph.js' */
 import { ask } from './api.js';
 import { choose } from './chosen.js';

@@ -1,20 +1,20 @@
 // The function that keys and the menu act on, shown at the foot of the page.
-/** @import {Func} from './types.js' */
+/** @import {NamedFunction, Times} from './types.js' */
 import { el, field, part } from './dom.js';
 import { percent, weight } from './format.js';
 
 /**
  * `path` leads from a root of the call tree to the function, in the views that know it.
- * @typedef {{func: Func, facts: string, path?: number[]}} Choice
+ * @typedef {{func: NamedFunction, facts: string, path?: number[]}} Choice
  */
 
 /** @type {Choice|undefined} */
 export let chosen;
 
-/** @param {Func} func */
+/** @param {NamedFunction} func */
 export const whereIs = (func) => [func.module, func.file].filter(Boolean).join(' · ');
 
-/** @param {{self: number, total: number}} weights @param {number} whole */
+/** @param {Times} weights @param {number} whole */
 export const describe = ({ self, total }, whole) => `total ${weight(total)} (${percent(total, whole)}) · self ${weight(self)}`;
 
 /** @param {Choice} [choice] */

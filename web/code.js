@@ -1,5 +1,5 @@
 // The pane with a function's source or assembly, and the time in each line.
-/** @import {CodeLine} from './types.js' */
+/** @import {Instruction, SourceLine} from './types.js' */
 import { ask } from './api.js';
 import { cell, figureCell } from './cells.js';
 import { part } from './dom.js';
@@ -10,7 +10,7 @@ import { Table } from './table.js';
 const kinds = ['source', 'assembly'];
 
 export class CodePane {
-  /** @type {CodeLine[]} */
+  /** @type {(SourceLine & Partial<Instruction>)[]} */
   #lines = [];
   #most = 0;
   #table = new Table({
@@ -19,7 +19,7 @@ export class CodePane {
     fill: (index, row) => {
       const { total, self, line, address, text } = this.#lines[index];
       row.append(figureCell(total), figureCell(self), cell('line', line > 0 ? String(line) : ''));
-      if (address !== undefined) row.append(cell('address', typeof address === 'number' ? `0x${address.toString(16)}` : address));
+      if (address) row.append(cell('address', address));
       row.appendChild(cell('text', text)).title = text;
       row.classList.toggle('hot', total > 0);
       row.style.setProperty('--share', percent(total, this.#most));

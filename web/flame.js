@@ -1,5 +1,6 @@
 // The flame graph, callers on top. `root` is the path that it is zoomed to.
-/** @import {FlameBox, View} from './types.js' */
+/** @import {FlameBox} from './types.js' */
+/** @import {View} from './main.js' */
 /** @import {Box} from './graph.js' */
 import { ask } from './api.js';
 import { choose, describe } from './chosen.js';

@@ -1,5 +1,6 @@
 // The list of functions, with the callers and callees of the one under the cursor.
-/** @import {Func, View, Weighed} from './types.js' */
+/** @import {TimedFunction} from './types.js' */
+/** @import {View} from './main.js' */
 import { toggleCode } from './actions.js';
 import { ask, Slot } from './api.js';
 import { figureCell, moduleCell, nameCell, shareCell } from './cells.js';
@@ -11,7 +12,7 @@ import { go, notePath, parsePath, selection, state } from './state.js';
 import { Table } from './table.js';
 
 class Neighbours {
-  /** @type {(Func & {total: number})[]} */
+  /** @type {TimedFunction[]} */
   #functions = [];
   #whole = 0;
 
@@ -31,7 +32,7 @@ class Neighbours {
     });
   }
 
-  /** @param {(Func & {total: number})[]} functions @param {Weighed} [of] */
+  /** @param {TimedFunction[]} functions @param {TimedFunction} [of] */
   show(functions, of) {
     this.#functions = functions;
     this.#whole = of?.total ?? 0;
@@ -43,7 +44,7 @@ class Neighbours {
 
 /** @implements {View} */
 export class FunctionsView {
-  /** @type {Pages<Weighed>|undefined} */
+  /** @type {Pages<TimedFunction>|undefined} */
   #pages;
   #total = 0;
   #slot = new Slot();
@@ -102,7 +103,7 @@ export class FunctionsView {
     this.#inspect(func.fn, func);
   }
 
-  /** @param {number|undefined} fn @param {Weighed} [known] */
+  /** @param {number|undefined} fn @param {TimedFunction} [known] */
   #inspect(fn, known) {
     choose(known && { func: known, facts: describe(known, this.#total) });
     this.#slot.run([this.#loads, fn], async (signal) => {

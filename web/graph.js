@@ -1,5 +1,5 @@
 // Rows of boxes on a canvas: the drawing, pointer and keys that the flame graph and the stack chart share.
-/** @import {Func} from './types.js' */
+/** @import {NamedFunction} from './types.js' */
 import { whereIs } from './chosen.js';
 import { themed } from './colors.js';
 import { clamp, el, surface } from './dom.js';
@@ -9,7 +9,7 @@ import { showTip } from './tooltip.js';
 const rowHeight = 20;
 const headHeight = 24;
 
-/** `left` and `right` are shares of the width. @typedef {{func: Func, depth: number, left: number, right: number}} Box */
+/** `left` and `right` are shares of the width. @typedef {{func: NamedFunction, depth: number, left: number, right: number}} Box */
 
 /**
  * @template {Box} B

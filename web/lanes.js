@@ -1,5 +1,5 @@
 // Paints one row of the timeline, a bucket to a pixel, and tells what is at a point of it.
-/** @import {Activity, Levels, Thread} from './types.js' */
+/** @import {Activity, CounterReply, Thread} from './types.js' */
 import { ink, themed } from './colors.js';
 import { surface } from './dom.js';
 import { duration, number } from './format.js';
@@ -67,7 +67,7 @@ export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threa
   };
 }
 
-/** @param {HTMLCanvasElement} canvas @param {Levels} levels @returns {Probe} */
+/** @param {HTMLCanvasElement} canvas @param {CounterReply} levels @returns {Probe} */
 export function paintCounter(canvas, { min, max }) {
   const width = canvas.clientWidth;
   const context = surface(canvas, width, laneHeight);

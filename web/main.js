@@ -1,5 +1,4 @@
 // Starts the page, and renders it whenever the state changes: the URL, then a query, then a view.
-/** @import {View} from './types.js' */
 import { attend, Slot } from './api.js';
 import { ChartView } from './chart.js';
 import { choose } from './chosen.js';
@@ -17,6 +16,14 @@ import './splitter.js';
 import { go, jumps, onState, selection, state } from './state.js';
 import { Timeline } from './timeline.js';
 import { TreeView } from './tree.js';
+
+/**
+ * A View draws the state. `load` resolves to a summary of what it shows, or to "" if nothing.
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {(signal: AbortSignal) => Promise<string>} load
+ * @property {() => void} focus
+ */
 
 /** `upright` views share their cursor, since a path means the same in them. @type {{id: string, title: string, upright?: boolean, make: () => View}[]} */
 const tabs = [

@@ -1,5 +1,6 @@
 // The table of markers.
-/** @import {Marker, View} from './types.js' */
+/** @import {Marker} from './types.js' */
+/** @import {View} from './main.js' */
 import { ask } from './api.js';
 import { cell, marked, nameCell } from './cells.js';
 import { choose } from './chosen.js';

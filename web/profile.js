@@ -1,8 +1,8 @@
 // What is known of the whole profile, and sets of its threads.
-/** @import {Process, Profile, Thread} from './types.js' */
+/** @import {Process, ProfileReply, Thread} from './types.js' */
 import { ask } from './api.js';
 
-/** @type {Profile} */
+/** @type {ProfileReply} */
 export let profile;
 /** @type {Map<number, Thread & {process: Process}>} */
 export const threads = new Map();

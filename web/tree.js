@@ -1,5 +1,6 @@
 // The call tree, upright or inverted. Children are fetched as nodes open.
-/** @import {Answers, TreeNode, View} from './types.js' */
+/** @import {Level, PathReply, TreeNode} from './types.js' */
+/** @import {View} from './main.js' */
 import { toggleCode } from './actions.js';
 import { ask, attend } from './api.js';
 import { cell, figureCell, moduleCell, nameCell, shareCell } from './cells.js';
@@ -27,7 +28,7 @@ function adopt(row, { count, nodes }) {
   row.open = true;
 }
 
-/** Opens the levels of a path, and returns the row at its end. @param {Row} root @param {Answers['path']['levels']} levels */
+/** Opens the levels of a path, and returns the row at its end. @param {Row} root @param {Level[]} levels */
 function openPath(root, levels) {
   let row = root;
   for (const level of levels) {
@@ -39,7 +40,7 @@ function openPath(root, levels) {
   return row;
 }
 
-/** Ends the hottest path where no callee outweighs its caller's own time, or has 5% of the whole. @param {Answers['path']} answer */
+/** Ends the hottest path where no callee outweighs its caller's own time, or has 5% of the whole. @param {PathReply} answer */
 function whileHot({ levels, total }) {
   const last = levels.findIndex((level, i) => i > 0 && level.nodes[0].total < Math.max(levels[i - 1].nodes[0].self, total / 20));
   return last < 0 ? levels : [...levels.slice(0, last), { ...levels[last], chosen: -1 }];

@@ -31,7 +31,13 @@ type sourceLine struct {
 	times
 }
 
-func (v *Viewer) source(q *query) any {
+type sourceReply struct {
+	File    string       `json:"file"`
+	Problem string       `json:"problem"`
+	Lines   []sourceLine `json:"lines"`
+}
+
+func (v *Viewer) source(q *query) sourceReply {
 	id := v.functionID(q, "fn", q.values.Get("fn"))
 	r := v.result(v.selection(q))
 	places := slices.DeleteFunc(r.ByLine(id), func(p calltree.PlaceTimes) bool { return p.Line == 0 })
@@ -46,7 +52,7 @@ func (v *Viewer) source(q *query) any {
 
 	text, err := v.sourceText(q.request.Context(), id, file)
 	if err != nil {
-		return object{"file": file, "problem": err.Error(), "lines": timed}
+		return sourceReply{file, err.Error(), timed}
 	}
 	first, last := uint32(1), uint32(0)
 	if len(timed) > 0 {
@@ -60,14 +66,14 @@ func (v *Viewer) source(q *query) any {
 	}
 	if last > number {
 		problem := fmt.Sprintf("%s has changed since it was compiled: it has no line %d; restore it, or pass --source-map FROM=TO", file, last)
-		return object{"file": file, "problem": problem, "lines": timed}
+		return sourceReply{file, problem, timed}
 	}
 	for _, line := range timed {
 		if row := line.Line - first; row < uint32(len(lines)) {
 			lines[row].times = line.times
 		}
 	}
-	return object{"file": file, "problem": "", "lines": lines}
+	return sourceReply{file, "", lines}
 }
 
 // sourceText reads no file on the profile's word alone: the function's binary must name it too.
@@ -113,7 +119,12 @@ type instruction struct {
 	times
 }
 
-func (v *Viewer) assembly(q *query) any {
+type assemblyReply struct {
+	Problem      string        `json:"problem"`
+	Instructions []instruction `json:"instructions"`
+}
+
+func (v *Viewer) assembly(q *query) assemblyReply {
 	id := v.functionID(q, "fn", q.values.Get("fn"))
 	r := v.result(v.selection(q))
 	frames, sums := r.FramesOf(id), r.ByAddress(id)
@@ -146,7 +157,7 @@ func (v *Viewer) assembly(q *query) any {
 		old := rows[at]
 		rows[at] = row{old.text, cmp.Or(old.line, frame.Line), calltree.Times{Self: old.Self + sum.Self, Total: old.Total + sum.Total}}
 	}
-	return object{"problem": problem, "instructions": list(slices.Sorted(maps.Keys(rows)), func(at addr.Rel) instruction {
+	return assemblyReply{problem, list(slices.Sorted(maps.Keys(rows)), func(at addr.Rel) instruction {
 		return instruction{at.String(), rows[at].text, rows[at].line, v.times(rows[at].Times)}
 	})}
 }

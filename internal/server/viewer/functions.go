@@ -8,7 +8,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-type function struct {
+type namedFunction struct {
 	ID       calltree.FunctionID `json:"fn"`
 	Name     string              `json:"name"`
 	Lib      profile.LibID       `json:"lib"`
@@ -24,13 +24,13 @@ type times struct {
 }
 
 type timedFunction struct {
-	function
+	namedFunction
 	times
 }
 
-func (s *subject) function(id calltree.FunctionID) function {
+func (s *subject) function(id calltree.FunctionID) namedFunction {
 	f := &s.plain.Functions[id]
-	described := function{id, f.Name, f.Lib, "", f.File, cmp.Or(f.Category, profile.CategoryOther), f.Label}
+	described := namedFunction{id, f.Name, f.Lib, "", f.File, cmp.Or(f.Category, profile.CategoryOther), f.Label}
 	if f.Lib != profile.None {
 		described.Module = s.profile.Libs[f.Lib].Name
 	}
@@ -49,29 +49,45 @@ func (r *result) sortByTotal() []calltree.FunctionTimes {
 	return all
 }
 
-func (v *Viewer) functions(q *query) any {
+type functionsReply struct {
+	Total     float64         `json:"total"`
+	Count     int             `json:"count"`
+	Functions []timedFunction `json:"functions"`
+}
+
+func (v *Viewer) functions(q *query) functionsReply {
 	r := v.result(v.selection(q))
 	all := r.bySelf()
 	if q.choice("sort", "self", "total") == 1 {
 		all = r.byTotal()
 	}
-	return object{"total": v.weight(r.Total), "count": len(all), "functions": list(page(q, all), v.timedFunction)}
+	return functionsReply{v.weight(r.Total), len(all), list(page(q, all), v.timedFunction)}
 }
 
-func (v *Viewer) neighbours(q *query) any {
+type neighboursReply struct {
+	Function timedFunction   `json:"function"`
+	Callers  []timedFunction `json:"callers"`
+	Callees  []timedFunction `json:"callees"`
+}
+
+func (v *Viewer) neighbours(q *query) neighboursReply {
 	own := calltree.FunctionTimes{Function: v.functionID(q, "fn", q.values.Get("fn"))}
 	r := v.result(v.selection(q))
 	if i := slices.IndexFunc(r.bySelf(), func(f calltree.FunctionTimes) bool { return f.Function == own.Function }); i >= 0 {
 		own = r.bySelf()[i]
 	}
 	callers, callees := r.Neighbours(own.Function)
-	return object{
-		"function": v.timedFunction(own),
-		"callers":  list(callers[:min(len(callers), maxLimit)], v.timedFunction),
-		"callees":  list(callees[:min(len(callees), maxLimit)], v.timedFunction),
+	return neighboursReply{
+		Function: v.timedFunction(own),
+		Callers:  list(callers[:min(len(callers), maxLimit)], v.timedFunction),
+		Callees:  list(callees[:min(len(callees), maxLimit)], v.timedFunction),
 	}
 }
 
-func (v *Viewer) names(q *query) any {
-	return object{"functions": list(v.functionIDs(q, "fn", q.values.Get("fn"), ","), v.function)}
+type namesReply struct {
+	Functions []namedFunction `json:"functions"`
+}
+
+func (v *Viewer) names(q *query) namesReply {
+	return namesReply{list(v.functionIDs(q, "fn", q.values.Get("fn"), ","), v.function)}
 }

@@ -26,9 +26,15 @@ type flameBox struct {
 }
 
 // functionTable describes once each function that boxes refer to.
-type functionTable map[calltree.FunctionID]function
+type functionTable map[calltree.FunctionID]namedFunction
 
-func (v *Viewer) flame(q *query) any {
+type flameReply struct {
+	Total     float64       `json:"total"`
+	Functions functionTable `json:"functions"`
+	Boxes     []flameBox    `json:"boxes"`
+}
+
+func (v *Viewer) flame(q *query) flameReply {
 	path, least := v.functionIDs(q, "path", q.values.Get("path"), "."), q.float("min", defaultLeastWidth, 0, 1)
 	sel := v.selection(q)
 	r := v.result(sel)
@@ -59,7 +65,7 @@ func (v *Viewer) flame(q *query) any {
 			boxes[i].Before = new(v.baseline.weight(before))
 		}
 	}
-	return object{"total": v.weight(total), "functions": functions, "boxes": boxes}
+	return flameReply{v.weight(total), functions, boxes}
 }
 
 type chartBox struct {
@@ -70,7 +76,13 @@ type chartBox struct {
 	Category profile.Category    `json:"category"`
 }
 
-func (v *Viewer) chart(q *query) any {
+type chartReply struct {
+	Thread    int           `json:"thread"`
+	Functions functionTable `json:"functions"`
+	Boxes     []chartBox    `json:"boxes"`
+}
+
+func (v *Viewer) chart(q *query) chartReply {
 	grid, r := q.grid(v.end), v.result(v.selection(q))
 	thread, functions := r.Busiest(), functionTable{}
 	var boxes []calltree.Box
@@ -81,5 +93,5 @@ func (v *Viewer) chart(q *query) any {
 		functions[b.Function] = v.function(b.Function)
 		return chartBox{b.Function, b.Depth, milliseconds(grid.Edge(b.Start)), milliseconds(grid.Edge(b.End)), b.Category}
 	})
-	return object{"thread": slices.Index(v.threads, thread), "functions": functions, "boxes": converted}
+	return chartReply{slices.Index(v.threads, thread), functions, converted}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	binary "github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server/symbolapi"
@@ -25,9 +25,9 @@ func (o ownLibs) Module(asked module.Wanted) (*module.Module, error) {
 		if lib := &o.profile.Libs[i]; debugName(lib) == asked.DebugName && strings.EqualFold(lib.DebugID, asked.ID.Debug) {
 			w := module.Wanted{
 				Name: lib.Name, DebugName: asked.DebugName, Path: lib.Path, DebugPath: lib.DebugPath,
-				ID: binary.ID{Debug: asked.ID.Debug, Code: lib.CodeID},
+				ID: object.ID{Debug: asked.ID.Debug, Code: lib.CodeID},
 			}
-			w.NamesOnly = w.Kind() != binary.PE // whose code a store has beside the PDB
+			w.NamesOnly = w.Kind() != object.PE // whose code a store has beside the PDB
 			return o.Places.Module(w)
 		}
 	}

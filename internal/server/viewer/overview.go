@@ -14,19 +14,77 @@ import (
 // fixedColors are by profile.Category. Nothing is shown as CategoryInherit.
 var fixedColors = [profile.FirstOwnCategory]string{"grey", "grey", "yellow", "orange"}
 
-func (v *Viewer) overview(q *query) any {
+type profileReply struct {
+	Product    string     `json:"product"`
+	Command    string     `json:"command"`
+	Sampler    string     `json:"sampler"`
+	OS         string     `json:"os"`
+	Duration   float64    `json:"duration"`
+	Interval   float64    `json:"interval"`
+	Unit       string     `json:"unit"`
+	Samples    int        `json:"samples"`
+	Categories []category `json:"categories"`
+	Processes  []process  `json:"processes"`
+	Busiest    int        `json:"busiest"`
+	Libs       []library  `json:"libs"`
+	Quality    quality    `json:"quality"`
+	FirefoxURL string     `json:"firefoxURL"`
+	Baseline   string     `json:"baseline"`
+}
+
+type category struct {
+	Name  string `json:"name"`
+	Color string `json:"color"`
+}
+
+type library struct {
+	Name string `json:"name"`
+}
+
+type process struct {
+	PID      int       `json:"pid"`
+	Name     string    `json:"name"`
+	Start    float64   `json:"start"`
+	End      float64   `json:"end"`
+	Threads  []thread  `json:"threads"`
+	Counters []counter `json:"counters"`
+}
+
+type thread struct {
+	ID       int     `json:"id"`
+	TID      int     `json:"tid"`
+	Name     string  `json:"name"`
+	Start    float64 `json:"start"`
+	End      float64 `json:"end"`
+	Markers  int     `json:"markers"`
+	CPU      float64 `json:"cpu"`
+	Blocked  float64 `json:"blocked"`
+	Runnable float64 `json:"runnable"`
+}
+
+type counter struct {
+	ID   int    `json:"id"`
+	Name string `json:"name"`
+}
+
+type quality struct {
+	Walks    int64     `json:"walks"`
+	Problems []problem `json:"problems"`
+}
+
+func (v *Viewer) overview(q *query) profileReply {
 	p, meta := v.profile, &v.profile.Meta
-	var categories []object
+	var categories []category
 	for id, color := range fixedColors {
-		categories = append(categories, object{"name": p.CategoryName(max(profile.Category(id), profile.CategoryOther)), "color": color})
+		categories = append(categories, category{p.CategoryName(max(profile.Category(id), profile.CategoryOther)), color})
 	}
 	for _, own := range p.Categories {
-		categories = append(categories, object{"name": own.Name, "color": own.Color})
+		categories = append(categories, category{own.Name, own.Color})
 	}
 
 	var samples, threadID, counterID int
 	busiest, most := -1, []time.Duration{0, 0}
-	describeThread := func(t *profile.Thread) object {
+	describeThread := func(t *profile.Thread) thread {
 		var sums [profile.Runnable + 1]time.Duration
 		for i, state := range t.Samples.State {
 			sums[state] += t.Samples.Weight[i]
@@ -35,31 +93,31 @@ func (v *Viewer) overview(q *query) any {
 			busiest, most = threadID, busy
 		}
 		samples, threadID = samples+t.Samples.Len(), threadID+1
-		return object{
-			"id": threadID - 1, "tid": t.TID, "name": t.Name, "start": milliseconds(t.Start), "end": v.endOf(t.End), "markers": len(t.Markers),
-			"cpu": v.weight(sums[profile.Running]), "blocked": v.weight(sums[profile.Blocked]), "runnable": v.weight(sums[profile.Runnable]),
+		return thread{
+			ID: threadID - 1, TID: t.TID, Name: t.Name, Start: milliseconds(t.Start), End: v.endOf(t.End), Markers: len(t.Markers),
+			CPU: v.weight(sums[profile.Running]), Blocked: v.weight(sums[profile.Blocked]), Runnable: v.weight(sums[profile.Runnable]),
 		}
 	}
-	describeCounter := func(c profile.Counter) object {
+	describeCounter := func(c profile.Counter) counter {
 		counterID++
-		return object{"id": counterID - 1, "name": c.Name}
+		return counter{counterID - 1, c.Name}
 	}
-	processes := list(p.Processes, func(process *profile.Process) object {
-		return object{
-			"pid": process.PID, "name": process.Name, "start": milliseconds(process.Start), "end": v.endOf(process.End),
-			"threads": list(process.Threads, describeThread), "counters": list(process.Counters, describeCounter),
+	processes := list(p.Processes, func(each *profile.Process) process {
+		return process{
+			PID: each.PID, Name: each.Name, Start: milliseconds(each.Start), End: v.endOf(each.End),
+			Threads: list(each.Threads, describeThread), Counters: list(each.Counters, describeCounter),
 		}
 	})
 
 	base := "http://" + q.request.Host + v.prefix // which, through a tunnel, is not the address that skink listens on
-	return object{
-		"product": meta.Product, "command": strings.Join(meta.Command, " "), "sampler": meta.Sampler, "os": meta.OS,
-		"duration": milliseconds(v.end), "interval": v.weight(meta.Interval), "unit": cmp.Or(meta.Event.Name, "ms"),
-		"samples": samples, "categories": categories, "processes": processes, "busiest": busiest,
-		"libs":       list(p.Libs, func(l profile.Lib) object { return object{"name": l.Name} }),
-		"quality":    object{"walks": meta.Quality.Walks, "problems": v.problems()},
-		"firefoxURL": server.FirefoxProfiler + "/from-url/" + url.QueryEscape(base+"/profile.json") + "/?symbolServer=" + url.QueryEscape(base),
-		"baseline":   v.baselineName,
+	return profileReply{
+		Product: meta.Product, Command: strings.Join(meta.Command, " "), Sampler: meta.Sampler, OS: meta.OS,
+		Duration: milliseconds(v.end), Interval: v.weight(meta.Interval), Unit: cmp.Or(meta.Event.Name, "ms"),
+		Samples: samples, Categories: categories, Processes: processes, Busiest: busiest,
+		Libs:       list(p.Libs, func(l profile.Lib) library { return library{l.Name} }),
+		Quality:    quality{meta.Quality.Walks, v.problems()},
+		FirefoxURL: server.FirefoxProfiler + "/from-url/" + url.QueryEscape(base+"/profile.json") + "/?symbolServer=" + url.QueryEscape(base),
+		Baseline:   v.baselineName,
 	}
 }
 

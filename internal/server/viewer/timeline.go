@@ -29,11 +29,35 @@ func (s *subject) categorizeStacks() []profile.Category {
 	return categories
 }
 
-func (v *Viewer) timeline(q *query) any {
+type timelineReply struct {
+	Rows []activity `json:"rows"`
+}
+
+// activity is one row of the timeline. Its loads are by bucket, in CPUs.
+type activity struct {
+	CPU      []categoryLoad `json:"cpu"`
+	Blocked  []float64      `json:"blocked"`
+	Runnable []float64      `json:"runnable"`
+	Markers  []span         `json:"markers"`
+}
+
+type categoryLoad struct {
+	Category profile.Category `json:"category"`
+	Load     []float64        `json:"load"`
+}
+
+type span struct {
+	Name     string           `json:"name"`
+	Category profile.Category `json:"category"`
+	Start    float64          `json:"start"`
+	End      float64          `json:"end"`
+}
+
+func (v *Viewer) timeline(q *query) timelineReply {
 	grid, sets := q.grid(v.end), split(q.values.Get("rows"), ";")
 	if most := maxTimelineCells / grid.Columns; len(sets) > most {
 		q.fail("rows", q.values.Get("rows"), fmt.Sprintf("at most %d rows of that many buckets", most))
-		return nil
+		return timelineReply{}
 	}
 	rows, uses := make([][]*profile.Thread, len(sets)), map[*profile.Thread]int{}
 	for i, set := range sets {
@@ -41,14 +65,14 @@ func (v *Viewer) timeline(q *query) any {
 		for _, thread := range rows[i] {
 			if uses[thread]++; uses[thread] > maxRowsOfThread {
 				q.fail("rows", q.values.Get("rows"), fmt.Sprintf("a list with each thread in at most %d rows", maxRowsOfThread))
-				return nil
+				return timelineReply{}
 			}
 		}
 	}
-	return object{"rows": list(rows, func(threads []*profile.Thread) object { return v.timelineRow(threads, grid) })}
+	return timelineReply{list(rows, func(threads []*profile.Thread) activity { return v.timelineRow(threads, grid) })}
 }
 
-func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) object {
+func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) activity {
 	categories := s.stackCategories()
 	cpu := map[profile.Category][]float64{}
 	blocked, runnable := make([]float64, grid.Columns), make([]float64, grid.Columns)
@@ -75,12 +99,8 @@ func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) obj
 			}
 		}
 	}
-	return object{
-		"cpu": list(slices.Sorted(maps.Keys(cpu)), func(c profile.Category) object {
-			return object{"category": c, "load": rounded(cpu[c])}
-		}),
-		"blocked": rounded(blocked), "runnable": rounded(runnable), "markers": drawnMarkers(threads, grid),
-	}
+	loads := list(slices.Sorted(maps.Keys(cpu)), func(c profile.Category) categoryLoad { return categoryLoad{c, rounded(cpu[c])} })
+	return activity{loads, rounded(blocked), rounded(runnable), drawnMarkers(threads, grid)}
 }
 
 // rounded keeps replies short.
@@ -89,7 +109,7 @@ func rounded(loads []float64) []float64 {
 }
 
 // drawnMarkers keeps, of the markers that start in each column, the longest and the shortest.
-func drawnMarkers(threads []*profile.Thread, grid calltree.Grid) []object {
+func drawnMarkers(threads []*profile.Thread, grid calltree.Grid) []span {
 	kept := make([]*profile.Marker, 2*grid.Columns)
 	for _, thread := range threads {
 		for i := range thread.Markers {
@@ -109,15 +129,20 @@ func drawnMarkers(threads []*profile.Thread, grid calltree.Grid) []object {
 	return list(slices.DeleteFunc(kept, func(m *profile.Marker) bool { return m == nil }), describeMarker)
 }
 
-func describeMarker(m *profile.Marker) object {
-	return object{"name": m.Name, "category": cmp.Or(m.Category, profile.CategoryOther), "start": milliseconds(m.Start), "end": milliseconds(m.End)}
+func describeMarker(m *profile.Marker) span {
+	return span{m.Name, cmp.Or(m.Category, profile.CategoryOther), milliseconds(m.Start), milliseconds(m.End)}
+}
+
+type counterReply struct {
+	Min []*float64 `json:"min"`
+	Max []*float64 `json:"max"`
 }
 
 // counter counts in each bucket the value that holds at its start, and those that are set in it.
-func (v *Viewer) counter(q *query) any {
+func (v *Viewer) counter(q *query) counterReply {
 	id, grid := q.parseInt("id", q.values.Get("id"), 0, len(v.counters)-1), q.grid(v.end)
 	if q.err != nil {
-		return nil
+		return counterReply{}
 	}
 	c := v.counters[id]
 	lows, highs := make([]*float64, grid.Columns), make([]*float64, grid.Columns)
@@ -140,7 +165,7 @@ func (v *Viewer) counter(q *query) any {
 			}
 		}
 	}
-	return object{"min": lows, "max": highs}
+	return counterReply{lows, highs}
 }
 
 type threadMarker struct {
@@ -158,12 +183,24 @@ func (s *subject) sortMarkers() (all []threadMarker) {
 	return all
 }
 
-func (v *Viewer) markers(q *query) any {
+type markersReply struct {
+	Count   int      `json:"count"`
+	Markers []marker `json:"markers"`
+}
+
+type marker struct {
+	span
+	Text    string `json:"text"`
+	Thread  int    `json:"thread"`
+	Instant bool   `json:"instant"`
+}
+
+func (v *Viewer) markers(q *query) markersReply {
 	sel := v.selection(q)
 	text := strings.ToLower(sel.search)
 	matches := func(s string) bool { return text == "" || strings.Contains(strings.ToLower(s), text) }
 	offset, limit := q.window()
-	count, shown := 0, []object{}
+	count, shown := 0, []marker{}
 	for _, m := range v.sortedMarkers() {
 		if sel.To != 0 && m.Start > sel.To {
 			break
@@ -172,10 +209,8 @@ func (v *Viewer) markers(q *query) any {
 			continue
 		}
 		if count++; count > offset && len(shown) < limit {
-			row := describeMarker(m.Marker)
-			row["text"], row["thread"], row["instant"] = m.Text, m.thread, m.Instant
-			shown = append(shown, row)
+			shown = append(shown, marker{describeMarker(m.Marker), m.Text, m.thread, m.Instant})
 		}
 	}
-	return object{"count": count, "markers": shown}
+	return markersReply{count, shown}
 }

@@ -14,16 +14,16 @@ const (
 	maxPathNodes = 20_000
 )
 
-type node struct {
-	function
+type treeNode struct {
+	namedFunction
 	times
 	Node    int64 `json:"node"`
 	Inlined bool  `json:"inlined"`
 	Leaf    bool  `json:"leaf"`
 }
 
-func (s *subject) node(n calltree.Node) node {
-	return node{s.function(n.Function), s.times(n.Times), n.ID(), n.Inlined, n.Leaf}
+func (s *subject) node(n calltree.Node) treeNode {
+	return treeNode{s.function(n.Function), s.times(n.Times), n.ID(), n.Inlined, n.Leaf}
 }
 
 func (v *Viewer) selectTree(q *query) (*result, calltree.Tree) {
@@ -34,7 +34,13 @@ func (v *Viewer) selectTree(q *query) (*result, calltree.Tree) {
 	return r, r.CallTree()
 }
 
-func (v *Viewer) tree(q *query) any {
+type treeReply struct {
+	Total float64    `json:"total"`
+	Count int        `json:"count"`
+	Nodes []treeNode `json:"nodes"`
+}
+
+func (v *Viewer) tree(q *query) treeReply {
 	r, tree := v.selectTree(q)
 	var nodes []calltree.Node
 	if text := q.values.Get("node"); text == "" {
@@ -46,16 +52,21 @@ func (v *Viewer) tree(q *query) any {
 			q.fail("node", text, "a node of this tree")
 		}
 	}
-	return object{"total": v.weight(r.Total), "count": len(nodes), "nodes": list(page(q, nodes), v.node)}
+	return treeReply{v.weight(r.Total), len(nodes), list(page(q, nodes), v.node)}
 }
 
 type level struct {
-	Count  int    `json:"count"`
-	Nodes  []node `json:"nodes"`
-	Chosen int    `json:"chosen"`
+	Count  int        `json:"count"`
+	Nodes  []treeNode `json:"nodes"`
+	Chosen int        `json:"chosen"`
 }
 
-func (v *Viewer) path(q *query) any {
+type pathReply struct {
+	Total  float64 `json:"total"`
+	Levels []level `json:"levels"`
+}
+
+func (v *Viewer) path(q *query) pathReply {
 	wanted := v.functionIDs(q, "path", q.values.Get("path"), ".")
 	r, tree := v.selectTree(q)
 	depth := len(wanted)
@@ -72,5 +83,5 @@ func (v *Viewer) path(q *query) any {
 		}
 		nodes = tree.Children(nodes[chosen])
 	}
-	return object{"total": v.weight(r.Total), "levels": levels}
+	return pathReply{v.weight(r.Total), levels}
 }

@@ -50,20 +50,29 @@ type Viewer struct {
 	routes       http.Handler
 }
 
-var queries = map[string]func(*Viewer, *query) any{
-	"profile":    (*Viewer).overview,
-	"timeline":   (*Viewer).timeline,
-	"counter":    (*Viewer).counter,
-	"markers":    (*Viewer).markers,
-	"tree":       (*Viewer).tree,
-	"path":       (*Viewer).path,
-	"flame":      (*Viewer).flame,
-	"chart":      (*Viewer).chart,
-	"functions":  (*Viewer).functions,
-	"neighbours": (*Viewer).neighbours,
-	"names":      (*Viewer).names,
-	"source":     (*Viewer).source,
-	"assembly":   (*Viewer).assembly,
+// An answerer answers one query. It keeps the type of its reply, from which web/types.js is generated.
+type answerer interface{ answer(*Viewer, *query) any }
+
+type replier[Reply any] func(*Viewer, *query) Reply
+
+func (f replier[Reply]) answer(v *Viewer, q *query) any { return f(v, q) }
+
+func replies[Reply any](f replier[Reply]) answerer { return f }
+
+var queries = map[string]answerer{
+	"profile":    replies((*Viewer).overview),
+	"timeline":   replies((*Viewer).timeline),
+	"counter":    replies((*Viewer).counter),
+	"markers":    replies((*Viewer).markers),
+	"tree":       replies((*Viewer).tree),
+	"path":       replies((*Viewer).path),
+	"flame":      replies((*Viewer).flame),
+	"chart":      replies((*Viewer).chart),
+	"functions":  replies((*Viewer).functions),
+	"neighbours": replies((*Viewer).neighbours),
+	"names":      replies((*Viewer).names),
+	"source":     replies((*Viewer).source),
+	"assembly":   replies((*Viewer).assembly),
 }
 
 // New indexes the profile, and draws a prefix.
@@ -129,13 +138,13 @@ func (v *Viewer) serveProfile(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (v *Viewer) serveQuery(w http.ResponseWriter, r *http.Request) {
-	answer := queries[r.PathValue("query")]
-	if answer == nil {
+	answerer := queries[r.PathValue("query")]
+	if answerer == nil {
 		server.Error(w, http.StatusNotFound, "there is no such query")
 		return
 	}
 	q := &query{request: r, values: parseQuery(r.URL.RawQuery)}
-	reply := answer(v, q)
+	reply := answerer.answer(v, q)
 	if q.err != nil {
 		server.Error(w, http.StatusBadRequest, q.err.Error())
 		return
@@ -143,9 +152,6 @@ func (v *Viewer) serveQuery(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(reply) // it fails only if the client has gone
 }
-
-// object is a part of a reply that occurs too seldom to need a type.
-type object = map[string]any
 
 // list converts items, into a list that is never null.
 func list[From, To any](items []From, convert func(From) To) []To {

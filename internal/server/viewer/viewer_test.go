@@ -71,7 +71,7 @@ func pick(value any, path string) any {
 		return list(items, func(item any) any { return pick(item, path) })
 	}
 	if first, rest, _ := strings.Cut(path, "."); first != "" {
-		return pick(value.(object)[first], rest)
+		return pick(value.(map[string]any)[first], rest)
 	}
 	return value
 }
@@ -146,7 +146,7 @@ func TestDeepStacksGetBoundedAnswers(t *testing.T) {
 		"path": maxHottestDepth, "path?inverted=1": maxHottestDepth, "path?tx=r<f>": 2, "path?path=" + strings.Repeat("<f>.", 9999) + "<g>": 10_000,
 		"flame": 10_000, "chart": maxChartDepth,
 	} {
-		reply := v.ask(t, query).(object)
+		reply := v.ask(t, query).(map[string]any)
 		levels, _ := reply["levels"].([]any)
 		if boxes, _ := reply["boxes"].([]any); len(levels)+len(boxes) != want {
 			t.Errorf("%.30s: %d rows; want %d", query, len(levels)+len(boxes), want)
