@@ -73,14 +73,17 @@ func contents(b *binary, version string) (files map[string][]byte, err error) {
 		"usr/lib/systemd/system/skink.service": "packaging/skink.service",
 		"usr/share/lintian/overrides/skink":    "packaging/lintian-overrides",
 		"usr/share/doc/skink/README.md":        "README.md",
+		"usr/share/doc/skink/CHANGELOG.md":     "CHANGELOG.md",
 	}
 	for from, to := range map[string]string{"docs": "usr/share/doc/skink/docs/", "packaging/debian": "DEBIAN/"} {
-		entries, err := os.ReadDir(from)
+		err := fs.WalkDir(os.DirFS(from), ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				sources[to+path] = filepath.Join(from, path)
+			}
+			return err
+		})
 		if err != nil {
 			return nil, err
-		}
-		for _, entry := range entries {
-			sources[to+entry.Name()] = filepath.Join(from, entry.Name())
 		}
 	}
 	for path, source := range sources {

@@ -1,6 +1,6 @@
 // Package firefox reads and writes the Firefox Profiler's processed JSON, which
 // is skink's stored format, and reads the raw JSON that Firefox itself writes.
-// docs/format.md describes both.
+// docs/reference/format.md describes both.
 //
 // Small records go through encoding/json; tables and samples, which can have millions of rows, do not.
 package firefox

@@ -9,7 +9,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-// jsonVersion changes only if a field goes away or changes its meaning. docs/report.md describes the fields.
+// jsonVersion changes only if a field goes away or changes its meaning. docs/reference/report.md describes the fields.
 const jsonVersion = 1
 
 type jsonReport struct {

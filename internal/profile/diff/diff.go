@@ -1,6 +1,6 @@
 // Package diff compares two profiles function by function, and tells changes from noise.
 //
-// It owns the matching of names across builds, and the statistics, which docs/diff.md explains. It
+// It owns the matching of names across builds, and the statistics, which docs/reference/diff.md explains. It
 // does no I/O.
 package diff
 

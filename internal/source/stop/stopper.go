@@ -4,7 +4,7 @@
 //
 // A thread is traced only for the length of a stop, and by a helper process, so
 // nothing that befalls skink can leave it stopped or in the middle of a repair.
-// Stopper is skink's end, and server the helper's. docs/stops.md has the design.
+// Stopper is skink's end, and server the helper's. docs/internals/stops.md has the design.
 package stop
 
 import (

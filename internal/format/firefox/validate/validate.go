@@ -1,5 +1,5 @@
 // Package validate checks a processed Firefox profile against the rules in
-// docs/format.md, far more strictly than the Firefox Profiler's loader does.
+// docs/reference/format.md, far more strictly than the Firefox Profiler's loader does.
 //
 // Only tests import it. It imports nothing of skink's, so that it shares no
 // mistake with the reader or the writer.
@@ -16,7 +16,7 @@ import (
 	"unicode/utf8"
 )
 
-// Rule numbers a rule as docs/format.md does.
+// Rule numbers a rule as docs/reference/format.md does.
 type Rule int
 
 const (

@@ -3,7 +3,7 @@
 // Package tracer stops a thread with ptrace, and lets it go so that no system call comes out differently.
 //
 // A stop marks a signal as pending, which makes a call in progress fail or return early. The tracer
-// has the thread make such a call again, or make the rest of it. docs/stops.md has the design.
+// has the thread make such a call again, or make the rest of it. docs/internals/stops.md has the design.
 package tracer
 
 import (
