@@ -9,8 +9,6 @@ import (
 	"github.com/skink-profiler/skink/internal/pipeline/backtrace"
 )
 
-func init() { commands = append(commands, newBacktraceCommand) }
-
 func newBacktraceCommand() *cobra.Command {
 	var options backtrace.Options
 	var places symbolFlags

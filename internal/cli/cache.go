@@ -14,8 +14,6 @@ import (
 // cachePatience is how long a command that is done waits for the cache to be written. A later one writes the rest.
 const cachePatience = time.Second
 
-func init() { commands = append(commands, newCacheCommand) }
-
 func newCacheCommand() *cobra.Command {
 	var clearing bool
 	cmd := &cobra.Command{

@@ -21,9 +21,6 @@ const (
 	exitUsage   = 2
 )
 
-// commands holds a constructor for each command. A command's file adds its own.
-var commands []func() *cobra.Command
-
 // usageError is a mistake in how skink was called.
 type usageError struct{ error }
 
@@ -46,10 +43,13 @@ func Root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, newCommand := range commands {
-		cmd := newCommand()
+	root.AddCommand(
+		newRecordCommand(), newImportCommand(), newBacktraceCommand(), newDoctorCommand(),
+		newReportCommand(), newViewCommand(), newDiffCommand(), newExportCommand(),
+		newSymbolizeCommand(), newInspectCommand(), newDumpSymsCommand(), newServeCommand(), newCacheCommand(),
+	)
+	for _, cmd := range root.Commands() {
 		addCompletions(cmd)
-		root.AddCommand(cmd)
 	}
 	return root
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/diff"
 )
 
-func init() { commands = append(commands, newDiffCommand) }
-
 type diffFlags struct {
 	selectionFlags
 	machine   diff.Options

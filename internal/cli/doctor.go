@@ -12,8 +12,6 @@ import (
 	"github.com/skink-profiler/skink/internal/pipeline/doctor"
 )
 
-func init() { commands = append(commands, newDoctorCommand) }
-
 func newDoctorCommand() *cobra.Command {
 	var asJSON bool
 	var role string

@@ -18,8 +18,6 @@ import (
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
-func init() { commands = append(commands, newDumpSymsCommand) }
-
 func newDumpSymsCommand() *cobra.Command {
 	var places symbolFlags
 	var output, store string

@@ -20,8 +20,6 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-func init() { commands = append(commands, newExportCommand) }
-
 var exportFormats = []string{"pprof", "otlp", "svg", "folded"}
 
 type exportFlags struct {

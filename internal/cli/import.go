@@ -18,8 +18,6 @@ import (
 	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
-func init() { commands = append(commands, newImportCommand) }
-
 type importFlags struct {
 	output outputFlags
 	disk   loader.DiskOptions

@@ -16,8 +16,6 @@ import (
 	"github.com/skink-profiler/skink/internal/module"
 )
 
-func init() { commands = append(commands, newInspectCommand) }
-
 func newInspectCommand() *cobra.Command {
 	var relative bool
 	var places symbolFlags

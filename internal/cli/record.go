@@ -16,8 +16,6 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-func init() { commands = append(commands, newRecordCommand) }
-
 func newRecordCommand() *cobra.Command {
 	var f recordFlags
 	cmd := &cobra.Command{

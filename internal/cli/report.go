@@ -19,8 +19,6 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-func init() { commands = append(commands, newReportCommand) }
-
 var (
 	reportFormats = []string{"top", "tree", "inverted", "folded", "json"}
 

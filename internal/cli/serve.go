@@ -15,8 +15,6 @@ import (
 	"github.com/skink-profiler/skink/internal/server/symbolapi"
 )
 
-func init() { commands = append(commands, newServeCommand) }
-
 type serveFlags struct {
 	places         symbolFlags
 	address        string

@@ -23,8 +23,6 @@ import (
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
-func init() { commands = append(commands, newSymbolizeCommand) }
-
 func newSymbolizeCommand() *cobra.Command {
 	var s symbolizer
 	var binary string

@@ -24,8 +24,6 @@ import (
 	"github.com/skink-profiler/skink/web"
 )
 
-func init() { commands = append(commands, newViewCommand) }
-
 type viewFlags struct {
 	places   symbolFlags
 	port     uint16
