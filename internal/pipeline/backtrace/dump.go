@@ -9,9 +9,10 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
-	"github.com/skink-profiler/skink/internal/source/coredump"
+	"github.com/skink-profiler/skink/internal/source/dump"
+	"github.com/skink-profiler/skink/internal/source/dump/coredump"
+	"github.com/skink-profiler/skink/internal/source/dump/minidump"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/source/minidump"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
@@ -65,7 +66,7 @@ func explainProgram(err error, program string, options Options) error {
 	return fmt.Errorf("%w; --exe must name the very build that ran as %s", err, program)
 }
 
-func ofDump(dump *event.Dump, files space.Loader, finder *locate.Finder) *Trace {
+func ofDump(dump *dump.Process, files space.Loader, finder *locate.Finder) *Trace {
 	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause}
 	leftStack := "the stack leads to memory that the core does not hold"
 	if dump.Cut {
@@ -119,14 +120,14 @@ func (w *window) word(a addr.Runtime, size int) uint64 {
 // dumpLoader falls back on the dump's own copy of a file that is not on disk.
 type dumpLoader struct {
 	*loader.Disk
-	dump    *event.Dump
+	dump    *dump.Process
 	program string
 	images  map[string]*object.File
 }
 
 // Load implements space.Loader.
 func (l *dumpLoader) Load(m *event.Map) (*object.File, error) {
-	if m.Path == event.UnknownFile {
+	if m.Path == dump.UnknownFile {
 		return nil, errors.New("some code is from a file that the core does not name")
 	}
 	file, err := l.Disk.Load(m)

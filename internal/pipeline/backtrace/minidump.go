@@ -8,8 +8,9 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/dump"
+	"github.com/skink-profiler/skink/internal/source/dump/minidump"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/source/minidump"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
@@ -25,7 +26,7 @@ const (
 	maxSignals = 64
 )
 
-var systems = map[event.Family]unwind.System{event.Windows: unwind.Windows, event.Apple: unwind.Apple}
+var systems = map[dump.Family]unwind.System{dump.Windows: unwind.Windows, dump.Apple: unwind.Apple}
 
 func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Trace, error) {
 	dump, err := minidump.Read(path, file, size)
@@ -63,11 +64,11 @@ func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Tr
 // minidumpTracer walks with less to go on than a core gives: often no files of the system, and no map of memory.
 type minidumpTracer struct {
 	*tracer
-	dump   *event.Dump
+	dump   *dump.Process
 	window window
 }
 
-func (t *minidumpTracer) trace(dumped *event.DumpedThread) Thread {
+func (t *minidumpTracer) trace(dumped *dump.Thread) Thread {
 	thread := Thread{TID: dumped.TID, Name: dumped.Name, Incomplete: dumped.NoRegs}
 	if dumped.NoRegs != "" {
 		return thread
@@ -154,5 +155,5 @@ func (t *minidumpTracer) lack(i int) string {
 // requires one; on x86 Windows, a function that calls others has one unless its PDB has a record for it.
 func (t *minidumpTracer) keepsFramePointer(i int, binary *space.Binary) bool {
 	family := t.dump.System.Family
-	return family == event.Apple || family == event.Windows && t.dump.Arch == arch.I386 && binary.Module != nil && i > 0
+	return family == dump.Apple || family == dump.Windows && t.dump.Arch == arch.I386 && binary.Module != nil && i > 0
 }

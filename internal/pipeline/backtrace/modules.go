@@ -7,7 +7,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/module/locate"
-	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
@@ -27,7 +27,7 @@ type Module struct {
 
 const inDump = "[minidump]"
 
-func listModules(dump *event.Dump, listed *loader.Minidump) []Module {
+func listModules(dump *dump.Process, listed *loader.Minidump) []Module {
 	modules := make([]Module, len(dump.Modules))
 	for i, m := range dump.Modules {
 		modules[i] = Module{

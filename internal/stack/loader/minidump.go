@@ -12,6 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -28,14 +29,14 @@ type MinidumpOptions struct {
 // Minidump is space.Binaries for a dump that lists its modules by ID and address, as a minidump does.
 // It looks for a module's files when its code is first met.
 type Minidump struct {
-	dump     *event.Dump
+	dump     *dump.Process
 	options  MinidumpOptions
 	binaries []*space.Binary // by index in dump.Modules
 	unlisted map[string]*space.Binary
 }
 
 // NewMinidump returns a set in which nothing has been looked for.
-func NewMinidump(dump *event.Dump, options MinidumpOptions) *Minidump {
+func NewMinidump(dump *dump.Process, options MinidumpOptions) *Minidump {
 	return &Minidump{dump: dump, options: options, binaries: make([]*space.Binary, len(dump.Modules)), unlisted: map[string]*space.Binary{}}
 }
 
@@ -53,7 +54,7 @@ func (l *Minidump) Region(m *event.Map) unwind.Region {
 			l.set(i, l.find(&modules[i], m))
 		}
 		r.Owner = l.binaries[i]
-		r.StartsThreads = l.dump.System.Family != event.Linux && module.StartsThreads(locate.BaseName(modules[i].Path))
+		r.StartsThreads = l.dump.System.Family != dump.Linux && module.StartsThreads(locate.BaseName(modules[i].Path))
 		if mod := l.binaries[i].Module; mod != nil {
 			r.Module = mod.Unwind()
 		}
@@ -69,7 +70,7 @@ func (l *Minidump) Region(m *event.Map) unwind.Region {
 // UseProgram makes a binary, debug file or Breakpad file serve the program, or else the library whose ID it has.
 func (l *Minidump) UseProgram(path string) error {
 	modules := l.dump.Modules
-	program := slices.IndexFunc(modules, func(m event.DumpedModule) bool { return m.IsProgram })
+	program := slices.IndexFunc(modules, func(m dump.Module) bool { return m.IsProgram })
 	if program < 0 {
 		return fmt.Errorf("the minidump lists no program that %s could be checked against", path)
 	}
@@ -80,7 +81,7 @@ func (l *Minidump) UseProgram(path string) error {
 	}
 	refusal := fits(mod, want)
 	if refusal != nil {
-		program = slices.IndexFunc(modules, func(m event.DumpedModule) bool { return fits(mod, l.build(&m)) == nil })
+		program = slices.IndexFunc(modules, func(m dump.Module) bool { return fits(mod, l.build(&m)) == nil })
 	}
 	if program < 0 {
 		mod.Close()
@@ -104,19 +105,19 @@ func (l *Minidump) set(i int, binary space.Binary) {
 	l.binaries[i] = &binary
 }
 
-func (l *Minidump) build(m *event.DumpedModule) locate.Build {
+func (l *Minidump) build(m *dump.Module) locate.Build {
 	return locate.Build{Path: m.Path, DebugPath: m.DebugPath, ID: object.ID{Debug: m.DebugID, Code: m.CodeID}, Arch: l.dump.Arch}
 }
 
 // find prefers the binary, then its copy in the dump, and then a file that holds no code.
-func (l *Minidump) find(m *event.DumpedModule, mapping *event.Map) space.Binary {
+func (l *Minidump) find(m *dump.Module, mapping *event.Map) space.Binary {
 	want, finder := l.build(m), l.options.Finder
 	if want.ID == (object.ID{}) {
 		return space.Binary{Err: errNoID}
 	}
 	folders := l.options.Folders
 	const madeUpDigits = 32 // at most, in what a writer states in place of a build ID
-	if l.dump.System.Family == event.Linux && len(m.CodeID) <= madeUpDigits {
+	if l.dump.System.Family == dump.Linux && len(m.CodeID) <= madeUpDigits {
 		folders = slices.Concat(folders, finder.FoldersWith(m.Path))
 	}
 	near := want.BinaryIn(folders)

@@ -10,6 +10,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/linux/signalname"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -121,7 +122,7 @@ func (c *Core) readThread(note *cursor.Cursor) int {
 	note.Skip(12) // pr_info
 	number := int(note.U16())
 	note.Skip(2 + 2*word) // pr_sigpend, pr_sighold
-	thread := event.DumpedThread{TID: int(int32(note.U32()))}
+	thread := dump.Thread{TID: int(int32(note.U32()))}
 	note.Skip(12 + 8*word) // three more IDs, four times
 
 	layout := c.dump.Arch.Status()

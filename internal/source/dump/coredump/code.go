@@ -11,6 +11,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -35,7 +36,7 @@ func (c *Core) Program() string {
 
 // Dump describes the process. load is asked only where the core does not tell where a file's code is.
 // The error is load's for the program, without which a core that lists no files cannot be read.
-func (c *Core) Dump(load Load) (*event.Dump, error) {
+func (c *Core) Dump(load Load) (*dump.Process, error) {
 	var code []event.Map
 	var err error
 	unnamed := "" // the path of code that belongs to no known file
@@ -47,7 +48,7 @@ func (c *Core) Dump(load Load) (*event.Dump, error) {
 			return nil, err
 		}
 		if !complete {
-			unnamed = event.UnknownFile
+			unnamed = dump.UnknownFile
 		}
 	}
 	if s, ok := c.segmentAt(c.aux[atVDSO]); ok && c.aux[atVDSO] != 0 {

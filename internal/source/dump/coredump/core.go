@@ -18,6 +18,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -33,7 +34,7 @@ type Core struct {
 	size     uint64
 	word     int
 	segments []program // the loadable ones, by address
-	dump     event.Dump
+	dump     dump.Process
 
 	name  string            // of the process, at most 15 bytes
 	aux   map[uint64]uint64 // the auxiliary vector

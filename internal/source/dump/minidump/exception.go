@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skink-profiler/skink/internal/linux/signalname"
-	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/dump"
 )
 
 // exception is a MINIDUMP_EXCEPTION_STREAM. On Linux, code, flags and address are the signal,
@@ -102,14 +102,14 @@ func (r *reader) readException() (e exception, ok bool) {
 }
 
 // accessed returns the address that could not be read, written or run.
-func (e exception) accessed(family event.Family) (address uint64, isFault bool) {
+func (e exception) accessed(family dump.Family) (address uint64, isFault bool) {
 	switch family {
-	case event.Windows:
+	case dump.Windows:
 		if (e.code == accessViolation || e.code == inPageError) && len(e.parameters) >= 2 {
 			return e.parameters[1], true
 		}
 		return 0, false
-	case event.Apple:
+	case dump.Apple:
 		return e.address, e.code == machBadAccess
 	default:
 		// With no si_code, as from lldb, the address is just the program counter.
@@ -118,13 +118,13 @@ func (e exception) accessed(family event.Family) (address uint64, isFault bool) 
 }
 
 // describe is empty if nothing went wrong.
-func (e exception) describe(family event.Family) string {
+func (e exception) describe(family dump.Family) string {
 	switch {
 	case requests[e.code]:
 		return ""
-	case family == event.Windows:
+	case family == dump.Windows:
 		return e.onWindows()
-	case family == event.Apple:
+	case family == dump.Apple:
 		return e.onMach()
 	}
 	return signalname.Signal{Number: int(e.code), Detailed: true, Code: int(int32(e.flags)), Address: e.address}.String()
@@ -132,7 +132,7 @@ func (e exception) describe(family event.Family) string {
 
 func (e exception) onWindows() string {
 	name := cmp.Or(windowsExceptions[e.code], fmt.Sprintf("exception %#08x", e.code))
-	if address, isFault := e.accessed(event.Windows); isFault {
+	if address, isFault := e.accessed(dump.Windows); isFault {
 		return fmt.Sprintf("%s: %s at %#x", name, cmp.Or(accesses[e.parameters[0]], "access"), address)
 	}
 	if e.code == fastFail && len(e.parameters) > 0 {

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/dump"
 )
 
 const (
@@ -24,7 +24,7 @@ func (r *reader) readThreads() {
 		id := c.U32()
 		c.Skip(20) // suspend count, priorities, TEB
 		r.addMemory(c.U64(), readLocation(c))
-		thread := event.DumpedThread{TID: int(id), Name: names[id], NoRegs: noContext}
+		thread := dump.Thread{TID: int(id), Name: names[id], NoRegs: noContext}
 		r.setContext(&thread, readLocation(c))
 		r.dump.Threads = append(r.dump.Threads, thread)
 	})
@@ -39,7 +39,7 @@ func (r *reader) readThreads() {
 	}
 }
 
-func (r *reader) setContext(thread *event.DumpedThread, where location) bool {
+func (r *reader) setContext(thread *dump.Thread, where location) bool {
 	regs, ok := r.readContext(where)
 	if ok {
 		thread.Regs, thread.NoRegs = regs, ""
@@ -48,7 +48,7 @@ func (r *reader) setContext(thread *event.DumpedThread, where location) bool {
 }
 
 // readBreakpadInfo returns the thread that wrote the dump and the one that asked for it. Either may be nil.
-func (r *reader) readBreakpadInfo() (writer, requester *event.DumpedThread) {
+func (r *reader) readBreakpadInfo() (writer, requester *dump.Thread) {
 	const hasWriter, hasRequester = 1, 2
 	c := r.stream("Breakpad information", breakpadInfo)
 	valid := c.U32()
@@ -62,12 +62,12 @@ func (r *reader) readBreakpadInfo() (writer, requester *event.DumpedThread) {
 }
 
 func (r *reader) indexOf(tid int) int {
-	return slices.IndexFunc(r.dump.Threads, func(t event.DumpedThread) bool { return t.TID == tid })
+	return slices.IndexFunc(r.dump.Threads, func(t dump.Thread) bool { return t.TID == tid })
 }
 
 // putFirst moves a thread to the front, or adds it there.
-func (r *reader) putFirst(tid int) *event.DumpedThread {
-	thread := event.DumpedThread{TID: tid, NoRegs: noContext}
+func (r *reader) putFirst(tid int) *dump.Thread {
+	thread := dump.Thread{TID: tid, NoRegs: noContext}
 	if i := r.indexOf(tid); i >= 0 {
 		thread = r.dump.Threads[i]
 		r.dump.Threads = slices.Delete(r.dump.Threads, i, i+1)

@@ -8,6 +8,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -66,7 +67,7 @@ func (c *Core) libraryCode(link uint64, linker string, load Load) (code []event.
 			return code, false
 		}
 		if !first && dynamic-vdso.addr >= vdso.memSize { // the first is the program
-			path := cmp.Or(c.pathAt(name), event.UnknownFile)
+			path := cmp.Or(c.pathAt(name), dump.UnknownFile)
 			if bias == c.aux[atLinker] {
 				path = linker // its l_name points into the program's code, which is seldom dumped
 			}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/dump"
 )
 
 const (
@@ -58,7 +58,7 @@ type reader struct {
 	taken   uint64 // towards maxLists
 	streams map[uint32]location
 	ranges  []memoryRange
-	dump    event.Dump
+	dump    dump.Process
 }
 
 // Is reports whether a file starts as a minidump does, in either byte order.
@@ -69,7 +69,7 @@ func Is(file io.ReaderAt) bool {
 }
 
 // Read describes the process in a minidump of that size. Errors mention path.
-func Read(path string, file io.ReaderAt, size int64) (*event.Dump, error) {
+func Read(path string, file io.ReaderAt, size int64) (*dump.Process, error) {
 	r := &reader{path: path, file: file, size: uint64(size), streams: map[uint32]location{}}
 	err := r.parse()
 	r.dump.Cut = r.needed > r.size

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -33,7 +34,7 @@ func smallCore() []byte {
 	return core.Bytes()
 }
 
-func readDump(data []byte) (*event.Dump, error) {
+func readDump(data []byte) (*dump.Process, error) {
 	core, err := Read("core", bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -29,17 +30,17 @@ func build(t testing.TB, streams ...string) []byte {
 	return []byte(testenv.Output(t, "yaml2obj", source))
 }
 
-func parse(data []byte) (*event.Dump, error) {
+func parse(data []byte) (*dump.Process, error) {
 	return Read("crash.dmp", bytes.NewReader(data), int64(len(data)))
 }
 
-func mustParse(t *testing.T, data []byte) *event.Dump {
+func mustParse(t *testing.T, data []byte) *dump.Process {
 	t.Helper()
-	dump, err := parse(data)
+	parsed, err := parse(data)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return dump
+	return parsed
 }
 
 func words(values ...uint32) []byte {
@@ -98,21 +99,21 @@ func windowsDump(t testing.TB) []byte {
 }
 
 func TestWindows(t *testing.T) {
-	dump := mustParse(t, windowsDump(t))
+	parsed := mustParse(t, windowsDump(t))
 	var got []string
-	for _, thread := range dump.Threads {
+	for _, thread := range parsed.Threads {
 		got = append(got, fmt.Sprintf("%d %q %v %s", thread.TID, thread.Name, thread.Regs.PC, thread.NoRegs))
 	}
 	stack := make([]byte, 9)
-	got = append(got, fmt.Sprint(dump.PID, " ", dump.Cause), fmt.Sprintf("%d", stack[:dump.Read(0x9001, stack)]))
+	got = append(got, fmt.Sprint(parsed.PID, " ", parsed.Cause), fmt.Sprintf("%d", stack[:parsed.Read(0x9001, stack)]))
 	want := []string{`2 "größe😀" 0x2a `, `1 "" 0x1 `, `3 "" 0x3 ` + wasWriting, "77 EXCEPTION_STACK_OVERFLOW at 0x2a", "[2 3 4 5 6]"}
-	wantModules := []event.DumpedModule{
+	wantModules := []dump.Module{
 		{Path: "größe😀", DebugPath: `C:\a.pdb`, DebugID: "030201000504070608090A0B0C0D0E0F1A", CodeID: "00000ABC3000", Base: 0x1000, End: 0x4000, IsProgram: true},
 		{Path: "old.dll", DebugPath: "old.pdb", DebugID: "010203042", CodeID: "00000ABC1000", Base: 0x80000000, End: 0x80001000},
 	}
 	wantCode := []event.Map{{Start: 0x2000, End: 0x4000, Offset: 0x1000, Path: "größe😀"}, {Start: 0x4000, End: 0x5000}}
-	if diff := cmp.Diff([]any{want, wantModules, wantCode}, []any{got, dump.Modules, dump.Code}); diff != "" || dump.OnlyModules || dump.Gaps != nil {
-		t.Error(diff, dump.OnlyModules, dump.Gaps)
+	if diff := cmp.Diff([]any{want, wantModules, wantCode}, []any{got, parsed.Modules, parsed.Code}); diff != "" || parsed.OnlyModules || parsed.Gaps != nil {
+		t.Error(diff, parsed.OnlyModules, parsed.Gaps)
 	}
 }
 
@@ -130,15 +131,15 @@ func linuxDump(t testing.TB) []byte {
 }
 
 func TestLinux(t *testing.T) {
-	dump := mustParse(t, linuxDump(t))
+	parsed := mustParse(t, linuxDump(t))
 	want := []event.Map{
 		{Start: 0x3000, End: 0x4000, Offset: 0x2000, Path: "/base.apk/a.so"}, {Start: 0x4000, End: 0x5000, Path: "/base.apk/b.so"},
 		{Start: 0x5000, End: 0x6000}, {Start: 0x6000, End: 0x7000, Path: "/boot.oat"},
 	}
-	if diff := cmp.Diff(want, dump.Code); diff != "" {
+	if diff := cmp.Diff(want, parsed.Code); diff != "" {
 		t.Error(diff)
 	}
-	got := []any{dump.PID, dump.Command, dump.Cause, dump.Threads[0].TID, dump.Modules[0].CodeID, dump.Modules[1].DebugID}
+	got := []any{parsed.PID, parsed.Command, parsed.Cause, parsed.Threads[0].TID, parsed.Modules[0].CodeID, parsed.Modules[1].DebugID}
 	if diff := cmp.Diff([]any{12, "app -v", "", 2, "abcd", ""}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -183,19 +184,19 @@ func TestValidityFlags(t *testing.T) {
 
 func TestCauses(t *testing.T) {
 	for _, tc := range []struct {
-		family event.Family
+		family dump.Family
 		e      exception
 		want   string
 	}{
-		{event.Windows, exception{code: 0xc0000005, parameters: []uint64{8, 0x20}}, "EXCEPTION_ACCESS_VIOLATION: execution at 0x20"},
-		{event.Windows, exception{code: 0xc0000005, address: 1}, "EXCEPTION_ACCESS_VIOLATION at 0x1"},
-		{event.Windows, exception{code: 0xc0000409, address: 1, parameters: []uint64{7}}, "STATUS_STACK_BUFFER_OVERRUN at 0x1: abort was called"},
-		{event.Windows, exception{code: 0xe0001234, address: 1}, "exception 0xe0001234 at 0x1"},
-		{event.Apple, exception{code: 5, flags: 0x10002}, "SIGABRT"},
-		{event.Apple, exception{code: 6, flags: 1, address: 2}, "EXC_BREAKPOINT (code 0x1) at 0x2"},
-		{event.Linux, exception{code: 6, flags: 0xfffffffa}, "SIGABRT"},
-		{event.Linux, exception{code: 7, flags: 2, address: 3}, "SIGBUS: no page backs the memory at 0x3"},
-		{event.Linux, exception{code: 0xffffffff}, ""},
+		{dump.Windows, exception{code: 0xc0000005, parameters: []uint64{8, 0x20}}, "EXCEPTION_ACCESS_VIOLATION: execution at 0x20"},
+		{dump.Windows, exception{code: 0xc0000005, address: 1}, "EXCEPTION_ACCESS_VIOLATION at 0x1"},
+		{dump.Windows, exception{code: 0xc0000409, address: 1, parameters: []uint64{7}}, "STATUS_STACK_BUFFER_OVERRUN at 0x1: abort was called"},
+		{dump.Windows, exception{code: 0xe0001234, address: 1}, "exception 0xe0001234 at 0x1"},
+		{dump.Apple, exception{code: 5, flags: 0x10002}, "SIGABRT"},
+		{dump.Apple, exception{code: 6, flags: 1, address: 2}, "EXC_BREAKPOINT (code 0x1) at 0x2"},
+		{dump.Linux, exception{code: 6, flags: 0xfffffffa}, "SIGABRT"},
+		{dump.Linux, exception{code: 7, flags: 2, address: 3}, "SIGBUS: no page backs the memory at 0x3"},
+		{dump.Linux, exception{code: 0xffffffff}, ""},
 	} {
 		if got := tc.e.describe(tc.family); got != tc.want {
 			t.Errorf("%+v is %q, want %q", tc.e, got, tc.want)
@@ -224,12 +225,12 @@ func TestEveryCutIsNamed(t *testing.T) {
 	for _, whole := range [][]byte{windowsDump(t), linuxDump(t)} {
 		usable := 0
 		for size := len(signature); size < len(whole); size++ {
-			dump, err := parse(whole[:size])
+			parsed, err := parse(whole[:size])
 			message := fmt.Sprint(err)
 			if err == nil {
 				usable++
-				message = strings.Join(dump.Gaps, "\n")
-				checkConsistent(t, dump)
+				message = strings.Join(parsed.Gaps, "\n")
+				checkConsistent(t, parsed)
 			}
 			if !strings.Contains(message, "cut short") {
 				t.Fatalf("cut to %d of %d bytes: %q", size, len(whole), message)
@@ -241,21 +242,21 @@ func TestEveryCutIsNamed(t *testing.T) {
 	}
 }
 
-func checkConsistent(t *testing.T, dump *event.Dump) {
+func checkConsistent(t *testing.T, parsed *dump.Process) {
 	t.Helper()
 	var reached addr.Runtime
-	for i, m := range dump.Code {
+	for i, m := range parsed.Code {
 		if m.Start < reached || m.End <= m.Start {
-			t.Fatalf("the code is out of order: %+v", dump.Code)
+			t.Fatalf("the code is out of order: %+v", parsed.Code)
 		}
 		reached = m.End
 		if i < 8 {
-			dump.Image(&m)
+			parsed.Image(&m)
 		}
 	}
-	for _, thread := range dump.Threads {
-		sp, _ := thread.Regs.Get(dump.Arch.SP())
-		dump.Read(addr.Runtime(sp), make([]byte, 64))
+	for _, thread := range parsed.Threads {
+		sp, _ := thread.Regs.Get(parsed.Arch.SP())
+		parsed.Read(addr.Runtime(sp), make([]byte, 64))
 	}
 }
 
@@ -268,8 +269,8 @@ func FuzzRead(f *testing.F) {
 		raw(memory64List, words(1, 0, 32, 0, 0x8000, 0, 16, 0)),
 		fmt.Sprintf("{Type: MemoryList, Memory Ranges: [{Start of Memory Range: 0x1000, Content: '%x'}]}", header)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if dump, err := parse(data); err == nil {
-			checkConsistent(t, dump)
+		if parsed, err := parse(data); err == nil {
+			checkConsistent(t, parsed)
 		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
-	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/dump"
 )
 
 // Numbers from 0x8000 on are Breakpad's, for both processors and platforms.
@@ -20,11 +20,11 @@ var (
 		1: "MIPS", 2: "Alpha", 3: "PowerPC", 4: "SuperH", 6: "Itanium", 7: "Alpha",
 		0x8001: "SPARC", 0x8002: "PowerPC", 0x8004: "MIPS", 0x8005: "RISC-V", 0x8006: "RISC-V",
 	}
-	platforms = map[uint32]event.System{
-		0x8101: {Family: event.Apple, Release: "macOS"},
-		0x8102: {Family: event.Apple, Release: "iOS"},
-		0x8201: {Family: event.Linux, Release: "Linux"},
-		0x8203: {Family: event.Linux, Release: "Android"},
+	platforms = map[uint32]dump.System{
+		0x8101: {Family: dump.Apple, Release: "macOS"},
+		0x8102: {Family: dump.Apple, Release: "iOS"},
+		0x8201: {Family: dump.Linux, Release: "Linux"},
+		0x8203: {Family: dump.Linux, Release: "Android"},
 	}
 )
 
@@ -42,7 +42,7 @@ func (r *reader) readSystem() error {
 	}
 	system, known := platforms[platform]
 	if platform < firstOfBreakpad {
-		system, known = event.System{Family: event.Windows, Release: "Windows"}, true
+		system, known = dump.System{Family: dump.Windows, Release: "Windows"}, true
 	}
 	if !known {
 		return fmt.Errorf("it is from an unknown system (%#x); skink reads minidumps of Windows, macOS, iOS, Linux and Android", platform)
