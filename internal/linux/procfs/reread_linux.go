@@ -21,6 +21,19 @@ var sparedFrom = sync.OnceValue(func() File {
 	return File(min(limit.Cur, 1<<20) / 2)
 })
 
+// growTable enlarges the table of descriptors in one step, in the background. The kernel would double it
+// again and again, and each time keep the caller for an RCU grace period, in which it sees no thread.
+var growTable = sync.OnceFunc(func() {
+	go func() {
+		if root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
+			if high, err := unix.FcntlInt(uintptr(root), unix.F_DUPFD_CLOEXEC, min(int(sparedFrom()), 1<<14)); err == nil {
+				_ = unix.Close(high)
+			}
+			_ = unix.Close(root)
+		}
+	}()
+})
+
 // Open opens a file in a thread's folder, unless f is open.
 func (f *File) Open(tid int, name string) error {
 	if *f != 0 {
@@ -29,6 +42,10 @@ func (f *File) Open(tid int, name string) error {
 	fd, err := unix.Open(Path(tid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err == nil {
 		*f = File(fd)
+	}
+	const nearlyFull = 40 // of the 64 with which a table starts
+	if fd >= nearlyFull {
+		growTable()
 	}
 	return err
 }
