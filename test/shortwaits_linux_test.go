@@ -44,8 +44,12 @@ func TestPostgresWaitsHaveStacks(t *testing.T) {
 		// The idle background processes would flatter the result, so only those that serve clients count.
 		found, missed := blocked.With("PostgresMain").Total(), blocked.With(event.ShortWaits).Total()+blocked.With(event.UnseenWaits).Total()
 		t.Logf("%d ms of waiting have a stack, and %d have none", found, missed)
-		if missed*10 >= found+missed {
-			t.Errorf("a tenth or more has no stack\n%s", blocked)
+		most := 10
+		if w.denyPerf { // no event tells of a wait, and its looks compete with the server for a CPU
+			most = 50
+		}
+		if missed*100 >= (found+missed)*most {
+			t.Errorf("%d%% or more has no stack\n%s", most, blocked)
 		}
 	})
 }

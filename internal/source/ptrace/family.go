@@ -3,6 +3,7 @@
 package ptrace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +22,8 @@ import (
 // family finds the tasks that belong to a recording. Tracing their parents would announce
 // each, but would also wake them for signals that they ignore, and take the privilege of sudo.
 type family struct {
-	births procfs.Births
+	births     procfs.Births
+	knownUntil time.Duration // the tasks that had started by then have been found
 
 	command    *launch.Command // may be nil
 	launchedAt time.Duration
@@ -60,6 +62,7 @@ func (f *family) survey(pids []int) error {
 
 // announce tells the handler of the threads that Launch and Attach found.
 func (s *Sampler) announce() {
+	s.knownUntil = cmp.Or(s.launchedAt, event.Now())
 	if s.command != nil {
 		t := s.follow(event.Task{PID: s.command.PID, TID: s.command.PID}, s.launchedAt)
 		s.handler.Fork(s.launchedAt, event.Task{}, t.Task)
@@ -86,10 +89,11 @@ func (s *Sampler) announce() {
 
 // findNewborn follows the tasks that have started since the last time, and reports whether there are any.
 func (s *Sampler) findNewborn() bool {
-	before := len(s.watched)
-	if !s.births.Look(event.Now(), s.meet) {
+	before, now := len(s.watched), event.Now()
+	if !s.births.Look(now, s.meet) {
 		s.meetAll()
 	}
+	s.knownUntil = now
 	return len(s.watched) > before
 }
 
@@ -127,7 +131,7 @@ func (s *Sampler) meet(id procfs.Identity) {
 	}
 	t := s.follow(id.Task, event.Now())
 	c := s.count(t)
-	t.settledAt -= c.Run + c.Delay
+	t.settledAt = min(t.settledAt-c.Run-c.Delay, s.bornBy(t))
 	t.lookedAt, t.bornAt, t.name = t.settledAt, t.settledAt, id.Name
 	s.handler.Fork(t.settledAt, parent, t.Task)
 	if t.process.beforeExec = t.process.beforeExec || isProcess; isProcess {
@@ -140,6 +144,20 @@ func (s *Sampler) meet(id procfs.Identity) {
 		}
 	}
 	s.handler.Rename(t.settledAt, t.Task, t.name)
+}
+
+// bornBy returns a time by which a new thread had started. If it was found late, it may have waited meanwhile, which its counters leave out.
+func (s *Sampler) bornBy(t *thread) time.Duration {
+	const tick = 10 * time.Millisecond
+	var boot unix.Timespec
+	if t.metAt-s.knownUntil > 2*tick && unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot) == nil {
+		now := event.Now()
+		if stat, ok := t.files.Stat(&s.room); ok {
+			age := time.Duration(boot.Nano()) - time.Duration(stat.Started+1)*tick
+			return max(now-age, s.knownUntil)
+		}
+	}
+	return t.metAt
 }
 
 // isOrphan reports whether a process was started by one of the family that has ended.

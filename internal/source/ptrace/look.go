@@ -42,11 +42,16 @@ type watch struct {
 func (s *Sampler) lookAtWatched() {
 	const between = 32
 	// A crowd of new threads would keep the looks from all others. Those that wait lose nothing if their first is put off.
-	firstLooksUntil := event.Now() + max(s.lookPeriod(), event.LongWait)
+	firstLooks := 2 * max(s.lookPeriod(), event.LongWait)
 	// Looks can add threads, which can wait for the next round.
 	for i, t := range slices.Backward(s.watched) {
-		if !t.gone && (t.activeAt != t.metAt || event.Now() < firstLooksUntil) {
+		switch {
+		case t.gone:
+		case t.activeAt != t.metAt:
 			s.look(t)
+		case firstLooks > 0:
+			s.look(t)
+			firstLooks -= event.Now() - t.activeAt
 		}
 		if i%between == between-1 {
 			s.takeSamples() // a thread may be held meanwhile
