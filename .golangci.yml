@@ -68,7 +68,6 @@ linters:
           deny: *other-layers
           allow:
             - github.com/skink-profiler/skink/internal/base
-            - github.com/skink-profiler/skink/internal/source/event
             - github.com/skink-profiler/skink/internal/linux
         binary:
           list-mode: lax

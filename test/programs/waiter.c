@@ -62,9 +62,7 @@ REAL void *repeat(void *argument) {
   struct kind *kind = argument;
   long long waited = 0, queued = 0, shortest = 1LL << 62;
   for (int round = 0; round < ROUNDS; round++) {
-    // The write must survive being blocked. A stop that meets it straight from work may cut it short.
-    if (kind->wait == on_write) usleep(20000);
-    else spin(2);
+    spin(2);
     queued -= queued_ns();
     long long start = wall_ns(), ran = thread_ns();
     kind->wait(round);

@@ -2,12 +2,11 @@ package procfs
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // Mapping is a line of /proc/PID/maps.
@@ -56,40 +55,28 @@ func parseMapping(line string) (Mapping, bool) {
 	perms := field(" ")
 	m.Readable, m.Writable, m.Executable = strings.Contains(perms, "r"), strings.Contains(perms, "w"), strings.Contains(perms, "x")
 	m.Offset = addr.Offset(number(" ", 16))
-	m.Device = event.Device(uint32(number(":", 16)), uint32(number(" ", 16)))
+	m.Device = Device(uint32(number(":", 16)), uint32(number(" ", 16)))
 	m.Inode = number(" ", 10)
 	m.Path = strings.ReplaceAll(strings.TrimLeft(line, " "), `\012`, "\n")
 	return m, ok && m.Start < m.End
 }
 
-// Event returns the event that announces m.
-func (m Mapping) Event(at time.Duration, task event.Task) *event.Map {
-	return &event.Map{
-		Time: at, Task: task,
-		Start: m.Start, End: m.End, Offset: m.Offset,
-		Path: m.Path, Device: m.Device, Inode: m.Inode,
-	}
+// Device packs a device's numbers.
+func Device(major, minor uint32) uint64 { return uint64(major)<<32 | uint64(minor) }
+
+// Code is a process's executable mappings.
+type Code struct {
+	SeenBy   Task
+	Mappings []Mapping
 }
 
-// AnnounceMaps tells h of all the code that a process has mapped now.
-func AnnounceMaps(h event.Handler, at time.Duration, pid int) {
-	for _, m := range codeOf(at, pid) {
-		h.Map(m)
-	}
-}
-
-func codeOf(at time.Duration, pid int) (code []*event.Map) {
+// ReadCode asks the first thread that has not exited.
+func ReadCode(pid int) Code {
 	tids, _ := Threads(pid)
 	for _, tid := range tids {
-		mappings, _ := Maps(tid)
-		for _, m := range mappings {
-			if m.Executable {
-				code = append(code, m.Event(at, event.Task{PID: pid, TID: tid}))
-			}
-		}
-		if len(mappings) > 0 {
-			break
+		if mappings, _ := Maps(tid); len(mappings) > 0 {
+			return Code{Task{pid, tid}, slices.DeleteFunc(mappings, func(m Mapping) bool { return !m.Executable })}
 		}
 	}
-	return code
+	return Code{}
 }

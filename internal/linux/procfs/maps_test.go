@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const someMaps = "55d0c8a00000-55d0c8a21000 r-xp 00002000 fe:10 1311     /opt/mes données/a\\012b (deleted)\n" +
@@ -17,7 +15,7 @@ func TestParseMaps(t *testing.T) {
 	want := []Mapping{
 		{
 			Start: 0x55d0c8a00000, End: 0x55d0c8a21000, Offset: 0x2000, Readable: true, Executable: true,
-			Device: event.Device(0xfe, 0x10), Inode: 1311, Path: "/opt/mes données/a\nb (deleted)",
+			Device: Device(0xfe, 0x10), Inode: 1311, Path: "/opt/mes données/a\nb (deleted)",
 		},
 		{Start: 0x7f0000000000, End: 0x7f0000001000, Readable: true, Writable: true},
 		{Start: 0xffffffffff600000, End: 0xffffffffff601000, Executable: true, Path: "[vsyscall]"},

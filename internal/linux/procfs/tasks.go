@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/skink-profiler/skink/internal/source/event"
 )
+
+// Task names a thread.
+type Task struct{ PID, TID int }
 
 // Identity is who a thread is, from its status file.
 type Identity struct {
-	event.Task
+	Task
 	ParentPID int
 	Name      string
 	UID       int  // the real one
@@ -28,7 +28,7 @@ func Identify(tid int) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	id := Identity{Task: event.Task{TID: tid}}
+	id := Identity{Task: Task{TID: tid}}
 	for line := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":\t")
 		switch key {
@@ -123,7 +123,7 @@ func descendants(pids []int, except int) []int {
 type Existing struct {
 	Identity
 	Threads []Identity // those that have not exited
-	code    []*event.Map
+	Code    Code
 }
 
 // Survey reads what a recording needs to know of a running process.
@@ -142,21 +142,6 @@ func Survey(pid int) (*Existing, error) {
 	if len(p.Threads) == 0 {
 		return nil, fmt.Errorf("process %d: %w", pid, fs.ErrNotExist)
 	}
-	p.code = codeOf(0, pid)
+	p.Code = ReadCode(pid)
 	return p, nil
-}
-
-// Announce tells h of the process, its threads and its code, as if they had appeared at a time.
-func (p *Existing) Announce(h event.Handler, at time.Duration) {
-	for _, thread := range p.Threads {
-		h.Fork(at, event.Task{PID: p.ParentPID}, thread.Task)
-		if thread.TID == p.Threads[0].TID {
-			h.Rename(at, thread.Task, p.Name) // names the process, even if its main thread has exited
-		}
-		h.Rename(at, thread.Task, thread.Name)
-	}
-	for _, m := range p.code {
-		m.Time = at
-		h.Map(m)
-	}
 }

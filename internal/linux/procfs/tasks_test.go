@@ -31,7 +31,7 @@ func TestSurveyKeepsAnAwkwardName(t *testing.T) {
 
 	pid := cmd.Process.Pid
 	p, err := Survey(pid)
-	if err != nil || p.Name != name || p.PID != pid || p.ParentPID != os.Getpid() || p.UID != os.Getuid() || len(p.Threads) != 1 || len(p.code) == 0 {
+	if err != nil || p.Name != name || p.PID != pid || p.ParentPID != os.Getpid() || p.UID != os.Getuid() || len(p.Threads) != 1 || len(p.Code.Mappings) == 0 {
 		t.Errorf("got %+v, %v", p, err)
 	}
 	if family := Family([]int{pid, pid}); !slices.Equal(family, []int{pid}) {

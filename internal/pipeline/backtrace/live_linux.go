@@ -77,7 +77,7 @@ func codeOf(task event.Task) (code []event.Map) {
 	mappings, _ := procfs.Maps(task.TID) // if that is refused, so is the first thread, with the reason
 	for _, m := range mappings {
 		if m.Executable {
-			code = append(code, *m.Event(0, task))
+			code = append(code, *event.MapOf(m, 0, task))
 		}
 	}
 	return code

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -39,7 +40,7 @@ type Handler interface {
 }
 
 // Task names a thread.
-type Task struct{ PID, TID int }
+type Task = procfs.Task
 
 // RestOf stands for no thread. Its samples are a process's CPU time, or that of
 // the children that it waited for, which cannot be given to a thread.
@@ -79,6 +80,3 @@ const (
 
 // LongWait is the length from which a live source finds a wait's stack without privilege.
 const LongWait = 10 * time.Millisecond
-
-// Device packs a device's numbers for Map.Device.
-func Device(major, minor uint32) uint64 { return uint64(major)<<32 | uint64(minor) }

@@ -90,7 +90,7 @@ func (s *Sampler) start(h event.Handler, list func() []int) {
 		}
 	}
 	for _, p := range running {
-		p.Announce(h, at)
+		event.AnnounceProcess(h, at, p)
 	}
 	s.enable(func(kind *ringKind) bool { return kind == &s.sideband || !s.paused })
 }

@@ -206,7 +206,7 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample, fine bool) {
 		return
 	}
 	if d.refreshed.add(s.PID) {
-		procfs.AnnounceMaps(d.handler, s.Time, s.PID)
+		event.AnnounceCode(d.handler, s.Time, procfs.ReadCode(s.PID))
 	}
 	stack := d.handler.Unwind(&s.Snapshot)
 	if r.kind == &d.leavings {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -68,7 +69,7 @@ func (r Record) Map(at time.Duration) (m event.Map, executable bool, err error) 
 			m.BuildID = c.Bytes(uint64(size))
 			c.Skip(uint64(maxBuildID - size))
 		} else {
-			m.Device, m.Inode = event.Device(c.U32(), c.U32()), c.U64()
+			m.Device, m.Inode = procfs.Device(c.U32(), c.U32()), c.U64()
 			m.Generation = uint32(c.U64())
 		}
 		c.Skip(8) // prot, flags

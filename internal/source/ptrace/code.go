@@ -59,7 +59,7 @@ func (s *Sampler) refreshCode(t *thread, now time.Duration) {
 			continue
 		}
 		current[key] = versionOf(m)
-		s.handler.Map(m.Event(now, t.Task))
+		s.handler.Map(event.MapOf(m, now, t.Task))
 	}
 	// Only code that goes can spoil a copy. Code that comes is a sign of a young process, which may soon be gone.
 	const afterUnmapping, afterMapping = 200 * time.Millisecond, 10 * time.Millisecond

@@ -72,7 +72,7 @@ func (s *Sampler) announce() {
 		s.handler.Exec(s.launchedAt, t.Task, t.name)
 	}
 	for _, p := range s.existing {
-		p.Announce(s.handler, event.Now())
+		event.AnnounceProcess(s.handler, event.Now(), p)
 		for _, id := range p.Threads {
 			t := s.follow(id.Task, event.Now())
 			t.name, t.unseen = id.Name, true

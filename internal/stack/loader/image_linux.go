@@ -30,7 +30,7 @@ func (l *Live) vdso(m *event.Map) (*object.File, error) {
 			return l.image(m)
 		}
 		var err error
-		if l.ownVDSO, err = l.image(mappings[i].Event(0, self)); err != nil {
+		if l.ownVDSO, err = l.image(event.MapOf(mappings[i], 0, self)); err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +99,7 @@ func mappedParts(m *event.Map) ([]procfs.Mapping, error) {
 		return func(p procfs.Mapping) bool { return p.Start <= a && a < p.End }
 	}
 	i := slices.IndexFunc(mappings, at(m.Start))
-	if i < 0 || space.OriginalPath(mappings[i].Event(0, m.Task)) != space.OriginalPath(m) || (m.Inode != 0 && mappings[i].Inode != m.Inode) {
+	if i < 0 || space.OriginalPath(event.MapOf(mappings[i], 0, m.Task)) != space.OriginalPath(m) || (m.Inode != 0 && mappings[i].Inode != m.Inode) {
 		return nil, errOtherFile
 	}
 	code := mappings[i]

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -45,7 +46,7 @@ func (l *Live) mayBeMapped(v fileVersion, r route, m *event.Map) bool {
 		return false
 	}
 	// Devices are compared only in doubt: overlayfs and btrfs report another one to stat.
-	return !r.doubtful || event.Device(unix.Major(v.device), unix.Minor(v.device)) == m.Device || l.sightings[inodeOf(m)].version == v
+	return !r.doubtful || procfs.Device(unix.Major(v.device), unix.Minor(v.device)) == m.Device || l.sightings[inodeOf(m)].version == v
 }
 
 // isLocal reports whether a file is on a file system that only this kernel writes, and that gives each new inode a generation.
