@@ -1,9 +1,11 @@
 TOOLS := $(or $(SKINK_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/skink-dev)
 TARGETS := linux/amd64 linux/arm64 linux/arm darwin/arm64 windows/amd64
+NODE := "$(TOOLS)/bin/node"
+PRETTIER := $(NODE) "$(TOOLS)/npm/node_modules/prettier/bin/prettier.cjs" --log-level warn 'web/*.{js,css,html}'
 
 export CGO_ENABLED := 0
 
-.PHONY: build setup lint cross race test bench dist fuzz
+.PHONY: build setup lint format cross race test bench dist fuzz
 .NOTPARALLEL:
 
 build:
@@ -14,8 +16,13 @@ setup:
 
 lint: setup
 	"$(TOOLS)/bin/golangci-lint" run ./...
-	"$(TOOLS)/bin/node" "$(TOOLS)/npm/node_modules/typescript/bin/tsc" --allowJs --checkJs --strict --noEmit \
+	$(PRETTIER) --check
+	$(NODE) "$(TOOLS)/npm/node_modules/typescript/bin/tsc" --allowJs --checkJs --strict --noEmit \
 		--noUnusedLocals --skipLibCheck --target es2023 --module es2022 --lib es2023,dom,dom.iterable web/*.js
+
+format: setup
+	"$(TOOLS)/bin/golangci-lint" fmt ./...
+	$(PRETTIER) --write
 
 # The host is left to lint and the tests. With -trimpath, dist and the tests reuse what is compiled here.
 cross:
@@ -31,7 +38,7 @@ race: setup
 
 # After setup every tool is there, so a test that misses one fails instead of skipping.
 # The end-to-end tests measure shares of time, so they get the machine to themselves.
-test: setup lint cross race
+test: setup lint format cross race
 	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m $$(go list ./... | grep -v '/test$$')
 	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m ./test
 

@@ -1,5 +1,4 @@
 // Queries to the server: their failures, and the dropping of stale answers.
-/** @import {Replies} from './types.js' */
 import { part } from './dom.js';
 
 /**
@@ -10,19 +9,29 @@ import { part } from './dom.js';
  * @returns {Promise<Replies[K]>}
  */
 export async function ask(name, parameters, signal) {
-  const query = new URLSearchParams(Object.entries(parameters).filter(([, v]) => v !== '').map(([k, v]) => [k, String(v)]));
+  const query = new URLSearchParams();
+  for (const [key, value] of Object.entries(parameters)) {
+    if (value !== '') query.set(key, String(value));
+  }
   const response = await fetch(`api/${name}?${query}`, { signal }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   signal?.throwIfAborted();
   // A server that was started again has another secret, and knows nothing of this page.
-  if (!answer) throw new Error('The server has gone away. Run "skink view" again, and open the address that it prints.');
+  if (!answer) {
+    throw new Error(
+      'The server has gone away. Run "skink view" again, and open the address that it prints.'
+    );
+  }
   if (!response?.ok) throw new Error(answer.error);
   return answer;
 }
 
 let pending = 0;
 
-/** Marks the page busy until the work ends, and shows its failure. @param {Promise<unknown>} work */
+/**
+ * Marks the page busy until the work ends, and shows its failure.
+ * @param {Promise<unknown>} work
+ */
 export async function attend(work) {
   pending++;
   document.body.toggleAttribute('data-busy', true);
@@ -42,16 +51,23 @@ export class Slot {
   #key = '';
   #controller = new AbortController();
 
-  /** Does nothing if the inputs are those of the last run. @param {unknown} inputs @param {(signal: AbortSignal) => Promise<unknown>} work */
+  /**
+   * Does nothing if the inputs are those of the last run.
+   * @param {unknown} inputs
+   * @param {(signal: AbortSignal) => Promise<unknown>} work
+   */
   run(inputs, work) {
     const key = JSON.stringify(inputs);
     if (key === this.#key) return;
     this.#key = key;
     this.#controller.abort();
-    const { signal } = (this.#controller = new AbortController());
-    attend(work(signal).catch((error) => {
-      if (!signal.aborted) this.#key = '';
-      throw error;
-    }));
+    this.#controller = new AbortController();
+    const { signal } = this.#controller;
+    attend(
+      work(signal).catch(error => {
+        if (!signal.aborted) this.#key = '';
+        throw error;
+      })
+    );
   }
 }

@@ -1,24 +1,41 @@
 // The cells that tables share.
-/** @import {NamedFunction} from './types.js' */
 import { ink } from './colors.js';
 import { el } from './dom.js';
 import { figure, percent } from './format.js';
 import { state } from './state.js';
 
-/** @param {string} kind @param {...(Node|string)} children */
-export const cell = (kind, ...children) => el('div', { class: kind, role: 'gridcell' }, ...children);
+/**
+ * @param {string} kind
+ * @param {...(Node|string)} children
+ */
+export const cell = (kind, ...children) =>
+  el('div', { class: kind, role: 'gridcell' }, ...children);
+
+export const twisty = () => el('span', { class: 'twisty', 'aria-hidden': 'true' });
+
+/**
+ * The title of a column of figures. The page fills in their unit.
+ * @param {Node|string} title
+ */
+export const figureTitle = title => cell('number', title, el('span', { class: 'unit' }));
 
 /** @param {number} value */
-export const figureCell = (value) => cell('number', figure(value));
+export const figureCell = value => cell('number', figure(value));
 
-/** @param {number} value @param {number} whole */
+/**
+ * @param {number} value
+ * @param {number} whole
+ */
 export function shareCell(value, whole) {
   const share = cell('share', value ? percent(value, whole) : '');
   share.style.setProperty('--share', percent(value, whole));
   return share;
 }
 
-/** Text with the search's match marked. @param {string} text */
+/**
+ * Text with the search's match marked.
+ * @param {string} text
+ */
 export function marked(text) {
   const at = state.q ? text.toLowerCase().indexOf(state.q.toLowerCase()) : -1;
   if (at < 0) return [text];
@@ -35,5 +52,5 @@ export function nameCell({ name, category, label, inlined }) {
   return result;
 }
 
-/** @param {NamedFunction} func */
-export const moduleCell = (func) => cell('module', ...marked(func.module));
+/** @param {{module: string}} func */
+export const moduleCell = func => cell('module', ...marked(func.module));

@@ -1,66 +1,68 @@
 // The stack chart: one thread's stack over time.
-/** @import {View} from './main.js' */
 /** @import {Box} from './graph.js' */
 import { ask } from './api.js';
 import { choose } from './chosen.js';
 import { wash } from './colors.js';
 import { duration, number, ticks } from './format.js';
 import { Graph } from './graph.js';
-import { parseThreads, threadName, threads } from './profile.js';
+import { lifetime, parseThreads, threadName, threads } from './profile.js';
 import { selectedRange, selectRange } from './range.js';
 import { selection, state } from './state.js';
 
-/** @typedef {Box & {start: number, end: number, category: number}} Call */
+/** @typedef {Box & ChartBox} Call */
+
+const minBuckets = 100;
 
 /** @param {Call} call */
 const facts = ({ start, end }) => `${duration(end - start)}, from ${number(start)} ms`;
 
 /** @param {Call|undefined} call */
-const chooseCall = (call) => choose(call && { func: call.func, facts: facts(call) });
+const chooseCall = call => choose(call && { func: call.func, facts: facts(call) });
 
 /** The selected range, less the time in which no chosen thread lived. */
 function livedRange() {
-  let [start, end] = [Infinity, 0];
   const ids = parseThreads(state.threads);
-  for (const thread of threads.values()) {
-    if (ids.has(thread.id)) [start, end] = [Math.min(start, thread.start), Math.max(end, thread.end)];
-  }
+  const [start, end] = lifetime([...threads.values()].filter(({ id }) => ids.has(id)));
   const [from, to] = selectedRange();
   return start < to && end > from ? [Math.max(from, start), Math.min(to, end)] : [from, to];
 }
 
-/** @implements {View} */
 export class ChartView {
   #range = [0, 0];
   /** @type {Graph<Call>} */
   #graph = new Graph({
     label: 'Stack chart',
-    color: (call) => wash(call.category, call.func),
+    color: call => wash(call.category, call.func),
     facts,
     moved: chooseCall,
-    activate: (call) => selectRange(call.start, call.end),
-    head: (width) => ticks(this.#range[0], this.#range[1], width),
+    activate: call => selectRange(call.start, call.end),
+    head: width => ticks(this.#range[0], this.#range[1], width)
   });
   element = this.#graph.element;
-
-  focus() { this.element.focus(); }
 
   /** @param {AbortSignal} signal */
   async load(signal) {
     const [from, to] = livedRange();
-    const answer = await ask('chart', { ...selection(), ...(to > from && { from, to }), buckets: Math.max(100, this.element.clientWidth) }, signal);
+    const buckets = Math.max(minBuckets, this.element.clientWidth);
+    const answer = await ask(
+      'chart',
+      selection(to > from ? { from, to, buckets } : { buckets }),
+      signal
+    );
     this.#range = [from, to];
-    const calls = answer.boxes.map((box) => ({
+    const calls = answer.boxes.map(box => ({
       ...box,
       func: answer.functions[box.fn],
       left: Math.max(0, (box.start - from) / (to - from)),
-      right: Math.min(1, (box.end - from) / (to - from)),
+      right: Math.min(1, (box.end - from) / (to - from))
     }));
-    const cursor = calls.find((call) => call.depth === 0);
+    const cursor = calls.find(call => call.depth === 0);
     this.#graph.show(calls, cursor);
     chooseCall(cursor);
     if (!calls.length) return '';
-    const whose = threadName(answer.thread) + (parseThreads(state.threads).size > 1 ? ', the busiest of the chosen threads' : '');
+    const whose =
+      threadName(answer.thread) +
+      (parseThreads(state.threads).size > 1 ? ', the busiest of the chosen threads' : '');
     return state.time === 'wall' ? whose : `${whose} · wall time fills the gaps`;
   }
 }

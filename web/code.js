@@ -1,11 +1,11 @@
 // The pane with a function's source or assembly, and the time in each line.
-/** @import {Instruction, SourceLine} from './types.js' */
+import { closeCode } from './actions.js';
 import { ask } from './api.js';
-import { cell, figureCell } from './cells.js';
+import { cell, figureCell, figureTitle } from './cells.js';
 import { part } from './dom.js';
-import { percent, withUnit } from './format.js';
+import { percent } from './format.js';
 import { go, selection, state } from './state.js';
-import { Table } from './table.js';
+import { context, Table } from './table.js';
 
 const kinds = ['source', 'assembly'];
 
@@ -15,7 +15,7 @@ export class CodePane {
   #most = 0;
   #table = new Table({
     label: 'Code',
-    columns: [['number', withUnit('Total')], ['number', withUnit('Self')], ['line', 'Line'], ['text', '']],
+    columns: [figureTitle('Total'), figureTitle('Self'), cell('line', 'Line'), cell('text')],
     fill: (index, row) => {
       const { total, self, line, address, text } = this.#lines[index];
       row.append(figureCell(total), figureCell(self), cell('line', line > 0 ? String(line) : ''));
@@ -23,21 +23,24 @@ export class CodePane {
       row.appendChild(cell('text', text)).title = text;
       row.classList.toggle('hot', total > 0);
       row.style.setProperty('--share', percent(total, this.#most));
-    },
+    }
   });
 
   constructor() {
     part('#code').append(this.#table.element);
     for (const code of kinds) part(`#${code}`).onclick = () => go({ code });
-    part('#code-close').onclick = () => go({ code: '', fn: '' });
+    part('#code-close').onclick = closeCode;
   }
 
-  /** Moves to the next line that has time, or with -1 to the one before. @param {number} step */
+  /**
+   * Moves to the next line that has time, or with -1 to the one before.
+   * @param {number} step
+   */
   nextHot(step) {
     const { length } = this.#lines;
     for (let i = 1; i <= length; i++) {
       const index = (this.#table.cursor + step * i + length) % length;
-      if (this.#lines[index]?.total) return this.#table.show(index, 6);
+      if (this.#lines[index]?.total) return this.#table.show(index, context);
     }
   }
 
@@ -49,8 +52,8 @@ export class CodePane {
       return;
     }
     const [answer, names] = await Promise.all([
-      ask(code === 'assembly' ? code : 'source', { ...selection(), fn }, signal),
-      ask('names', { fn }, signal),
+      ask(code === 'assembly' ? code : 'source', selection({ fn }), signal),
+      ask('names', { fn }, signal)
     ]);
     part('#code').hidden = false;
     for (const kind of kinds) part(`#${kind}`).ariaPressed = String(kind === code);
@@ -64,6 +67,9 @@ export class CodePane {
     this.#most = this.#lines.reduce((most, line) => Math.max(most, line.total), 0);
     this.#table.reset(this.#lines.length);
     this.#table.element.scrollTop = 0;
-    this.#table.show(this.#lines.findIndex((line) => line.total === this.#most), 8);
+    this.#table.show(
+      this.#lines.findIndex(line => line.total === this.#most),
+      context
+    );
   }
 }

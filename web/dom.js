@@ -13,27 +13,55 @@ export function el(tag, attributes = {}, ...children) {
   return element;
 }
 
-/** Finds a part of index.html. @param {string} selector */
-export const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+/**
+ * Finds a part of index.html.
+ * @param {string} selector
+ */
+export const part = selector => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+export const focusView = () => part('#view [tabindex]').focus();
 
 /** @param {string} selector */
-export const field = (selector) => /** @type {HTMLInputElement} */ (part(selector));
+export const field = selector => /** @type {HTMLInputElement} */ (part(selector));
 
-/** The event's target, or its nearest ancestor, that matches. @param {Event} event @param {string} selector */
+/**
+ * The event's target, or its nearest ancestor, that matches.
+ * @param {Event} event
+ * @param {string} selector
+ */
 export const within = (event, selector) =>
-  event.target instanceof Element ? /** @type {HTMLElement|null} */ (event.target.closest(selector)) : null;
+  event.target instanceof Element
+    ? /** @type {HTMLElement|null} */ (event.target.closest(selector))
+    : null;
 
-/** @param {number} value @param {number} low @param {number} high */
+/**
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
-/** Puts a floating element by a point, inside the window. @param {HTMLElement} element @param {number} x @param {number} y */
+const edgeGap = 4;
+const pointerHeight = 20;
+
+/**
+ * Puts a floating element by a point, inside the window.
+ * @param {HTMLElement} element
+ * @param {number} x
+ * @param {number} y
+ */
 export function float(element, x, y) {
   const { offsetWidth: width, offsetHeight: height } = element;
-  element.style.left = `${clamp(x, 0, innerWidth - width - 4)}px`;
-  element.style.top = `${Math.max(0, y + height < innerHeight ? y : y - height - 20)}px`;
+  element.style.left = `${clamp(x, 0, innerWidth - width - edgeGap)}px`;
+  element.style.top = `${Math.max(0, y + height < innerHeight ? y : y - height - pointerHeight)}px`;
 }
 
-/** Clears a canvas to a size in CSS pixels, sharp on any screen. @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+/**
+ * Clears a canvas to a size in CSS pixels, sharp on any screen.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
 export function surface(canvas, width, height) {
   canvas.width = Math.round(width * devicePixelRatio);
   canvas.height = Math.round(height * devicePixelRatio);

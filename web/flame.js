@@ -1,6 +1,4 @@
 // The flame graph, callers on top. `root` is the path that it is zoomed to.
-/** @import {FlameBox} from './types.js' */
-/** @import {View} from './main.js' */
 /** @import {Box} from './graph.js' */
 import { ask } from './api.js';
 import { choose, describe } from './chosen.js';
@@ -10,7 +8,13 @@ import { Graph } from './graph.js';
 import { profile } from './profile.js';
 import { go, notePath, parsePath, selection, state } from './state.js';
 
-/** A box above the zoomed one has no weights. @typedef {Box & {above?: Flame, weights?: FlameBox}} Flame */
+/**
+ * A box above the zoomed one has no weights.
+ * @typedef {Box & {above?: Flame, weights?: FlameBox}} Flame
+ */
+
+const fullWidth = 0.9999;
+const legend = { left: 12, gap: 34, letterWidth: 7 };
 
 /** @param {Flame|undefined} box */
 function pathTo(box) {
@@ -22,10 +26,10 @@ function pathTo(box) {
 /** @param {FlameBox} weights */
 function change({ before = 0, total }) {
   if (!before) return 'new';
-  return `was ${weight(before)} (${total < before ? '−' : '+'}${percent(Math.abs(total - before), before)})`;
+  const sign = total < before ? '−' : '+';
+  return `was ${weight(before)} (${sign}${percent(Math.abs(total - before), before)})`;
 }
 
-/** @implements {View} */
 export class FlameView {
   #total = 0;
   /** @type {number[]} */
@@ -35,50 +39,62 @@ export class FlameView {
     label: 'Flame graph',
     color: ({ func, weights }) => {
       if (!weights) return difference(1, 1);
-      return profile.baseline ? difference(weights.before ?? 0, weights.total) : wash(weights.category, func);
+      return profile.baseline
+        ? difference(weights.before ?? 0, weights.total)
+        : wash(weights.category, func);
     },
-    facts: (box) => this.#facts(box),
-    moved: (box) => {
+    facts: box => this.#facts(box),
+    moved: box => {
       this.#choose(box);
       notePath(pathTo(box));
     },
-    activate: (box) => {
+    activate: box => {
       const root = pathTo(box).join('.');
-      go({ root: root === state.root || !box.above && box.right - box.left > 0.9999 ? '' : root });
+      const isWhole = !box.above && box.right - box.left > fullWidth;
+      go({ root: root === state.root || isWhole ? '' : root });
     },
-    head: () => this.#legend(),
+    head: () => this.#legend()
   });
   element = this.#graph.element;
-
-  focus() { this.element.focus(); }
 
   /** @param {AbortSignal} signal */
   async load(signal) {
     const root = parsePath(state.root);
     const [answer, names, whole] = await Promise.all([
-      ask('flame', { ...selection(), path: state.root, min: 0.0005 }, signal),
+      ask('flame', selection({ path: state.root }), signal),
       root.length ? ask('names', { fn: root.join(',') }, signal) : undefined,
-      root.length ? ask('tree', { ...selection(), limit: 1 }, signal) : undefined,
+      root.length ? ask('tree', selection({ limit: 1 }), signal) : undefined
     ]);
     if (root.length && !answer.total) go({ root: '' }, true);
     signal.throwIfAborted();
     /** @type {Flame[]} */
     const boxes = [];
-    names?.functions.forEach((func, depth) => boxes.push({ func, depth, left: 0, right: 1, above: boxes.at(-1) }));
+    names?.functions.forEach((func, depth) =>
+      boxes.push({ func, depth, left: 0, right: 1, above: boxes.at(-1) })
+    );
     const skipped = boxes.length;
     for (const weights of answer.boxes) {
       /** @type {Flame|undefined} */
       const above = boxes[skipped + weights.parent];
       const left = weights.start / answer.total;
-      boxes.push({ func: answer.functions[weights.fn], depth: above ? above.depth + 1 : 0, left, right: left + weights.total / answer.total, above, weights });
+      boxes.push({
+        func: answer.functions[weights.fn],
+        depth: above ? above.depth + 1 : 0,
+        left,
+        right: left + weights.total / answer.total,
+        above,
+        weights
+      });
     }
     this.#total = (whole ?? answer).total;
-    this.#categories = [...new Set(answer.boxes.map((box) => box.category))].sort((a, b) => a - b);
+    this.#categories = [...new Set(answer.boxes.map(box => box.category))].sort((a, b) => a - b);
     // Parents come first, so one pass follows the path as far as it goes.
     const path = parsePath(state.path);
     /** @type {Flame|undefined} */
     let cursor;
-    for (const box of boxes) if (box.above === cursor && box.func.fn === path[box.depth]) cursor = box;
+    for (const box of boxes) {
+      if (box.above === cursor && box.func.fn === path[box.depth]) cursor = box;
+    }
     cursor ??= boxes[0];
     this.#graph.show(boxes, cursor);
     this.#choose(cursor);
@@ -99,12 +115,19 @@ export class FlameView {
 
   #legend() {
     const entries = profile.baseline
-      ? [{ text: 'Less time', color: difference(2, 1) }, { text: 'The same', color: difference(1, 1) }, { text: `More time than in ${profile.baseline}`, color: difference(1, 2) }]
-      : this.#categories.map((id) => ({ text: profile.categories[id]?.name ?? '', color: wash(id, { fn: 0, lib: -1 }) }));
-    let x = 12;
-    return entries.map((entry) => {
+      ? [
+          { text: 'Less time', color: difference(2, 1) },
+          { text: 'The same', color: difference(1, 1) },
+          { text: `More time than in ${profile.baseline}`, color: difference(1, 2) }
+        ]
+      : this.#categories.map(id => ({
+          text: profile.categories[id]?.name ?? '',
+          color: wash(id, { fn: 0, lib: -1 })
+        }));
+    let x = legend.left;
+    return entries.map(entry => {
       const placed = { ...entry, x };
-      x += 34 + entry.text.length * 7;
+      x += legend.gap + entry.text.length * legend.letterWidth;
       return placed;
     });
   }

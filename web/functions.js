@@ -1,38 +1,40 @@
 // The list of functions, with the callers and callees of the one under the cursor.
-/** @import {TimedFunction} from './types.js' */
-/** @import {View} from './main.js' */
 import { toggleCode } from './actions.js';
 import { ask, Slot } from './api.js';
-import { figureCell, moduleCell, nameCell, shareCell } from './cells.js';
+import { cell, figureCell, figureTitle, moduleCell, nameCell, shareCell } from './cells.js';
 import { choose, describe } from './chosen.js';
 import { el } from './dom.js';
-import { count, weight, withUnit } from './format.js';
+import { count, weight } from './format.js';
 import { Pages, pageSize } from './pages.js';
 import { go, notePath, parsePath, selection, state } from './state.js';
-import { Table } from './table.js';
+import { context, Table } from './table.js';
 
 class Neighbours {
   /** @type {TimedFunction[]} */
   #functions = [];
   #whole = 0;
 
-  /** @param {string} label @param {(fn: number) => void} follow */
-  constructor(label, follow) {
-    this.title = el('span', {}, label);
+  /** @param {string} label */
+  constructor(label) {
+    this.title = cell('name', label);
     this.label = label;
     this.table = new Table({
       label,
-      columns: [['share', 'Share'], ['number', withUnit('Total')], ['name', this.title]],
+      columns: [cell('share', 'Share'), figureTitle('Total'), this.title],
       fill: (index, row) => {
         const func = this.#functions[index];
         row.append(shareCell(func.total, this.#whole), figureCell(func.total), nameCell(func));
       },
-      moved: (index) => choose({ func: this.#functions[index], facts: weight(this.#functions[index].total) }),
-      activate: (index) => follow(this.#functions[index].fn),
+      moved: index =>
+        choose({ func: this.#functions[index], facts: weight(this.#functions[index].total) }),
+      activate: index => go({ path: String(this.#functions[index].fn) })
     });
   }
 
-  /** @param {TimedFunction[]} functions @param {TimedFunction} [of] */
+  /**
+   * @param {TimedFunction[]} functions
+   * @param {TimedFunction} [of]
+   */
   show(functions, of) {
     this.#functions = functions;
     this.#whole = of?.total ?? 0;
@@ -42,7 +44,6 @@ class Neighbours {
   }
 }
 
-/** @implements {View} */
 export class FunctionsView {
   /** @type {Pages<TimedFunction>|undefined} */
   #pages;
@@ -50,48 +51,77 @@ export class FunctionsView {
   #slot = new Slot();
   #signal = AbortSignal.abort();
   #loads = 0;
-  #callers = new Neighbours('Callers', (fn) => go({ path: String(fn) }));
-  #callees = new Neighbours('Callees', (fn) => go({ path: String(fn) }));
-  #sorters = { '': el('button', {}, withUnit('Self')), total: el('button', {}, withUnit('Total')) };
+  #callers = new Neighbours('Callers');
+  #callees = new Neighbours('Callees');
+  #sorters = { '': el('button', {}, 'Self'), total: el('button', {}, 'Total') };
   #table = new Table({
     label: 'Functions',
-    columns: [['share', 'Share'], ['number', this.#sorters['']], ['share', 'Share'], ['number', this.#sorters.total], ['name', 'Function'], ['module', 'Module']],
+    columns: [
+      cell('share', 'Share'),
+      figureTitle(this.#sorters['']),
+      cell('share', 'Share'),
+      figureTitle(this.#sorters.total),
+      cell('name', 'Function'),
+      cell('module', 'Module')
+    ],
     fill: (index, row) => {
       const func = this.#pages?.at(index);
       if (!func) return;
-      row.append(shareCell(func.self, this.#total), figureCell(func.self), shareCell(func.total, this.#total), figureCell(func.total), nameCell(func), moduleCell(func));
+      row.append(
+        shareCell(func.self, this.#total),
+        figureCell(func.self),
+        shareCell(func.total, this.#total),
+        figureCell(func.total),
+        nameCell(func),
+        moduleCell(func)
+      );
     },
     moved: () => this.#moved(),
-    activate: () => toggleCode('source'),
+    activate: () => toggleCode('source')
   });
-  element = el('div', { class: 'split' }, this.#table.element, el('div', { class: 'neighbours' }, this.#callers.table.element, this.#callees.table.element));
+  element = el(
+    'div',
+    { class: 'split' },
+    this.#table.element,
+    el('div', { class: 'neighbours' }, this.#callers.table.element, this.#callees.table.element)
+  );
 
   constructor() {
-    for (const [sort, button] of Object.entries(this.#sorters)) button.onclick = () => go({ sort, path: '' });
+    for (const [sort, button] of Object.entries(this.#sorters)) {
+      button.onclick = () => go({ sort, path: '' });
+    }
   }
-
-  focus() { this.#table.element.focus(); }
 
   /** @param {AbortSignal} signal */
   async load(signal) {
-    const parameters = { ...selection(), sort: state.sort || 'self', limit: pageSize };
+    const parameters = selection({ sort: state.sort || 'self', limit: pageSize });
     const { total, count: length, functions } = await ask('functions', parameters, signal);
     this.#signal = signal;
     this.#loads++;
     this.#total = total;
-    this.#pages = new Pages(functions, async (offset) => (await ask('functions', { ...parameters, offset }, signal)).functions, () => {
-      this.#table.reset();
-      this.#moved();
-    });
+    this.#pages = new Pages(
+      functions,
+      async offset => (await ask('functions', { ...parameters, offset }, signal)).functions,
+      () => {
+        this.#table.reset();
+        this.#moved();
+      }
+    );
     for (const [sort, button] of Object.entries(this.#sorters)) {
-      if (button.parentElement) button.parentElement.ariaSort = sort === state.sort ? 'descending' : null;
+      if (button.parentElement) {
+        button.parentElement.ariaSort = sort === state.sort ? 'descending' : null;
+      }
     }
     // The function asked for may lie beyond the first page; its neighbours are shown all the same.
     const wanted = parsePath(state.path).at(-1);
-    const listed = functions.some((func) => func.fn === wanted);
-    const fn = wanted !== undefined && (listed || length > functions.length) ? wanted : functions[0]?.fn;
+    const listed = functions.some(func => func.fn === wanted);
+    const fn =
+      wanted !== undefined && (listed || length > functions.length) ? wanted : functions[0]?.fn;
     this.#table.reset(length);
-    this.#table.show(functions.findIndex((func) => func.fn === fn), 6);
+    this.#table.show(
+      functions.findIndex(func => func.fn === fn),
+      context
+    );
     this.#inspect(fn, functions[this.#table.cursor]);
     return length ? `${weight(total)} in ${count(length, 'function')}` : '';
   }
@@ -103,14 +133,22 @@ export class FunctionsView {
     this.#inspect(func.fn, func);
   }
 
-  /** @param {number|undefined} fn @param {TimedFunction} [known] */
+  /**
+   * @param {number|undefined} fn
+   * @param {TimedFunction} [known]
+   */
   #inspect(fn, known) {
     choose(known && { func: known, facts: describe(known, this.#total) });
-    this.#slot.run([this.#loads, fn], async (signal) => {
-      const answer = fn === undefined ? undefined : await ask('neighbours', { ...selection(), fn }, AbortSignal.any([signal, this.#signal]));
+    this.#slot.run([this.#loads, fn], async signal => {
+      const answer =
+        fn === undefined
+          ? undefined
+          : await ask('neighbours', selection({ fn }), AbortSignal.any([signal, this.#signal]));
       this.#callers.show(answer?.callers ?? [], answer?.function);
       this.#callees.show(answer?.callees ?? [], answer?.function);
-      if (answer && !known) choose({ func: answer.function, facts: describe(answer.function, this.#total) });
+      if (answer && !known) {
+        choose({ func: answer.function, facts: describe(answer.function, this.#total) });
+      }
     });
   }
 }

@@ -1,5 +1,4 @@
-// Rows of boxes on a canvas: the drawing, pointer and keys that the flame graph and the stack chart share.
-/** @import {NamedFunction} from './types.js' */
+// Rows of boxes on a canvas, with pointer and keys, for the flame graph and the stack chart.
 import { whereIs } from './chosen.js';
 import { themed } from './colors.js';
 import { clamp, el, surface } from './dom.js';
@@ -8,8 +7,16 @@ import { showTip } from './tooltip.js';
 
 const rowHeight = 20;
 const headHeight = 24;
+const textInset = 4;
+const minTextWidth = 24;
+const swatchSize = 10;
+const unmatchedAlpha = 0.45;
+const minOverlap = 1e-9;
 
-/** `left` and `right` are shares of the width. @typedef {{func: NamedFunction, depth: number, left: number, right: number}} Box */
+/**
+ * `left` and `right` are shares of the width.
+ * @typedef {{func: NamedFunction, depth: number, left: number, right: number}} Box
+ */
 
 /**
  * @template {Box} B
@@ -19,7 +26,7 @@ const headHeight = 24;
  * @property {(box: B) => string} facts
  * @property {(box: B) => void} moved
  * @property {(box: B) => void} activate Enter or a double click
- * @property {(width: number) => {x: number, text: string, color?: string}[]} head what to write above the boxes
+ * @property {(width: number) => {x: number, text: string, color?: string}[]} head above the boxes
  */
 
 /** @template {Box} B */
@@ -37,35 +44,48 @@ export class Graph {
   /** @param {Options<B>} options */
   constructor(options) {
     this.#options = options;
-    const element = (this.element = el('div', { class: 'graph', role: 'application', tabindex: '0', 'aria-label': options.label }, this.#extent));
-    element.addEventListener('scroll', () => this.#draw());
+    const element = el(
+      'div',
+      { class: 'graph', role: 'application', tabindex: '0', 'aria-label': options.label },
+      this.#extent
+    );
+    this.element = element;
+    element.onscroll = () => this.#draw();
     new ResizeObserver(() => this.#draw()).observe(element);
-    element.addEventListener('keydown', (event) => this.#key(event));
-    this.#canvas.onmousedown = (event) => this.move(this.#at(event));
-    this.#canvas.ondblclick = (event) => {
+    element.onkeydown = event => this.#key(event);
+    this.#canvas.onmousedown = event => this.move(this.#at(event));
+    this.#canvas.ondblclick = event => {
       const box = this.#at(event);
       if (box) options.activate(box);
     };
     this.#canvas.onmouseleave = () => this.#hover(undefined);
-    this.#canvas.onmousemove = (event) => {
+    this.#canvas.onmousemove = event => {
       const box = this.#at(event);
       showTip(event, box ? [box.func.name, options.facts(box), whereIs(box.func)] : []);
       this.#hover(box);
     };
   }
 
-  /** @param {B[]} boxes @param {B} [cursor] */
+  /**
+   * @param {B[]} boxes
+   * @param {B} [cursor]
+   */
   show(boxes, cursor) {
     this.#rows = [];
-    for (const box of boxes) (this.#rows[box.depth] ??= []).push(box);
-    this.#rows.forEach((row) => row.sort((a, b) => a.left - b.left));
+    for (const box of boxes.toSorted((a, b) => a.left - b.left)) {
+      this.#rows[box.depth] ??= [];
+      this.#rows[box.depth].push(box);
+    }
     this.#extent.style.height = `${headHeight + this.#rows.length * rowHeight}px`;
     this.#cursor = this.#hovered = undefined;
     this.element.scrollTop = 0;
     this.#reveal(cursor);
   }
 
-  /** Moves the cursor as the user would. @param {B|undefined} box */
+  /**
+   * Moves the cursor as the user would.
+   * @param {B|undefined} box
+   */
   move(box) {
     if (!box) return;
     this.#reveal(box);
@@ -76,7 +96,11 @@ export class Graph {
   #reveal(box) {
     this.#cursor = box;
     const y = (box?.depth ?? 0) * rowHeight;
-    this.element.scrollTop = clamp(this.element.scrollTop, y + rowHeight + headHeight - this.element.clientHeight, y);
+    this.element.scrollTop = clamp(
+      this.element.scrollTop,
+      y + rowHeight + headHeight - this.element.clientHeight,
+      y
+    );
     this.#draw();
   }
 
@@ -91,7 +115,8 @@ export class Graph {
   #at({ offsetX, offsetY }) {
     if (offsetY < headHeight) return undefined;
     const x = offsetX / this.element.clientWidth;
-    return this.#rows[Math.floor((offsetY - headHeight + this.element.scrollTop) / rowHeight)]?.find((box) => box.left <= x && x < box.right);
+    const depth = Math.floor((offsetY - headHeight + this.element.scrollTop) / rowHeight);
+    return this.#rows[depth]?.find(box => box.left <= x && x < box.right);
   }
 
   /** @param {KeyboardEvent} event */
@@ -100,16 +125,32 @@ export class Graph {
     if (!box || event.altKey || event.metaKey) return;
     const row = this.#rows[box.depth];
     /** @param {B} other */
-    const overlap = (other) => Math.min(box.right, other.right) - Math.max(box.left, other.left);
+    const overlap = other => Math.min(box.right, other.right) - Math.max(box.left, other.left);
     /** @param {number} depth */
-    const widest = (depth) => this.#rows[depth]?.filter((other) => overlap(other) > 1e-9).sort((a, b) => overlap(b) - overlap(a))[0];
+    const widest = depth =>
+      this.#rows[depth]
+        ?.filter(other => overlap(other) > minOverlap)
+        .sort((a, b) => overlap(b) - overlap(a))[0];
     switch (event.key) {
-      case 'ArrowLeft': this.move(row[row.indexOf(box) - 1]); break;
-      case 'ArrowRight': this.move(row[row.indexOf(box) + 1]); break;
-      case 'ArrowUp': case 'k': this.move(widest(box.depth - 1)); break;
-      case 'ArrowDown': case 'j': this.move(widest(box.depth + 1)); break;
-      case 'Enter': this.#options.activate(box); break;
-      default: return;
+      case 'ArrowLeft':
+        this.move(row[row.indexOf(box) - 1]);
+        break;
+      case 'ArrowRight':
+        this.move(row[row.indexOf(box) + 1]);
+        break;
+      case 'ArrowUp':
+      case 'k':
+        this.move(widest(box.depth - 1));
+        break;
+      case 'ArrowDown':
+      case 'j':
+        this.move(widest(box.depth + 1));
+        break;
+      case 'Enter':
+        this.#options.activate(box);
+        break;
+      default:
+        return;
     }
     event.preventDefault();
   }
@@ -124,15 +165,18 @@ export class Graph {
     const query = state.q.toLowerCase();
     const first = Math.floor(scrollTop / rowHeight);
     for (const box of this.#rows.slice(first, first + Math.ceil(height / rowHeight)).flat()) {
-      const [x, y, w] = [box.left * width, headHeight + box.depth * rowHeight - scrollTop, (box.right - box.left) * width];
+      const x = box.left * width;
+      const y = headHeight + box.depth * rowHeight - scrollTop;
+      const w = (box.right - box.left) * width;
       const { name, module, file, fn } = box.func;
-      context.globalAlpha = !query || [name, module, file].some((s) => s.toLowerCase().includes(query)) ? 1 : 0.45;
+      const matches = !query || [name, module, file].some(s => s.toLowerCase().includes(query));
+      context.globalAlpha = matches ? 1 : unmatchedAlpha;
       context.fillStyle = this.#options.color(box);
       context.fillRect(x, y, w > 2 ? w - 1 : w, rowHeight - 1);
       context.globalAlpha = 1;
-      if (w > 24) {
+      if (w > minTextWidth) {
         context.fillStyle = text;
-        context.fillText(fit(context, name, w - 8), x + 4, y + rowHeight / 2);
+        context.fillText(fit(context, name, w - 2 * textInset), x + textInset, y + rowHeight / 2);
       }
       if (box === this.#cursor || fn === this.#hovered?.func.fn) {
         context.strokeStyle = box === this.#cursor ? accent : text;
@@ -141,21 +185,30 @@ export class Graph {
       }
     }
     context.clearRect(0, 0, width, headHeight);
-    for (const mark of this.#options.head(width)) {
-      context.fillStyle = mark.color ?? themed('line');
-      context.fillRect(mark.x, 7, mark.color ? 10 : 1, mark.color ? 10 : headHeight - 7);
+    const top = (headHeight - swatchSize) / 2;
+    for (const { x, text, color } of this.#options.head(width)) {
+      context.fillStyle = color ?? themed('line');
+      context.fillRect(x, top, color ? swatchSize : 1, color ? swatchSize : headHeight - top);
       context.fillStyle = themed('dim');
-      context.fillText(mark.text, mark.x + (mark.color ? 15 : 5), headHeight / 2 + 1);
+      context.fillText(text, x + (color ? swatchSize : 0) + textInset + 1, headHeight / 2 + 1);
     }
   }
 }
 
-/** Cuts text to a width. @param {CanvasRenderingContext2D} context @param {string} text @param {number} width */
+/**
+ * Cuts text to a width.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} width
+ */
 function fit(context, text, width) {
   let shown = text;
-  for (let length = text.length, measured; length > 0 && (measured = context.measureText(shown).width) > width;) {
+  let { length } = text;
+  while (length > 0) {
+    const measured = context.measureText(shown).width;
+    if (measured <= width) return shown;
     length = Math.min(length - 1, Math.floor((length * width) / measured));
-    shown = length ? `${text.slice(0, length)}…` : '';
+    shown = `${text.slice(0, length)}…`;
   }
-  return shown;
+  return '';
 }

@@ -12,13 +12,22 @@ export function showHeader() {
     count(profile.samples, 'sample'),
     profile.sampler,
     profile.baseline && `compared with ${profile.baseline}`,
-    walks > 0 && !problems.length && 'no problems with the data',
-  ].filter(Boolean).join(' · ');
+    walks > 0 && !problems.length && 'no problems with the data'
+  ]
+    .filter(Boolean)
+    .join(' · ');
   part('#firefox').hidden = !/^https?:/.test(profile.firefoxURL);
   part('#firefox').setAttribute('href', profile.firefoxURL);
   part('#quality').hidden = !problems.length;
-  part('#quality summary').replaceChildren(el('b', {}, `Data quality, ${count(problems.length, 'note')}: `), problems.map(({ title }) => title).join(' · '));
-  part('#quality dl').replaceChildren(...problems.flatMap(({ title, detail, advice }) => [
-    el('dt', {}, title), el('dd', { class: 'dim' }, detail), el('dd', {}, advice),
-  ]));
+  part('#quality summary').replaceChildren(
+    el('b', {}, `Data quality, ${count(problems.length, 'note')}: `),
+    problems.map(({ title }) => title).join(' · ')
+  );
+  part('#quality dl').replaceChildren(
+    ...problems.flatMap(({ title, detail, advice }) => [
+      el('dt', {}, title),
+      el('dd', { class: 'dim' }, detail),
+      el('dd', {}, advice)
+    ])
+  );
 }

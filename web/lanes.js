@@ -1,30 +1,46 @@
 // Paints one row of the timeline, a bucket to a pixel, and tells what is at a point of it.
-/** @import {Activity, CounterReply, Thread} from './types.js' */
 import { ink, themed } from './colors.js';
 import { surface } from './dom.js';
 import { duration, number } from './format.js';
-import { profile } from './profile.js';
+import { lifetime, profile } from './profile.js';
 
-/** Lines for a tooltip at a share of the lane's width. @typedef {(share: number) => string[]} Probe */
+/**
+ * Lines for a tooltip at a share of the lane's width.
+ * @typedef {(share: number) => string[]} Probe
+ */
 
 export const laneHeight = 30;
 const markerHeight = 4;
-const floor = laneHeight - 4; // waits are drawn below it
+const waitHeight = 3;
+const floor = laneHeight - waitHeight - 1; // waits are drawn below it
+const maxMarkersInTip = 6;
 
-/** @param {HTMLCanvasElement} canvas @param {Activity} activity @param {Thread[]} threads @param {number[]} range @returns {Probe} */
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Activity} activity
+ * @param {Thread[]} threads
+ * @param {number[]} range
+ * @returns {Probe}
+ */
 export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threads, [from, to]) {
   const width = canvas.clientWidth;
   const context = surface(canvas, width, laneHeight);
   const buckets = blocked.length;
   /** @param {number} time */
-  const x = (time) => ((time - from) / (to - from)) * width;
-  /** Whole device pixels, or seams would show between buckets. @param {number} i */
-  const edge = (i) => Math.round((i * width * devicePixelRatio) / buckets) / devicePixelRatio;
-  /** @param {number} i @param {number} y @param {number} height */
+  const x = time => ((time - from) / (to - from)) * width;
+  /**
+   * Whole device pixels, or seams would show between buckets.
+   * @param {number} i
+   */
+  const edge = i => Math.round((i * width * devicePixelRatio) / buckets) / devicePixelRatio;
+  /**
+   * @param {number} i
+   * @param {number} y
+   * @param {number} height
+   */
   const bar = (i, y, height) => context.fillRect(edge(i), y, edge(i + 1) - edge(i), height);
 
-  const born = threads.reduce((time, thread) => Math.min(time, thread.start), Infinity);
-  const died = threads.reduce((time, thread) => Math.max(time, thread.end), 0);
+  const [born, died] = lifetime(threads);
   context.fillStyle = themed('line');
   context.fillRect(x(born), floor, Math.max(1, x(died) - x(born)), 1);
 
@@ -40,11 +56,11 @@ export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threa
       if (value) bar(i, floor - stacked[i], height);
     });
   }
-  for (const [waits, color] of /** @type {const} */ ([[blocked, '#7d9cc9'], [runnable, '#c9709b']])) {
-    context.fillStyle = color;
+  for (const [state, waits] of Object.entries({ blocked, runnable })) {
+    context.fillStyle = themed(state);
     waits.forEach((value, i) => {
       context.globalAlpha = Math.min(1, value / (threads.length > 1 ? peak * 2 : 1));
-      if (value) bar(i, floor, 3);
+      if (value) bar(i, floor, waitHeight);
     });
   }
   context.globalAlpha = 0.8;
@@ -53,21 +69,35 @@ export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threa
     context.fillRect(x(start), 1, Math.max(2, x(end) - x(start) - 1), markerHeight);
   }
 
-  return (share) => {
+  return share => {
     const i = Math.min(buckets - 1, Math.floor(share * buckets));
     const loads = [
-      ...cpu.map(({ category, load }) => ({ name: profile.categories[category]?.name, value: load[i] })),
-      { name: 'Blocked', value: blocked[i] }, { name: 'Waiting for a CPU', value: runnable[i] },
+      ...cpu.map(({ category, load }) => ({
+        name: profile.categories[category]?.name,
+        value: load[i]
+      })),
+      { name: 'Blocked', value: blocked[i] },
+      { name: 'Waiting for a CPU', value: runnable[i] }
     ];
     return [
-      ...loads.filter(({ value }) => value > 0).map(({ name, value }) => `${name}: ${Math.round(value * 100)}%`),
-      ...markers.filter(({ start, end }) => x(start) - 2 <= share * width && share * width <= x(end) + 2).slice(0, 6)
-        .map(({ name, start, end }) => (end > start ? `▪ ${name}, ${duration(end - start)}` : `▪ ${name}`)),
+      ...loads
+        .filter(({ value }) => value > 0)
+        .map(({ name, value }) => `${name}: ${Math.round(value * 100)}%`),
+      ...markers
+        .filter(({ start, end }) => x(start) - 2 <= share * width && share * width <= x(end) + 2)
+        .slice(0, maxMarkersInTip)
+        .map(({ name, start, end }) =>
+          end > start ? `▪ ${name}, ${duration(end - start)}` : `▪ ${name}`
+        )
     ];
   };
 }
 
-/** @param {HTMLCanvasElement} canvas @param {CounterReply} levels @returns {Probe} */
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {CounterReply} levels
+ * @returns {Probe}
+ */
 export function paintCounter(canvas, { min, max }) {
   const width = canvas.clientWidth;
   const context = surface(canvas, width, laneHeight);
@@ -75,7 +105,7 @@ export function paintCounter(canvas, { min, max }) {
   const high = Math.max(0, ...max.map(Number));
   const step = width / max.length;
   /** @param {number} value */
-  const y = (value) => floor - ((value - low) / (high - low || 1)) * (floor - 3);
+  const y = value => floor - ((value - low) / (high - low || 1)) * (floor - 3);
   context.fillStyle = themed('accent');
   max.forEach((value, i) => {
     if (value === null) return;
@@ -84,7 +114,7 @@ export function paintCounter(canvas, { min, max }) {
     context.globalAlpha = 1;
     context.fillRect(i * step, y(value), step, 1 + y(min[i] ?? value) - y(value));
   });
-  return (share) => {
+  return share => {
     const i = Math.min(max.length - 1, Math.floor(share * max.length));
     const [least, most] = [min[i], max[i]];
     if (least === null || most === null) return [];

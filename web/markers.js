@@ -1,6 +1,4 @@
 // The table of markers.
-/** @import {Marker} from './types.js' */
-/** @import {View} from './main.js' */
 import { ask } from './api.js';
 import { cell, marked, nameCell } from './cells.js';
 import { choose } from './chosen.js';
@@ -11,34 +9,46 @@ import { selectRange } from './range.js';
 import { selection } from './state.js';
 import { Table } from './table.js';
 
-/** @implements {View} */
 export class MarkersView {
   /** @type {Pages<Marker>|undefined} */
   #pages;
   #table = new Table({
     label: 'Markers',
-    columns: [['number', 'Start ms'], ['number', 'Duration'], ['name', 'Name'], ['text', 'Text'], ['module', 'Thread']],
+    columns: [
+      cell('number', 'Start ms'),
+      cell('number', 'Duration'),
+      cell('name', 'Name'),
+      cell('text', 'Text'),
+      cell('module', 'Thread')
+    ],
     fill: (index, row) => {
       const marker = this.#pages?.at(index);
       if (!marker) return;
       row.title = marker.text;
-      row.append(cell('number', marker.start.toFixed(2)), cell('number', marker.instant ? '' : duration(marker.end - marker.start)),
-        nameCell(marker), cell('text', ...marked(marker.text)), cell('module', threadName(marker.thread)));
+      row.append(
+        cell('number', marker.start.toFixed(2)),
+        cell('number', marker.instant ? '' : duration(marker.end - marker.start)),
+        nameCell(marker),
+        cell('text', ...marked(marker.text)),
+        cell('module', threadName(marker.thread))
+      );
     },
-    activate: (index) => {
+    activate: index => {
       const marker = this.#pages?.at(index);
       if (marker) selectRange(marker.start, marker.end);
-    },
+    }
   });
   element = this.#table.element;
 
-  focus() { this.element.focus(); }
-
   /** @param {AbortSignal} signal */
   async load(signal) {
-    const parameters = { ...selection(), limit: pageSize };
+    const parameters = selection({ limit: pageSize });
     const answer = await ask('markers', parameters, signal);
-    this.#pages = new Pages(answer.markers, async (offset) => (await ask('markers', { ...parameters, offset }, signal)).markers, () => this.#table.reset());
+    this.#pages = new Pages(
+      answer.markers,
+      async offset => (await ask('markers', { ...parameters, offset }, signal)).markers,
+      () => this.#table.reset()
+    );
     this.#table.reset(answer.count);
     this.#table.show(0);
     choose();

@@ -1,20 +1,30 @@
 // What is known of the whole profile, and sets of its threads.
-/** @import {Process, ProfileReply, Thread} from './types.js' */
 import { ask } from './api.js';
 
-/** @type {ProfileReply} */
-export let profile;
+export const profile = /** @type {ProfileReply} */ ({});
 /** @type {Map<number, Thread & {process: Process}>} */
 export const threads = new Map();
 
 export async function loadProfile() {
-  profile = await ask('profile', {});
+  Object.assign(profile, await ask('profile', {}));
   for (const process of profile.processes) {
     for (const thread of process.threads) threads.set(thread.id, { ...thread, process });
   }
 }
 
-/** Reads "0-5,9"; "" is every thread. @param {string} text */
+/**
+ * From the first one's start to the last one's end.
+ * @param {Thread[]} list
+ */
+export const lifetime = list => [
+  list.reduce((time, { start }) => Math.min(time, start), Infinity),
+  list.reduce((time, { end }) => Math.max(time, end), 0)
+];
+
+/**
+ * Reads "0-5,9"; "" is every thread.
+ * @param {string} text
+ */
 export function parseThreads(text) {
   if (!text) return new Set(threads.keys());
   /** @type {Set<number>} */
@@ -32,8 +42,11 @@ export function formatThreads(ids) {
   const runs = [];
   for (const id of [...ids].sort((a, b) => a - b)) {
     const run = runs.at(-1);
-    if (run?.[1] === id - 1) run[1] = id;
-    else runs.push([id, id]);
+    if (run?.[1] === id - 1) {
+      run[1] = id;
+    } else {
+      runs.push([id, id]);
+    }
   }
   return runs.map(([first, last]) => (first === last ? first : `${first}-${last}`)).join(',');
 }

@@ -4,8 +4,10 @@ import { duration } from './format.js';
 import { profile } from './profile.js';
 import { go, state } from './state.js';
 
+const minDrag = 3; // pixels
+
 /** @param {number} ms */
-const text = (ms) => String(Number(ms.toFixed(3)));
+const text = ms => String(Number(ms.toFixed(3)));
 
 export function zoomedRange() {
   const [from, to] = state.zoom.split('-').map(Number);
@@ -14,7 +16,10 @@ export function zoomedRange() {
 
 export const selectedRange = () => [Number(state.from), Number(state.to || profile.duration)];
 
-/** @param {number} from @param {number} to */
+/**
+ * @param {number} from
+ * @param {number} to
+ */
 export function selectRange(from, to) {
   if (Number(text(to)) > Number(text(from))) go({ from: text(from), to: text(to) });
 }
@@ -29,7 +34,11 @@ export function zoomIn() {
   if (state.to) go({ zoom: selectedRange().map(text).join('-') });
 }
 
-/** Moves and scales the selected range, in shares of its length. @param {number} shift @param {number} scale */
+/**
+ * Moves and scales the selected range, in shares of its length.
+ * @param {number} shift
+ * @param {number} scale
+ */
 export function nudgeRange(shift, scale) {
   const [low, high] = zoomedRange();
   const [from, to] = selectedRange();
@@ -55,29 +64,31 @@ export function timeAt(event) {
 }
 
 part('#zoom').onclick = zoomIn;
-part('#timeline').addEventListener('pointerdown', (down) => {
+part('#timeline').onpointerdown = down => {
   if (down.button !== 0 || !within(down, '.lane, #ruler')) return;
-  const drag = new AbortController();
-  const { signal } = drag;
   /** @param {MouseEvent} event */
-  const dragged = (event) => [timeAt(down), timeAt(event)].sort((a, b) => a - b);
+  const dragged = event => [timeAt(down), timeAt(event)].sort((a, b) => a - b);
   let moved = false;
-  addEventListener('pointermove', (event) => {
-    moved ||= Math.abs(event.clientX - down.clientX) > 3;
+  window.onpointermove = event => {
+    moved ||= Math.abs(event.clientX - down.clientX) > minDrag;
     if (!moved) return;
     // With the pointer captured, the release is no click on a row.
     part('#timeline').setPointerCapture(event.pointerId);
     drawRange(dragged(event));
-  }, { signal });
-  addEventListener('pointerup', (event) => {
-    drag.abort();
+  };
+  window.onpointerup = event => {
     const [from, to] = dragged(event);
-    if (moved) selectRange(from, to);
-    else if (within(down, '#ruler')) clearRange();
-    drawRange();
-  }, { signal });
-  addEventListener('pointercancel', () => {
-    drag.abort();
-    drawRange();
-  }, { signal });
-});
+    if (moved) {
+      selectRange(from, to);
+    } else if (within(down, '#ruler')) {
+      clearRange();
+    }
+    endDrag();
+  };
+  window.onpointercancel = endDrag;
+};
+
+function endDrag() {
+  window.onpointermove = window.onpointerup = window.onpointercancel = null;
+  drawRange();
+}

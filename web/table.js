@@ -1,9 +1,12 @@
 // An accessible table of any length, of which only the rows in sight exist.
 import { clamp, el, within } from './dom.js';
 
-// Browsers cap an element's height; past this, a pixel of scrolling covers more than a pixel of rows.
+// Browsers cap an element's height. Past this, scrolling a pixel moves the rows by more.
 const maxHeight = 8e6;
 const overscan = 4;
+const textRowHeight = 22;
+/** The rows to keep in sight below a cursor that jumps. */
+export const context = 6;
 let tables = 0;
 
 /**
@@ -11,7 +14,7 @@ let tables = 0;
  * @property {string} label
  * @property {string} [role]
  * @property {number} [rowHeight]
- * @property {[string, string|Node][]} [columns] the class and title of each
+ * @property {HTMLElement[]} [columns] a cell with the title of each
  * @property {(index: number, row: HTMLElement) => void} fill
  * @property {(index: number) => void} [moved] the user moved the cursor
  * @property {(index: number) => void} [activate] Enter or a double click
@@ -22,7 +25,10 @@ let tables = 0;
 export class Table {
   count = 0;
   cursor = -1;
-  /** The rows that exist, by index. @type {Map<number, HTMLElement>} */
+  /**
+   * The rows that exist, by index.
+   * @type {Map<number, HTMLElement>}
+   */
   rows = new Map();
   #id = `table${tables++}`;
   #body = el('div', { class: 'rows', role: 'rowgroup' });
@@ -32,26 +38,37 @@ export class Table {
   /** @param {Options} options */
   constructor(options) {
     this.#options = options;
-    this.#rowHeight = options.rowHeight ?? 22;
-    const element = (this.element = el('div', { class: 'table', role: options.role ?? 'grid', tabindex: '0', 'aria-label': options.label }));
+    this.#rowHeight = options.rowHeight ?? textRowHeight;
+    const element = el('div', {
+      class: 'table',
+      role: options.role ?? 'grid',
+      tabindex: '0',
+      'aria-label': options.label
+    });
+    this.element = element;
     if (options.multiple) element.ariaMultiSelectable = 'true';
     if (options.columns) {
-      const titles = options.columns.map(([kind, title]) => el('div', { class: kind, role: 'columnheader' }, title));
-      element.append(el('div', { class: 'head', role: 'row', 'aria-rowindex': '1' }, ...titles));
+      for (const title of options.columns) title.role = 'columnheader';
+      element.append(
+        el('div', { class: 'head', role: 'row', 'aria-rowindex': '1' }, ...options.columns)
+      );
     }
     element.append(this.#body);
-    element.addEventListener('scroll', () => this.#draw());
+    element.onscroll = () => this.#draw();
     new ResizeObserver(() => this.#draw()).observe(element);
-    element.addEventListener('keydown', (event) => this.#key(event));
-    element.addEventListener('mousedown', (event) => {
+    element.addEventListener('keydown', event => this.#key(event));
+    element.onmousedown = event => {
       if (this.indexOf(event) >= 0) this.move(this.indexOf(event));
-    });
-    element.addEventListener('dblclick', (event) => {
+    };
+    element.ondblclick = event => {
       if (this.indexOf(event) >= 0 && !within(event, '.twisty')) options.activate?.(this.cursor);
-    });
+    };
   }
 
-  /** The row that an event happened in, or -1. @param {Event} event */
+  /**
+   * The row that an event happened in, or -1.
+   * @param {Event} event
+   */
   indexOf(event) {
     return Number(within(event, '.row')?.dataset.index ?? -1);
   }
@@ -67,22 +84,31 @@ export class Table {
     this.#draw();
   }
 
-  /** Moves the cursor as the user would. @param {number} index */
+  /**
+   * Moves the cursor as the user would.
+   * @param {number} index
+   */
   move(index) {
     if (this.count === 0) return;
     this.show(clamp(index, 0, this.count - 1));
     this.#options.moved?.(this.cursor);
   }
 
-  /** Puts the cursor on a row and brings it into sight, with `margin` rows below it. @param {number} index */
+  /**
+   * Puts the cursor on a row and brings it into sight, with `margin` rows below it.
+   * @param {number} index
+   */
   show(index, margin = 0) {
     this.cursor = index;
     const { height, stretch } = this.#geometry();
     const y = index * this.#rowHeight;
     const top = this.element.scrollTop * stretch;
     const lowest = Math.min(y, y + (1 + margin) * this.#rowHeight - height);
-    if (top > y) this.element.scrollTop = Math.floor(y / stretch);
-    else if (top < lowest) this.element.scrollTop = Math.ceil(lowest / stretch);
+    if (top > y) {
+      this.element.scrollTop = Math.floor(y / stretch);
+    } else if (top < lowest) {
+      this.element.scrollTop = Math.ceil(lowest / stretch);
+    }
     this.#draw();
   }
 
@@ -116,7 +142,12 @@ export class Table {
 
   /** @param {number} index */
   #add(index) {
-    const row = el('div', { class: 'row', role: 'row', id: `${this.#id}-${index}`, 'data-index': String(index) });
+    const row = el('div', {
+      class: 'row',
+      role: 'row',
+      id: `${this.#id}-${index}`,
+      'data-index': String(index)
+    });
     row.ariaRowIndex = String(index + (this.#options.columns ? 2 : 1));
     row.style.height = `${this.#rowHeight}px`;
     this.#options.fill(index, row);
@@ -130,10 +161,23 @@ export class Table {
     if (event.target !== this.element || event.altKey) return;
     const page = Math.max(1, Math.floor(this.#geometry().height / this.#rowHeight) - 1);
     /** @type {Record<string, number>} */
-    const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
-    if (event.key in steps) this.move(this.cursor + steps[event.key]);
-    else if (event.key === 'Enter' && this.cursor >= 0) this.#options.activate?.(this.cursor);
-    else return;
+    const steps = {
+      ArrowDown: 1,
+      j: 1,
+      ArrowUp: -1,
+      k: -1,
+      PageDown: page,
+      PageUp: -page,
+      Home: -Infinity,
+      End: Infinity
+    };
+    if (event.key in steps) {
+      this.move(this.cursor + steps[event.key]);
+    } else if (event.key === 'Enter' && this.cursor >= 0) {
+      this.#options.activate?.(this.cursor);
+    } else {
+      return;
+    }
     event.preventDefault();
   }
 }

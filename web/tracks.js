@@ -1,6 +1,5 @@
 // Which rows the timeline has, and in what order.
-/** @import {Process, Thread} from './types.js' */
-import { count } from './format.js';
+import { number } from './format.js';
 import { profile, threads } from './profile.js';
 
 /**
@@ -14,31 +13,63 @@ import { profile, threads } from './profile.js';
  */
 
 /** @param {Thread[]} list */
-export const cpuOf = (list) => list.reduce((sum, thread) => sum + thread.cpu, 0);
+export const cpuOf = list => list.reduce((sum, thread) => sum + thread.cpu, 0);
 
-/** @param {string} filter @param {boolean} byStart @param {Set<Process>} open */
+/**
+ * @param {string} filter
+ * @param {boolean} byStart
+ * @param {Set<Process>} open
+ */
 export function listTracks(filter, byStart, open) {
-  /** @param {{name: string}} named @param {number} id */
-  const matches = ({ name }, id) => `${name} ${id}`.toLowerCase().includes(filter.trim().toLowerCase());
-  /** @param {{start: number, cpu: number}} a @param {{start: number, cpu: number}} b */
+  /**
+   * @param {{name: string}} named
+   * @param {number} id
+   */
+  const matches = ({ name }, id) =>
+    `${name} ${id}`.toLowerCase().includes(filter.trim().toLowerCase());
+  /**
+   * @param {{start: number, cpu: number}} a
+   * @param {{start: number, cpu: number}} b
+   */
   const order = (a, b) => (byStart ? a.start - b.start : b.cpu - a.cpu);
-  const processes = profile.processes.map((process) => {
-    const list = process.threads.filter((thread) => matches(process, process.pid) || matches(thread, thread.tid)).sort(order);
-    return { process, list, start: process.start, cpu: cpuOf(list) };
-  }).filter(({ list }) => list.length).sort(order);
+  const processes = profile.processes
+    .map(process => {
+      const list = process.threads
+        .filter(thread => matches(process, process.pid) || matches(thread, thread.tid))
+        .sort(order);
+      return { process, list, start: process.start, cpu: cpuOf(list) };
+    })
+    .filter(({ list }) => list.length)
+    .sort(order);
 
   /** @type {Track[]} */
   const tracks = [];
   if (processes.length > 1) {
     const all = processes.flatMap(({ list }) => list);
-    tracks.push({ name: all.length < threads.size ? 'Matches' : 'All', note: count(processes.length, 'process', 'processes'), level: 1, threads: all });
+    const name = all.length < threads.size ? 'Matches' : 'All';
+    tracks.push({ name, note: `${number(processes.length)} processes`, level: 1, threads: all });
   }
   for (const { process, list } of processes) {
     const several = process.threads.length > 1;
-    tracks.push({ name: process.name, note: String(process.pid), level: 1, threads: list, group: several ? process : undefined });
-    for (const { id, name } of process.counters) tracks.push({ name, note: 'counter', level: 2, threads: [], counter: id });
+    tracks.push({
+      name: process.name,
+      note: String(process.pid),
+      level: 1,
+      threads: list,
+      group: several ? process : undefined
+    });
+    for (const { id, name } of process.counters) {
+      tracks.push({ name, note: 'counter', level: 2, threads: [], counter: id });
+    }
     if (!several || !(open.has(process) || filter)) continue;
-    for (const thread of list) tracks.push({ name: thread.name || process.name, note: String(thread.tid), level: 2, threads: [thread] });
+    for (const thread of list) {
+      tracks.push({
+        name: thread.name || process.name,
+        note: String(thread.tid),
+        level: 2,
+        threads: [thread]
+      });
+    }
   }
   return tracks;
 }
