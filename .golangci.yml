@@ -75,8 +75,6 @@ linters:
           deny: *other-layers
           allow:
             - github.com/skink-profiler/skink/internal/base
-            - github.com/skink-profiler/skink/internal/unwind/code
-            - github.com/skink-profiler/skink/internal/unwind/analysis/arm
             - github.com/skink-profiler/skink/internal/binary
         unwind:
           list-mode: lax

@@ -7,8 +7,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/binary/object"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/framedata"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
@@ -28,7 +28,7 @@ func (m *Module) frameData() rule.Table {
 	if len(records) == 0 && damage == nil {
 		return nil
 	}
-	return framedata.New(records, damage, m.File.Base, code.Text{Arch: arch.I386, BytesAt: m.File.BytesAt})
+	return framedata.New(records, damage, m.File.Base, insn.Text{Arch: arch.I386, BytesAt: m.File.BytesAt})
 }
 
 func (m *Module) pdbStreams() *object.PDBStreams {

@@ -50,7 +50,7 @@ func (m *Module) SymbolHint(lacksNames bool) string {
 	case m.File.FromMemory:
 		return "its file was gone or out of reach before skink could open it, and memory holds only the exported names; " +
 			"keep the file while the program runs, or record as root"
-	case m.File.Path == symbols.VDSO:
+	case m.File.Path == object.VDSO:
 		return "the kernel strips it; install the kernel's debug package"
 	}
 	remedy := "install its debug package (-dbgsym, -dbg or -debuginfo), or build it with -g and do not strip it"

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 // threadStarts names, for each library of Windows and macOS that has any, the functions in which the kernel starts a thread.
@@ -27,17 +27,17 @@ func StartsThreads(library string) bool {
 }
 
 // threadStartsOf returns nil for any other library.
-func threadStartsOf(file *object.File, library string) func() []code.Span {
+func threadStartsOf(file *object.File, library string) func() []stubs.Span {
 	names := threadStarts[strings.ToLower(library)]
 	if names == nil || file.Kind != object.PE && file.Kind != object.MachO {
 		return nil
 	}
-	return func() (spans []code.Span) {
+	return func() (spans []stubs.Span) {
 		tables := slices.DeleteFunc([]object.SymbolTable{file.Exports(), file.Symbols()}, func(t object.SymbolTable) bool { return t == nil })
 		for _, table := range tables {
 			for i, s := range table.Code() {
 				if name, _ := table.Name(i); slices.Contains(names, name) && len(spans) < len(tables)*len(names) {
-					spans = append(spans, code.Span{Start: s.Addr, End: s.Limit})
+					spans = append(spans, stubs.Span{Start: s.Addr, End: s.Limit})
 				}
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
 )
 
-var systems = map[object.Kind]unwind.System{object.PE: unwind.Windows, object.PDB: unwind.Windows, object.MachO: unwind.Apple}
+var systems = map[object.Kind]arch.System{object.PE: arch.Windows, object.PDB: arch.Windows, object.MachO: arch.Apple}
 
 // newUnwindModule hands the binary's tables to the unwinder, and reads none of them.
 func (m *Module) newUnwindModule() *unwind.Module {
@@ -22,9 +22,9 @@ func (m *Module) newUnwindModule() *unwind.Module {
 	if m.File.IsStandIn() {
 		switch sym := m.localSymbolFile().File; {
 		case sym.IsFor(breakpad.Windows):
-			b.System = unwind.Windows
+			b.System = arch.Windows
 		case sym.IsFor(breakpad.Mac):
-			b.System = unwind.Apple
+			b.System = arch.Apple
 		}
 	}
 	return unwind.NewModule(b)

@@ -15,9 +15,6 @@ import (
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )
 
-// VDSO is the path of the library that the kernel maps into every process.
-const VDSO = "[vdso]"
-
 // Frame is a place in a real or inlined function. What is unknown is zero.
 type Frame struct {
 	Function string // demangled
@@ -106,7 +103,7 @@ func New(from Sources) *Resolver {
 	}
 	r.table = sync.OnceValue(func() *table {
 		var extra []entry
-		if from.Binary.Path == VDSO && r.exports != nil && r.symbols == nil {
+		if from.Binary.Path == object.VDSO && r.exports != nil && r.symbols == nil {
 			extra = vdsoBodies(from.Binary, r.exports)
 		}
 		return newTable(r.exports, r.symbols, extra)

@@ -218,7 +218,7 @@ func TestVDSONamesTheCodeBehindAJump(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for name, want := range map[string]string{symbols.VDSO: "__vdso_time", "other.so": ""} {
+		for name, want := range map[string]string{object.VDSO: "__vdso_time", "other.so": ""} {
 			file, err := object.Parse(name, data)
 			if err != nil {
 				t.Fatal(err)
@@ -245,7 +245,7 @@ func FuzzLookup(f *testing.F) {
 	path := testenv.Compile(f, "lib.so", "gcc", "-nostdlib", "-shared", "-fPIC", "-g", "-Wl,-z,noseparate-code", "testdata/plt.c")
 	f.Add(slices.Clone(open(f, path).File.Bytes()), uint32(addresses(f, path)["call_first"]))
 	f.Fuzz(func(t *testing.T, data []byte, near uint32) {
-		file, err := object.Parse(symbols.VDSO, data)
+		file, err := object.Parse(object.VDSO, data)
 		if err != nil {
 			return
 		}

@@ -1,8 +1,9 @@
 package unwind
 
 import (
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 // codeAnalysis reads code that has no table.
@@ -12,11 +13,11 @@ type codeAnalysis struct {
 	glances []rule.Source
 }
 
-func newAnalysis(text code.Text, full rule.Source) rule.Source {
+func newAnalysis(text insn.Text, full rule.Source) rule.Source {
 	if full == nil {
 		return nil
 	}
-	return &codeAnalysis{full, []rule.Source{code.FrameRecords{Text: text}, &code.BytecodeHandlers{Text: text}}}
+	return &codeAnalysis{full, []rule.Source{stubs.FrameRecords{Text: text}, &stubs.BytecodeHandlers{Text: text}}}
 }
 
 // Row implements rule.Source.

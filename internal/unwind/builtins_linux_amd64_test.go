@@ -10,8 +10,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/binary/object"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -39,7 +39,7 @@ func TestAnalysisKnowsV8Builtins(t *testing.T) {
 				continue
 			}
 			at := rule.Place{Addr: a}
-			if in, _ := m.text.DecodeX86(a); in.Flow == code.Call || in.Flow == code.CallIndirect {
+			if in, _ := m.text.DecodeX86(a); in.Flow == insn.Call || in.Flow == insn.CallIndirect {
 				at = rule.Place{Addr: a + in.Size - 1, InCall: true}
 			}
 			var row rule.Row
@@ -72,12 +72,12 @@ func (f trueFrame) fits(r rule.Rule) bool {
 }
 
 // framesFrom follows a function for as long as its return address stays where the call put it.
-func framesFrom(text code.Text, start, end addr.File) map[addr.File]trueFrame {
+func framesFrom(text insn.Text, start, end addr.File) map[addr.File]trueFrame {
 	frames := map[addr.File]trueFrame{}
 	var visit func(a addr.File, f trueFrame)
 	visit = func(a addr.File, f trueFrame) {
 		in, x := text.DecodeX86(a)
-		if _, seen := frames[a]; seen || a < start || a >= end || !f.framed && f.pushed < 0 || in.Flow == code.Undecoded || in.Flow == code.Traps {
+		if _, seen := frames[a]; seen || a < start || a >= end || !f.framed && f.pushed < 0 || in.Flow == insn.Undecoded || in.Flow == insn.Traps {
 			return
 		}
 		frames[a] = f
@@ -107,10 +107,10 @@ func framesFrom(text code.Text, start, end addr.File) map[addr.File]trueFrame {
 		case x.Op == x86asm.CALL, to == x86asm.RSP && x.Op != x86asm.CMP && x.Op != x86asm.TEST:
 			f.pushed = unknown
 		}
-		if in.Flow == code.Branch || in.Flow == code.Jump {
+		if in.Flow == insn.Branch || in.Flow == insn.Jump {
 			visit(in.Target, f)
 		}
-		if in.Flow != code.Jump && in.Flow != code.JumpIndirect && in.Flow != code.Returns {
+		if in.Flow != insn.Jump && in.Flow != insn.JumpIndirect && in.Flow != insn.Returns {
 			visit(a+in.Size, f)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 // maxRules bounds the decoded rules that are kept, to about 8 MB.
@@ -133,7 +134,7 @@ func (w *Walker) decode(o origin, row *rule.Row, allRegisters bool) Method {
 	if method, ok := o.module.row(o.place, row, allRegisters); ok {
 		return method
 	}
-	if *row = (rule.Row{}); o.module.text.MayHaveFrameRecord(o.place) {
+	if *row = (rule.Row{}); stubs.MayHaveFrameRecord(o.module.text, o.place) {
 		row.SetFramePointer(w.arch)
 	}
 	return FramePointer

@@ -27,7 +27,7 @@ func (w *Walker) canReturn(callee *Frame, region *Region, ra addr.Runtime) bool 
 	}
 	c := &w.calls[slot(uint64(call.place.Addr)<<24^uint64(to.place.Addr), callBits)]
 	if c.call != call || c.callee != to {
-		*c = cachedCall{call, to, call.module.text.CallReaches(call.place, to.place.Addr)}
+		*c = cachedCall{call, to, call.module.text.CallReaches(call.place.Addr+1, call.place.Thumb, to.place.Addr)}
 	}
 	return c.reaches
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -79,7 +78,7 @@ func (m *Module) compare(first, second namedTable, function addr.File, size uint
 	deepest := int32(-1)
 	for offset := uint64(0); offset < size; offset += step(offset) {
 		at := rule.Place{Addr: function + addr.File(offset)}
-		if readsCode && m.text.Decode(at.Addr, 0).Op == code.Nop || first.Row(at, &one) != nil || second.Row(at, &other) != nil {
+		if readsCode && m.text.Decode(at.Addr, 0).IsNop || first.Row(at, &one) != nil || second.Row(at, &other) != nil {
 			continue
 		}
 		// .ARM.exidx has one rule for a function's body. That is right if the other table has it anywhere past the entry.

@@ -3,9 +3,10 @@ package unwind
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 // maxLeaves bounds the verdicts on generated code that are kept.
@@ -30,14 +31,14 @@ func NewGenerated(a arch.Arch, base addr.File, ehFrame cfi.Section) *Module {
 // NewTrampoline returns the module of one of CPython's trampolines, or nil if text is none.
 // Where the code could not be read, text is nil and the size decides.
 func NewTrampoline(a arch.Arch, text []byte, size uint64) *Module {
-	if t := code.FindTrampoline(a, text, size); t != nil {
+	if t := stubs.FindTrampoline(a, text, size); t != nil {
 		return generatedModule(a, 0, source{"trampoline", Stub, ready(t)})
 	}
 	return nil
 }
 
 func generatedModule(a arch.Arch, base addr.File, s source) *Module {
-	text := code.Text{Arch: a, BytesAt: func(addr.File) []byte { return nil }}
+	text := insn.Text{Arch: a, BytesAt: func(addr.File) []byte { return nil }}
 	return &Module{base: base, noCode: true, text: text, sources: []source{s}}
 }
 
@@ -58,24 +59,24 @@ func (w *Walker) stepGenerated(s *state, f *Frame) End {
 	top, _ := w.mem.word(s.sp, w.wordSize)
 	shape, ok := w.leaves[leaf{s.pc, top}]
 	if !ok {
-		text := code.Text{Arch: w.arch, BytesAt: func(a addr.File) []byte { return reader.CodeAt(addr.Runtime(a)) }}
-		shape = text.ShapeAt(addr.File(s.pc))
-		if shape == code.Dispatches {
-			if shape = code.Framed; text.FollowsCall(addr.File(top)) {
-				shape = code.Frameless
+		text := insn.Text{Arch: w.arch, BytesAt: func(a addr.File) []byte { return reader.CodeAt(addr.Runtime(a)) }}
+		shape = stubs.ShapeAt(text, addr.File(s.pc))
+		if shape == stubs.Dispatches {
+			if shape = stubs.Framed; text.FollowsCall(addr.File(top)) {
+				shape = stubs.Frameless
 			}
 		}
 		if w.leaves == nil || len(w.leaves) == maxLeaves {
-			w.leaves = map[leaf]code.Shape{}
+			w.leaves = map[leaf]stubs.Shape{}
 		}
 		w.leaves[leaf{s.pc, top}] = shape
 	}
 	switch {
-	case shape == code.Frameless:
+	case shape == stubs.Frameless:
 		return w.step(s, &rule.Rule{Kind: rule.FromSP, CFAOffset: 8, RASlot: -8})
-	case shape == code.PushedFP && top == s.fp:
+	case shape == stubs.PushedFP && top == s.fp:
 		return w.step(s, &rule.Rule{Kind: rule.FromSP, CFAOffset: 16, RASlot: -8})
-	case shape == code.Framed && s.fp >= s.sp && s.fp%8 == 0:
+	case shape == stubs.Framed && s.fp >= s.sp && s.fp%8 == 0:
 		return w.step(s, &w.framePointerRule)
 	}
 	return NoRule

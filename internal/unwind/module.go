@@ -7,18 +7,19 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/gopcln"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/analysis"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/ehabi"
 	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 // Binary is what a Module is made from. Any part but Arch and BytesAt may be missing.
 type Binary struct {
 	Arch   arch.Arch
-	System System
+	System arch.System
 	Base   addr.File // what relative addresses count from
 	Entry  addr.File
 	// BytesAt returns what is loaded at an address, up to the end of its segment.
@@ -42,7 +43,7 @@ type Binary struct {
 	// FrameData returns the records of 32-bit Windows code, or nil. It is called at most once.
 	FrameData func() rule.Table
 	// ThreadStarts returns the functions in which Windows or macOS starts a thread. It is called at most once.
-	ThreadStarts func() []code.Span
+	ThreadStarts func() []stubs.Span
 
 	ARMIndex ehabi.Index
 	// IsThumb tells 32-bit ARM's instruction set at an address from symbols.
@@ -53,7 +54,7 @@ type Binary struct {
 // grows with the binary's size. It is safe for concurrent use.
 type Module struct {
 	base     addr.File
-	text     code.Text
+	text     insn.Text
 	noCode   bool
 	frames   analysis.Analyzer // nil if the architecture has none
 	goCode   func() (*golang.Code, error)
@@ -70,27 +71,27 @@ type source struct {
 
 // NewModule lists a binary's sources of rules, and reads none of them yet.
 func NewModule(b Binary) *Module {
-	m := &Module{base: b.Base, noCode: b.NoCode, importAt: b.ImportAt, text: code.Text{Arch: b.Arch, System: b.System, BytesAt: b.BytesAt}}
+	m := &Module{base: b.Base, noCode: b.NoCode, importAt: b.ImportAt, text: insn.Text{Arch: b.Arch, System: b.System, BytesAt: b.BytesAt}}
 	m.frames = analysis.New(analysis.Binary{Text: m.text, Entry: b.Entry, IsThumb: b.IsThumb, ImportAt: b.ImportAt, FunctionAt: m.FunctionAt})
 	m.goCode = b.lazyGoCode()
 	symbolFile := lazyTable(b.Breakpad)
 	m.sources = []source{
 		// Before the tables: a handler returns to a trampoline that no call precedes.
-		{"signal trampoline", SignalContext, m.on(Linux, code.Sigreturn{Text: m.text})},
-		{"start of a context", SignalContext, m.on(Linux, code.ContextStart{Text: m.text})},
-		{"exception dispatcher", SignalContext, m.on(Windows, code.Dispatcher{Text: m.text})},
+		{"signal trampoline", SignalContext, m.on(arch.Linux, stubs.Sigreturn{Text: m.text})},
+		{"start of a context", SignalContext, m.on(arch.Linux, stubs.ContextStart{Text: m.text})},
+		{"exception dispatcher", SignalContext, m.on(arch.Windows, stubs.Dispatcher{Text: m.text})},
 		{"start of a thread", Stub, m.threadStarts(b)},
-		{"PIC thunk", Stub, m.on(Linux, code.Thunk{Text: m.text})},
+		{"PIC thunk", Stub, m.on(arch.Linux, stubs.Thunk{Text: m.text})},
 		{"Go stack switch", GoSwitch, m.goSource(GoSwitch)},
 		{"Go wrapper", GoWrapper, m.goSource(GoWrapper)},
 		{"Go pcln table", GoTable, m.goSource(GoTable)},
-		{"erratum of glibc", Stub, m.on(Linux, code.ARM64Errata{Text: m.text, Entry: b.Entry, Analysis: m.frames})},
+		{"erratum of glibc", Stub, m.on(arch.Linux, stubs.ARM64Errata{Text: m.text, Entry: b.Entry, Analysis: m.frames})},
 		{".pdata", PData, ready(m.pdata(b))},
 		{"__unwind_info", CompactUnwind, m.compactUnwind(b)},
 		{".eh_frame", EHFrame, sync.OnceValues(b.openEHFrame)},
 		{".debug_frame", DebugFrame, lazyDebugFrame(b.Arch, b.DebugFrame)},
-		{"known stub", Stub, m.on(Linux, code.Stubs{Text: m.text})},
-		{"entry point", Stub, m.on(Linux, code.EntryPoint{Text: m.text, Addr: b.Entry})},
+		{"known stub", Stub, m.on(arch.Linux, stubs.Stubs{Text: m.text})},
+		{"entry point", Stub, m.on(arch.Linux, stubs.EntryPoint{Text: m.text, Addr: b.Entry})},
 		{".debug_frame of the debug file", DebugFrame, lazyDebugFrame(b.Arch, b.SeparateDebugFrame)},
 		{".ARM.exidx", EHABI, ready(b.armIndex())},
 		{"frame data", FrameData, lazyTable(b.FrameData)},

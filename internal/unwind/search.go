@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/framedata"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
@@ -270,7 +270,7 @@ func (q *returnSearch) judge(value uint64, searched bool) evidence {
 			return refuted
 		}
 		call, _ := o.module.text.DecodeX86(at - x86CallSize)
-		if callee := q.frames[len(q.frames)-1]; call.Flow == code.Call && callee.Region.Module == o.module {
+		if callee := q.frames[len(q.frames)-1]; call.Flow == insn.Call && callee.Region.Module == o.module {
 			if start, _, ok := o.module.FunctionAt(addr.Rel(callee.Address - callee.Region.Base).File(o.module.base)); ok && start == call.Target {
 				return proven
 			}

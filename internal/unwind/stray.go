@@ -3,7 +3,7 @@ package unwind
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -12,7 +12,7 @@ import (
 // left it. A walk checks that it follows a call, as it does for any guess.
 func StrayRegion(a arch.Arch, pc addr.Runtime) *Region {
 	return &Region{Start: pc, End: pc + 1, Base: pc, Module: &Module{
-		text:    code.Text{Arch: a, BytesAt: func(addr.File) []byte { return nil }},
+		text:    insn.Text{Arch: a, BytesAt: func(addr.File) []byte { return nil }},
 		sources: []source{{name: "stray call", method: Stub, open: ready(justCalled{a})}},
 	}}
 }

@@ -3,25 +3,16 @@ package unwind
 import (
 	"sync"
 
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/compact"
 	"github.com/skink-profiler/skink/internal/unwind/framedata"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/internal/unwind/seh"
-)
-
-// System is the family of operating systems whose conventions code follows.
-type System = code.System
-
-// The systems.
-const (
-	Linux   = code.Linux
-	Windows = code.Windows
-	Apple   = code.Apple
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 // on returns a source that only one system's binaries have.
-func (m *Module) on(system System, s rule.Source) func() (rule.Source, error) {
+func (m *Module) on(system arch.System, s rule.Source) func() (rule.Source, error) {
 	if m.text.System != system {
 		s = nil
 	}
@@ -32,7 +23,7 @@ func (m *Module) threadStarts(b Binary) func() (rule.Source, error) {
 	if b.ThreadStarts == nil {
 		return ready(nil)
 	}
-	return sync.OnceValues(func() (rule.Source, error) { return code.ThreadStarts{Text: m.text, Spans: b.ThreadStarts()}, nil })
+	return sync.OnceValues(func() (rule.Source, error) { return stubs.ThreadStarts{Text: m.text, Spans: b.ThreadStarts()}, nil })
 }
 
 func (m *Module) pdata(b Binary) rule.Source {
@@ -53,7 +44,7 @@ func (m *Module) compactUnwind(b Binary) func() (rule.Source, error) {
 
 // leaves takes what .pdata leaves out to be a leaf. That needs all of the table, or a symbol file made from it.
 func (m *Module) leaves(b Binary, symbolFile func() (rule.Source, error)) func() (rule.Source, error) {
-	if b.System != Windows || b.Arch.PtrSize() != 8 {
+	if b.System != arch.Windows || b.Arch.PtrSize() != 8 {
 		return ready(nil)
 	}
 	return sync.OnceValues(func() (rule.Source, error) {
@@ -67,13 +58,13 @@ func (m *Module) leaves(b Binary, symbolFile func() (rule.Source, error)) func()
 				return nil, nil
 			}
 		}
-		return leaves{code.Leaf{Text: m.text}, m}, nil
+		return leaves{stubs.Leaf{Text: m.text}, m}, nil
 	})
 }
 
 // leaves passes where a table has an entry, however damaged.
 type leaves struct {
-	code.Leaf
+	stubs.Leaf
 	module *Module
 }
 

@@ -177,7 +177,7 @@ _framed: .cfi_startproc
 	// The system's libraries are seldom at hand.
 	for startsThreads, want := range map[bool]unwind.End{true: unwind.Whole, false: unwind.NoRule} {
 		w := unwind.NewWalker()
-		w.SetSystem(unwind.Apple)
+		w.SetSystem(arch.Apple)
 		p.regions[1].StartsThreads = startsThreads
 		frames, end := w.Walk(p.fakeSpace, arch.ARM64, regsAt(arch.ARM64, inFramed, registers{fp: stackStart}), stackOf(arch.ARM64, 0, jit+8), nil)
 		if len(frames) != 2 || frames[1].PC != addr.Runtime(jit+8) || end != want {
@@ -189,7 +189,7 @@ _framed: .cfi_startproc
 // On Linux this code would be a process's start. Elsewhere the entry point is called by the system.
 func TestEntryPointHasACaller(t *testing.T) {
 	text := []byte{0x50, 0xff, 0xd0, 0x0f, 0x0b} // push %rax; call *%rax; ud2
-	for system, want := range map[unwind.System]bool{unwind.Linux: true, unwind.Apple: false, unwind.Windows: false} {
+	for system, want := range map[arch.System]bool{arch.Linux: true, arch.Apple: false, arch.Windows: false} {
 		m := unwind.NewModule(unwind.Binary{Arch: arch.AMD64, System: system, Entry: 16, BytesAt: func(a addr.File) []byte {
 			return text[min(a-16, addr.File(len(text))):]
 		}})

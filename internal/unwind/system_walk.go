@@ -10,7 +10,7 @@ func (w *Walker) SetAddressBits(bits int) {
 }
 
 // SetSystem names the system of the process. It is Linux at first.
-func (w *Walker) SetSystem(s System) { w.system = s }
+func (w *Walker) SetSystem(s arch.System) { w.system = s }
 
 // returnsNowhere reports whether the step out of f has found the zero with which Windows and macOS end a stack.
 // Outside the libraries that start threads, it is a stack that was overwritten.
@@ -20,12 +20,12 @@ func (w *Walker) returnsNowhere(s *state, f *Frame, method Method) bool {
 	case s.pc != 0 || !s.inCall || !f.Region.StartsThreads:
 		return false
 	case method == FramePointer:
-		return s.hasFP && s.fp == 0 && (w.system == Apple || w.arch != arch.AMD64)
+		return s.hasFP && s.fp == 0 && (w.system == arch.Apple || w.arch != arch.AMD64)
 	}
 	return !methods[method].inferred
 }
 
 // endsChain reports whether f, which no table covers, has the zero frame pointer with which macOS starts a thread.
 func (w *Walker) endsChain(s *state, f *Frame) bool {
-	return f.Region.StartsThreads && w.system == Apple && s.inCall && s.hasFP && s.fp == 0
+	return f.Region.StartsThreads && w.system == arch.Apple && s.inCall && s.hasFP && s.fp == 0
 }

@@ -3,9 +3,9 @@ package unwind
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 const (
@@ -24,7 +24,7 @@ type Walker struct {
 	rules    map[ruleKey]cachedRule
 	opinions map[ruleKey]*rule.Row
 	bases    map[ruleKey]cachedBase
-	leaves   map[leaf]code.Shape
+	leaves   map[leaf]stubs.Shape
 	passing  site // in generated code, and so not cached
 	rows     [1 << rowBits]*cachedRow
 	calls    [1 << callBits]cachedCall
@@ -34,7 +34,7 @@ type Walker struct {
 	codeMask         addr.Runtime // the bits of a return address that are no signature
 	thumbBit         addr.Runtime
 	framePointerRule rule.Rule
-	system           System
+	system           arch.System
 	metGoWrapper     bool // in any walk, since the caches outlast one
 
 	// Of the walk under way:

@@ -8,22 +8,21 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/analysis/arm"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 var (
-	conditions = [...]string{"eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", code.Always: ""}
+	conditions = [...]string{"eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", insn.Always: ""}
 	registers  = [...]string{"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "sl", "fp", "ip", "sp", "lr", "pc"}
 )
 
-func (c Code) armDecoder(text code.Text) decoder {
+func (c Code) armDecoder(text insn.Text) decoder {
 	thumb, marked := c.IsThumb(c.Start)
 	if !marked {
-		thumb = arm.LooksLikeThumb(text, c.Start.File(0))
+		thumb, _ = (&insn.ARMText{Text: text}).GuessThumb(c.Start.File(0))
 	}
 	var it uint8
-	return func(at addr.File) (code.Instruction, string) {
+	return func(at addr.File) (insn.Instruction, string) {
 		isCode := true
 		if marked {
 			thumb, isCode = c.IsThumb(addr.Rel(at))
@@ -35,11 +34,11 @@ func (c Code) armDecoder(text code.Text) decoder {
 			it = in.NextIT
 			return in.Instruction, thumbText(in, data[:in.Size])
 		case at&3 == 2 && len(data) >= 2:
-			return code.Instruction{Size: 2}, byteRow(data[:2])
+			return insn.Instruction{Size: 2}, byteRow(data[:2])
 		case len(data) < 4:
-			return code.Instruction{}, ""
+			return insn.Instruction{}, ""
 		case !isCode:
-			return code.Instruction{Size: 4}, fmt.Sprintf(".word 0x%08x", firstWord(data))
+			return insn.Instruction{Size: 4}, fmt.Sprintf(".word 0x%08x", firstWord(data))
 		}
 		in := text.DecodeARM(at, 0).Instruction
 		return in, a32Text(in, data)
@@ -51,7 +50,7 @@ func firstWord(data []byte) uint32 {
 	return c.U32()
 }
 
-func a32Text(in code.Instruction, data []byte) string {
+func a32Text(in insn.Instruction, data []byte) string {
 	armDecoding.Lock()
 	defer armDecoding.Unlock()
 	decoded, err := armasm.Decode(data, armasm.ModeARM)
@@ -66,8 +65,8 @@ func a32Text(in code.Instruction, data []byte) string {
 	return line
 }
 
-// thumbText spells out what the unwinder's decoder knows in full: calls, jumps, and how a frame is made and left.
-func thumbText(in code.ARMInstruction, data []byte) string {
+// thumbText spells out what package insn knows in full: calls, jumps, and how a frame is made and left.
+func thumbText(in insn.ARMInstruction, data []byte) string {
 	const bxLR, bxPC = 0x4770, 0x4778
 	c := cursor.New("code", data)
 	first, condition := c.U16(), conditions[in.Cond]
@@ -77,11 +76,11 @@ func thumbText(in code.ARMInstruction, data []byte) string {
 		return "bx" + condition + " " + registers[first>>3&15]
 	case first&0xf500 == 0xb100:
 		return [...]string{"cbz ", "cbnz "}[first>>11&1] + registers[first&7] + "," + target
-	case in.Flow == code.Call && in.Target&1 == 0:
+	case in.Flow == insn.Call && in.Target&1 == 0:
 		return "blx" + condition + target
-	case in.Flow == code.Call:
+	case in.Flow == insn.Call:
 		return "bl" + condition + target
-	case in.Flow == code.Jump:
+	case in.Flow == insn.Jump:
 		return "b" + condition + target
 	case first&0xfe00 == 0xb400, first == 0xe92d:
 		return "push" + condition + registerList(in.List)

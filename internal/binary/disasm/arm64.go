@@ -8,7 +8,7 @@ import (
 	"golang.org/x/arch/arm64/arm64asm"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // armDecoding guards the coverage tables that armasm and arm64asm write to as they decode.
@@ -21,10 +21,10 @@ var branchProtection = map[uint32]string{
 	0xd65f0bff: "retaa", 0xd65f0fff: "retab", 0xd50320ff: "xpaclri",
 }
 
-func arm64Decoder(text code.Text) decoder {
-	return func(at addr.File) (code.Instruction, string) {
+func arm64Decoder(text insn.Text) decoder {
+	return func(at addr.File) (insn.Instruction, string) {
 		if len(text.BytesAt(at)) < 4 {
-			return code.Instruction{}, ""
+			return insn.Instruction{}, ""
 		}
 		in, word := text.DecodeARM64(at)
 		in.Size = 4

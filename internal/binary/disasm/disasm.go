@@ -1,7 +1,7 @@
 // Package disasm turns machine code into text for people to read.
 //
-// The text comes from golang.org/x/arch, and the sizes of instructions from the unwinder's decoders,
-// which know more of them: an instruction that has no text is one row of data, and the rows after it
+// The text comes from golang.org/x/arch, and the sizes of instructions from package insn,
+// which knows more of them: an instruction that has no text is one row of data, and the rows after it
 // stay in step. It does no I/O.
 package disasm
 
@@ -11,7 +11,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // Code is machine code of a known architecture.
@@ -51,13 +51,13 @@ func Align(a arch.Arch, at addr.Rel) addr.Rel {
 }
 
 // decoder reads one instruction. Its Size is 0 if the bytes end too soon.
-type decoder func(at addr.File) (code.Instruction, string)
+type decoder func(at addr.File) (insn.Instruction, string)
 
 // Rows decodes the instructions that start in the first size bytes.
 func (c Code) Rows(size int) []Row {
 	// The decoders see the code as if it were linked at 0.
 	start := c.Start.File(0)
-	text := code.Text{Arch: c.Arch, BytesAt: func(a addr.File) []byte {
+	text := insn.Text{Arch: c.Arch, BytesAt: func(a addr.File) []byte {
 		return c.Bytes[min(uint64(a-start), uint64(len(c.Bytes))):]
 	}}
 	var decode decoder
@@ -73,7 +73,7 @@ func (c Code) Rows(size int) []Row {
 	for offset := 0; offset < min(size, len(c.Bytes)); {
 		in, line := decode(start + addr.File(offset))
 		if in.Size == 0 {
-			in, line = code.Instruction{Size: 1}, byteRow(c.Bytes[offset:][:1])
+			in, line = insn.Instruction{Size: 1}, byteRow(c.Bytes[offset:][:1])
 		}
 		rows = append(rows, Row{offset, int(in.Size), line + c.targetName(in)})
 		offset += int(in.Size)
@@ -81,7 +81,7 @@ func (c Code) Rows(size int) []Row {
 	return rows
 }
 
-func (c Code) targetName(in code.Instruction) string {
+func (c Code) targetName(in insn.Instruction) string {
 	target, inImage := in.Target.Rel(0)
 	if !inImage || !hasTarget(in) {
 		return ""
@@ -92,8 +92,8 @@ func (c Code) targetName(in code.Instruction) string {
 	return ""
 }
 
-func hasTarget(in code.Instruction) bool {
-	return in.Flow == code.Call || in.Flow == code.Jump || in.Flow == code.Branch
+func hasTarget(in insn.Instruction) bool {
+	return in.Flow == insn.Call || in.Flow == insn.Jump || in.Flow == insn.Branch
 }
 
 func byteRow(data []byte) string {

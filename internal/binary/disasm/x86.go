@@ -4,14 +4,14 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // x86asm does not know these, and many functions start with one.
 var landingPads = map[string]string{"\xf3\x0f\x1e\xfa": "endbr64", "\xf3\x0f\x1e\xfb": "endbr32"}
 
-func x86Decoder(text code.Text) decoder {
-	return func(at addr.File) (code.Instruction, string) {
+func x86Decoder(text insn.Text) decoder {
+	return func(at addr.File) (insn.Instruction, string) {
 		in, x := text.DecodeX86(at)
 		data := text.BytesAt(at)[:in.Size]
 		if name, ok := landingPads[string(data)]; ok {

@@ -18,6 +18,9 @@ import (
 // ErrUnknownFormat reports a file that is no binary of a kind that skink reads.
 var ErrUnknownFormat = errors.New("not an ELF, Mach-O, PE or PDB file")
 
+// VDSO is the path of the library that Linux maps into every process.
+const VDSO = "[vdso]"
+
 // File is a parsed binary. The slices that it hands out are read-only, and live until Close.
 type File struct {
 	Path     string

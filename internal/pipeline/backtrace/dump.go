@@ -15,7 +15,6 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
-	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -138,7 +137,7 @@ func (l *dumpLoader) Load(m *event.Map) (*object.File, error) {
 	if !tried {
 		image, _ = object.Parse(space.OriginalPath(m), l.dump.Image(m))
 		l.images[m.Path] = image
-		if image != nil && m.Path != symbols.VDSO {
+		if image != nil && m.Path != object.VDSO {
 			image.Damage = nil // section headers are never loaded
 			l.dump.Gaps = append(l.dump.Gaps, l.explain(m, err).Error())
 		}
@@ -153,7 +152,7 @@ func (l *dumpLoader) explain(m *event.Map, err error) error {
 	switch m.Path {
 	case l.program:
 		return explainProgram(err, l.program, Options{})
-	case symbols.VDSO:
+	case object.VDSO:
 		return errors.New("the core does not hold the vDSO")
 	}
 	return fmt.Errorf("%w; name a folder with the process's own libraries with --sysroot", err)

@@ -2,7 +2,7 @@ package backtrace
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/source/dump"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -10,7 +10,7 @@ import (
 // isAppleLeaf reports whether the last walk stuck in a function with no file that has not touched the stack.
 // Apple's libraries are seldom at hand, and nearly every thread is in one of their system call stubs.
 func (t *minidumpTracer) isAppleLeaf(s *event.Snapshot) bool {
-	if t.dump.System.Family != dump.Apple || len(t.walked) != 1 || t.end != unwind.NoRule || t.firstMissing() != 0 {
+	if t.dump.System.Family != arch.Apple || len(t.walked) != 1 || t.end != unwind.NoRule || t.firstMissing() != 0 {
 		return false
 	}
 	f := &t.walked[0]

@@ -26,8 +26,6 @@ const (
 	maxSignals = 64
 )
 
-var systems = map[dump.Family]unwind.System{dump.Windows: unwind.Windows, dump.Apple: unwind.Apple}
-
 func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Trace, error) {
 	dump, err := minidump.Read(path, file, size)
 	if err != nil {
@@ -48,7 +46,7 @@ func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Tr
 	}
 	t := minidumpTracer{tracer: newTracer(dump.Code, listed, dump.Read), dump: dump, window: window{read: dump.Read}}
 	t.space.askFiles = dump.OnlyModules
-	t.walker.SetSystem(systems[dump.System.Family])
+	t.walker.SetSystem(dump.System.Family)
 	if dump.AddressBits != 0 {
 		t.walker.SetAddressBits(dump.AddressBits)
 	}
@@ -155,5 +153,5 @@ func (t *minidumpTracer) lack(i int) string {
 // requires one; on x86 Windows, a function that calls others has one unless its PDB has a record for it.
 func (t *minidumpTracer) keepsFramePointer(i int, binary *space.Binary) bool {
 	family := t.dump.System.Family
-	return family == dump.Apple || family == dump.Windows && t.dump.Arch == arch.I386 && binary.Module != nil && i > 0
+	return family == arch.Apple || family == arch.Windows && t.dump.Arch == arch.I386 && binary.Module != nil && i > 0
 }

@@ -3,7 +3,6 @@ package backtrace
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
@@ -20,7 +19,7 @@ const (
 
 // interruption returns the index of the first frame that is _sigtramp's, and the registers that the signal found.
 func (t *minidumpTracer) interruption(walked []unwind.Frame) (index int, regs arch.Regs, found bool) {
-	if t.dump.System.Family != dump.Apple || t.dump.Arch != arch.ARM64 {
+	if t.dump.System.Family != arch.Apple || t.dump.Arch != arch.ARM64 {
 		return 0, regs, false
 	}
 	const word = 8

@@ -15,7 +15,7 @@ import (
 // ownVDSO returns the running kernel's 64-bit vDSO, or nil, and its release.
 var ownVDSO = sync.OnceValues(func() (vdso *object.File, release string) {
 	if arch.Host().PtrSize() == 8 {
-		vdso, _ = loader.NewLive().Load(&event.Map{Path: "[vdso]", Start: math.MaxUint32 + 1})
+		vdso, _ = loader.NewLive().Load(&event.Map{Path: object.VDSO, Start: math.MaxUint32 + 1})
 	}
 	release, _ = uname()
 	return vdso, release

@@ -48,7 +48,7 @@ type perfLoader struct {
 
 func (l perfLoader) Load(m *event.Map) (*object.File, error) {
 	file, err := l.Disk.Load(m)
-	if err != nil && m.Path == "[vdso]" && m.Start > math.MaxUint32 {
+	if err != nil && m.Path == object.VDSO && m.Start > math.MaxUint32 {
 		own, release := ownVDSO()
 		if own != nil && (own.ID().Code == hex.EncodeToString(m.BuildID) || len(m.BuildID) == 0 && release == l.facts.Release) {
 			return own, nil

@@ -36,19 +36,9 @@ type Process struct {
 
 // System is an operating system.
 type System struct {
-	Family  Family
+	Family  arch.System
 	Release string // as in "Windows 10.0.19045"
 }
-
-// Family is a group of systems that share a format of binaries.
-type Family uint8
-
-// The families.
-const (
-	Linux Family = iota // with Android
-	Windows
-	Apple
-)
 
 // Module is a program or library of a dump.
 type Module struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
@@ -55,7 +56,7 @@ func (f *Facts) KernelBuildID() []byte { return f.buildIDs[kernelPath] }
 
 // buildIDOf returns nil if none is listed. A 64-bit kernel has a vDSO for each word size, and maps both under one name.
 func (f *Facts) buildIDOf(m *event.Map) []byte {
-	if m.Path == "[vdso]" && m.Start <= math.MaxUint32 && strings.HasSuffix(f.Machine, "64") && !f.Simpleperf {
+	if m.Path == object.VDSO && m.Start <= math.MaxUint32 && strings.HasSuffix(f.Machine, "64") && !f.Simpleperf {
 		return f.buildIDs["[vdso32]"]
 	}
 	return f.buildIDs[m.Path]

@@ -3,7 +3,6 @@ package labels
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
 // maxFunctionSize bounds the search for a prologue.
@@ -38,6 +37,9 @@ func (f *flow) armBounds(a addr.File) (start addr.File, size uint64) {
 }
 
 func (f *flow) savesLR(a addr.File) bool {
-	in := f.text.Decode(a, 0)
-	return in.Op == code.Store && in.Rn == code.SP && in.Step < 0 && in.List&(1<<code.LR) != 0
+	if f.text.Arch != arch.ARM {
+		return false
+	}
+	in := f.text.DecodeARM(a, 0)
+	return in.PushesLR()
 }

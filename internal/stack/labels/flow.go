@@ -5,9 +5,9 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/unwind"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
 // maxSteps bounds the instructions that one search visits.
@@ -28,7 +28,7 @@ var (
 type flow struct {
 	module    *module.Module
 	unwind    *unwind.Module
-	text      code.Text
+	text      insn.Text
 	steps     map[addr.File]*step
 	functions map[addr.File]*function // by start
 	scopes    map[addr.File]*scope    // by push
@@ -36,15 +36,15 @@ type flow struct {
 
 // step is an instruction.
 type step struct {
-	code.Instruction
+	insn.Instruction
 	at     addr.File
 	next   addr.File // zero if control does not go on
 	nextIT uint8
 	opens  int // 1 at a push mark, -1 at a pop mark
 }
 
-func (s *step) isCall() bool { return s.Flow == code.Call || s.Flow == code.CallIndirect }
-func (s *step) jumps() bool  { return s.Flow == code.Jump || s.Flow == code.Branch }
+func (s *step) isCall() bool { return s.Flow == insn.Call || s.Flow == insn.CallIndirect }
+func (s *step) jumps() bool  { return s.Flow == insn.Jump || s.Flow == insn.Branch }
 
 func newFlow(m *module.Module) *flow {
 	return &flow{
@@ -89,10 +89,10 @@ func (f *flow) step(a addr.File, it uint8) *step {
 	s := &step{Instruction: in.Instruction, at: a, nextIT: in.NextIT, opens: f.opens(a)}
 	f.steps[a] = s
 	switch {
-	case in.Flow == code.Undecoded:
-	case in.Cond != code.Always, in.Flow == code.Next, in.Flow == code.Branch:
+	case in.Flow == insn.Undecoded:
+	case in.Conditional, in.Flow == insn.Next, in.Flow == insn.Branch:
 		s.next = a + in.Size
-	case s.isCall() && (in.Flow != code.Call || !f.neverReturns(in.Target)):
+	case s.isCall() && (in.Flow != insn.Call || !f.neverReturns(in.Target)):
 		s.next = f.afterCall(s)
 	}
 	return s
@@ -105,11 +105,12 @@ func (f *flow) neverReturns(callee addr.File) bool {
 		return f.unwind.NeverReturns(callee)
 	}
 	in := f.text.Decode(callee, 0)
-	for n := 0; n < maxLength && (in.Flow == code.Next || in.Flow == code.Call); n++ {
-		if in.Flow == code.Call && in.Cond == code.Always && f.unwind.NeverReturns(in.Target) {
+	for n := 0; n < maxLength && (in.Flow == insn.Next || in.Flow == insn.Call); n++ {
+		if in.Flow == insn.Call && !in.Conditional && f.unwind.NeverReturns(in.Target) {
 			return true
 		}
-		in = f.text.Decode(in.End(), in.NextIT)
+		callee += in.Size
+		in = f.text.Decode(callee, in.NextIT)
 	}
 	return false
 }
@@ -120,7 +121,7 @@ func (f *flow) afterCall(call *step) addr.File {
 	next := call.at + call.Size
 	for next-call.at < maxPadding && f.opens(next) == 0 {
 		in := f.text.Decode(next, 0)
-		if in.Op != code.Nop {
+		if !in.IsNop {
 			break
 		}
 		next += in.Size

@@ -2,7 +2,7 @@ package labels
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // function knows how many scopes are open at each instruction that its entry leads to.
@@ -60,7 +60,7 @@ func (f *flow) assignLevels(fn *function) {
 		level, known := fn.level[s]
 		if !known {
 			fn.level[s] = depth
-			if s.Flow == code.JumpIndirect && fn.holds(s) {
+			if s.Flow == insn.JumpIndirect && fn.holds(s) {
 				fn.tables = append(fn.tables, s)
 			}
 		} else if level != depth && !from.isCall() {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // scope is the code between a push mark and the pop marks that match it.
@@ -75,7 +75,7 @@ func (f *flow) scopeOf(a addr.File) *scope {
 func (s *scope) markPopped(from *step) {
 	const reach = 8 // instructions; unoptimised code first fetches the record's address
 	for range reach {
-		if s.popped[from] = true; from.Flow != code.Next || from.opens > 0 {
+		if s.popped[from] = true; from.Flow != insn.Next || from.opens > 0 {
 			return
 		}
 		from = s.flow.step(from.next, from.nextIT)
@@ -148,8 +148,8 @@ func (s *scope) lookAhead(here *step) future {
 		}
 		_, fromEntry := s.function.level[to]
 		ahead.rejoins = ahead.rejoins || fromEntry && s.function.holds(to)
-		ahead.returns = ahead.returns || to.Flow == code.Returns
-		ahead.dispatches = ahead.dispatches || to.Flow == code.JumpIndirect && s.function.holds(to) && low == 0
+		ahead.returns = ahead.returns || to.Flow == insn.Returns
+		ahead.dispatches = ahead.dispatches || to.Flow == insn.JumpIndirect && s.function.holds(to) && low == 0
 		return true
 	})
 	return ahead

@@ -97,7 +97,7 @@ func (l *Disk) Root(*object.File) locate.Opener {
 }
 
 func isAnonymous(m *event.Map) bool {
-	if len(m.BuildID) > 0 || m.Path == "[vdso]" {
+	if len(m.BuildID) > 0 || m.Path == object.VDSO {
 		return false
 	}
 	return m.Path == "" || m.Path[0] == '[' || strings.HasPrefix(m.Path, "/memfd:") ||

@@ -14,8 +14,6 @@ import (
 	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
-const vdsoPath = "[vdso]"
-
 // vdso returns the kernel's library. It is the same in every process of one
 // word size, so skink's own serves even for a process that has gone.
 func (l *Live) vdso(m *event.Map) (*object.File, error) {
@@ -25,7 +23,7 @@ func (l *Live) vdso(m *event.Map) (*object.File, error) {
 	if l.ownVDSO == nil {
 		self := event.Task{PID: os.Getpid(), TID: os.Getpid()}
 		mappings, _ := procfs.Maps(self.TID)
-		i := slices.IndexFunc(mappings, func(m procfs.Mapping) bool { return m.Path == vdsoPath })
+		i := slices.IndexFunc(mappings, func(m procfs.Mapping) bool { return m.Path == object.VDSO })
 		if i < 0 {
 			return l.image(m)
 		}
@@ -70,8 +68,8 @@ func (l *Live) image(m *event.Map) (*object.File, error) {
 		}
 	}
 	var file *object.File
-	if m.Path == vdsoPath {
-		file, err = object.Parse(vdsoPath, data) // the kernel maps all of it
+	if m.Path == object.VDSO {
+		file, err = object.Parse(object.VDSO, data) // the kernel maps all of it
 	} else {
 		file, err = object.ParseLoaded(space.OriginalPath(m), data, parts[0].Start)
 	}

@@ -79,7 +79,7 @@ func NewLive() *Live {
 
 // Load implements space.Loader.
 func (l *Live) Load(m *event.Map) (*object.File, error) {
-	if m.Path == vdsoPath {
+	if m.Path == object.VDSO {
 		return l.vdso(m)
 	}
 	if !strings.HasPrefix(m.Path, "/") {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/module/locate"
@@ -54,7 +55,7 @@ func (l *Minidump) Region(m *event.Map) unwind.Region {
 			l.set(i, l.find(&modules[i], m))
 		}
 		r.Owner = l.binaries[i]
-		r.StartsThreads = l.dump.System.Family != dump.Linux && module.StartsThreads(locate.BaseName(modules[i].Path))
+		r.StartsThreads = l.dump.System.Family != arch.Linux && module.StartsThreads(locate.BaseName(modules[i].Path))
 		if mod := l.binaries[i].Module; mod != nil {
 			r.Module = mod.Unwind()
 		}
@@ -117,7 +118,7 @@ func (l *Minidump) find(m *dump.Module, mapping *event.Map) space.Binary {
 	}
 	folders := l.options.Folders
 	const madeUpDigits = 32 // at most, in what a writer states in place of a build ID
-	if l.dump.System.Family == dump.Linux && len(m.CodeID) <= madeUpDigits {
+	if l.dump.System.Family == arch.Linux && len(m.CodeID) <= madeUpDigits {
 		folders = slices.Concat(folders, finder.FoldersWith(m.Path))
 	}
 	near := want.BinaryIn(folders)

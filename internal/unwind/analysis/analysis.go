@@ -10,8 +10,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/analysis/arm"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // Binary is the code to analyse, and what else is known of it. Its functions may be nil.
 type Binary struct {
-	code.Text
+	insn.Text
 	Entry addr.File
 	// IsThumb tells 32-bit ARM's instruction set at an address from symbols.
 	IsThumb func(addr.File) (thumb, known bool)
@@ -48,17 +48,17 @@ type Analyzer interface {
 func New(b Binary) Analyzer {
 	switch b.Arch {
 	case arch.AMD64:
-		if b.System == code.Windows {
+		if b.System == arch.Windows {
 			return &analyzer{Binary: b, isa: windowsAMD64}
 		}
 		return &analyzer{Binary: b, isa: amd64}
 	case arch.I386:
-		if b.System == code.Windows {
+		if b.System == arch.Windows {
 			return &analyzer{Binary: b, isa: windowsI386}
 		}
 		return &analyzer{Binary: b, isa: i386}
 	case arch.ARM:
-		return &arm.Analyzer{Text: b.Text, Entry: b.Entry, IsThumb: b.IsThumb}
+		return &arm.Analyzer{ARMText: insn.ARMText{Text: b.Text, IsThumb: b.IsThumb}, Entry: b.Entry}
 	case arch.ARM64:
 		return &analyzer{Binary: b, isa: arm64}
 	default:
@@ -74,8 +74,24 @@ type isa struct {
 	preserved uint32 // a bit for each register that a callee must keep
 	// calleePops means that any callee may remove its arguments, and that the stack has no alignment to show it.
 	calleePops bool
-	decode     func(s *isa, t code.Text, a addr.File) instruction
 }
+
+const (
+	a64LR   arch.Reg = 30
+	a64SP   arch.Reg = 31
+	a64Size          = 4
+)
+
+var (
+	amd64 = &isa{sp: 7, fp: 6, word: 8, preserved: 1<<3 | 1<<6 | 0xf<<12} // rbx, rbp, r12 to r15
+	i386  = &isa{sp: 4, fp: 5, word: 4, preserved: 1<<3 | 7<<5}           // ebx, ebp, esi, edi
+
+	windowsAMD64 = &isa{sp: 7, fp: 6, word: 8, preserved: insn.WindowsPreserved}
+	windowsI386  = &isa{sp: 4, fp: 5, word: 4, preserved: i386.preserved, calleePops: true}
+
+	// arm64 counts the link register, with x19 to x29, among those that a function keeps: it needs it to return.
+	arm64 = &isa{sp: a64SP, fp: 29, linked: true, word: 8, preserved: 0xfff << 19}
+)
 
 func (s *isa) preserves(reg arch.Reg) bool { return s.preserved&(1<<reg) != 0 }
 
@@ -121,8 +137,12 @@ func (z *analyzer) spend() bool {
 func (z *analyzer) read(a addr.File) instruction {
 	in := &z.decoded[a/2%decodedSlots]
 	if in.at != a || in.Size == 0 {
-		*in = z.decode(z.isa, z.Text, a)
-		in.at = a
+		*in = instruction{z.Semantics(a), a}
+		if in.Partial {
+			in.Flow = insn.Undecoded
+		} else if in.PushesPC {
+			in.Flow = insn.Next
+		}
 	}
 	return *in
 }

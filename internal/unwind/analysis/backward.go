@@ -6,7 +6,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -87,7 +87,7 @@ func (z *analyzer) backward(at rule.Place) iter.Seq[*trail] {
 				extend(&sure, t, z.read(a))
 			}
 			switch {
-			case falls && !in.isCall():
+			case falls && !in.IsCall():
 				extend(&sure, t, in)
 			case falls && len(jumps) == 0: // or else the call may be one that never returns
 				extend(&doubted, t, in)
@@ -117,16 +117,16 @@ func (h *history) fallsInto(a addr.File) (instruction, bool) {
 			first = in
 		}
 		switch {
-		case in.padding && in.Flow == code.Next && len(h.jumps[at]) == 0:
+		case in.Padding && in.Flow == insn.Next && len(h.jumps[at]) == 0:
 			a = at
 			continue
-		case in.isCall():
+		case in.IsCall():
 			// Compilers align what follows a call that never returns, and do not otherwise pad after a call but for a loop.
 			aligned := padded > 0 && first.end()%callAlignment == 0 && len(h.jumps[first.end()]) == 0 && first.end()-a > 1
 			c := h.callee(&in)
 			return first, c.leaf || !aligned && c.fate != neverReturns && !h.startsFunction(first.end())
 		}
-		return first, in.Flow == code.Next || in.Flow == code.Branch
+		return first, in.Flow == insn.Next || in.Flow == insn.Branch
 	}
 	return first, false
 }
@@ -147,13 +147,13 @@ func (h *history) decodeBlock(start addr.File) {
 	h.blocks[start] = true
 	for a := start - runUp; int64(a-start) < blockSize; {
 		in := h.read(a)
-		if in.Flow == code.Undecoded || !h.linked && h.isZeroFill(&in) {
+		if in.Flow == insn.Undecoded || !h.linked && h.isZeroFill(&in) {
 			a++
 			continue
 		}
 		if int64(a-start) >= 0 {
 			h.before[in.end()] = a
-			if in.Flow == code.Jump || in.Flow == code.Branch {
+			if in.Flow == insn.Jump || in.Flow == insn.Branch {
 				h.jumps[in.Target] = append(h.jumps[in.Target], a)
 			}
 		}
@@ -170,7 +170,7 @@ func (h *history) isZeroFill(in *instruction) bool {
 // findSetup returns the instruction that points reg at the frame, on the way to a place.
 func (z *analyzer) findSetup(at rule.Place, reg arch.Reg) (addr.File, bool) {
 	for t := range z.backward(at) {
-		if t.next != nil && (t.copies(z.sp, reg) || z.linked && t.effects[0] == effect{move, reg, z.sp, t.effects[0].n}) {
+		if t.next != nil && (t.Copies(z.sp, reg) || z.linked && t.Effects[0] == insn.Effect{Op: insn.OpMove, To: reg, From: z.sp, N: t.Effects[0].N}) {
 			return t.at, true
 		}
 	}

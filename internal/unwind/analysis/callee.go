@@ -5,7 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 const (
@@ -53,10 +53,10 @@ func isFatal(name string) bool {
 
 // callee examines where a call leads.
 func (z *analyzer) callee(in *instruction) callee {
-	if in.system {
+	if in.System {
 		return callee{fate: returns, leaf: true, changes: 1}
 	}
-	if in.Flow != code.Call {
+	if in.Flow != insn.Call {
 		return callee{}
 	}
 	c, ok := z.callees[in.Target]
@@ -86,8 +86,8 @@ func (z *analyzer) examine(start addr.File) callee {
 		if m.regs[m.sp] != initial(m.sp) {
 			return false
 		}
-		if in.Flow == code.Returns {
-			c = callee{fate: returns, pops: in.pops, leaf: m.callSP.base == unknown && z.callsOnlyLeaves(start)}
+		if in.Flow == insn.Returns {
+			c = callee{fate: returns, pops: in.Pops, leaf: m.callSP.base == unknown && z.callsOnlyLeaves(start)}
 			for reg := range arch.Reg(arch.RegCount) {
 				// Only a function as plain as a PIC thunk is sure to take this path.
 				if m.regs[reg] != initial(reg) || !m.preserves(reg) && in.at-start > maxThunkSize {
@@ -116,13 +116,13 @@ func (z *analyzer) callsOnlyLeaves(start addr.File) bool {
 			seen[a] = true
 			in := z.read(a)
 			switch {
-			case !z.spend(), in.Flow == code.Undecoded, in.leaves, in.isCall() && !z.callee(&in).leaf:
+			case !z.spend(), in.Flow == insn.Undecoded, in.Leaves, in.IsCall() && !z.callee(&in).leaf:
 				return false
-			case in.Flow == code.Jump:
+			case in.Flow == insn.Jump:
 				a = in.Target
-			case in.Flow == code.Branch:
+			case in.Flow == insn.Branch:
 				a, pending = in.end(), append(pending, in.Target)
-			case in.Flow == code.Next, in.isCall():
+			case in.Flow == insn.Next, in.IsCall():
 				a = in.end()
 			}
 		}
@@ -137,8 +137,8 @@ func (z *analyzer) isStub(a addr.File) bool {
 	}
 	for range length {
 		in := z.read(a)
-		if in.Flow != code.Next {
-			return in.leaves
+		if in.Flow != insn.Next {
+			return in.Leaves
 		}
 		a = in.end()
 	}
@@ -151,11 +151,11 @@ func (z *analyzer) callEndingAt(a addr.File) instruction {
 		return z.read(a - a64Size)
 	}
 	const directSize, systemSize = 5, 7
-	if in := z.read(a - systemSize); in.system {
+	if in := z.read(a - systemSize); in.System {
 		return in
 	}
-	if in := z.read(a - directSize); in.Flow == code.Call && in.end() == a && len(z.BytesAt(in.Target)) > 0 {
+	if in := z.read(a - directSize); in.Flow == insn.Call && in.end() == a && len(z.BytesAt(in.Target)) > 0 {
 		return in
 	}
-	return instruction{Instruction: code.Instruction{Flow: code.CallIndirect, Size: 1}, at: a - 1}
+	return instruction{Semantics: insn.Semantics{Instruction: insn.Instruction{Flow: insn.CallIndirect, Size: 1}}, at: a - 1}
 }

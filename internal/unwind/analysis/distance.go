@@ -3,7 +3,7 @@ package analysis
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -78,7 +78,7 @@ func (s *survey) run(start, end addr.File) {
 	for a := start; seed != nil && a < end && !s.failed; {
 		if v, ok := s.visits[a]; ok {
 			a += addr.File(v.size)
-		} else if in := s.read(a); in.padding {
+		} else if in := s.read(a); in.Padding {
 			a = in.end()
 			s.failed = !s.spend()
 		} else {
@@ -102,7 +102,7 @@ func (s *survey) follow(m *machine) {
 			return
 		}
 		in := s.read(m.pc)
-		if !s.spend() || in.Flow == code.Undecoded {
+		if !s.spend() || in.Flow == insn.Undecoded {
 			s.failed = true
 			return
 		}
@@ -111,23 +111,23 @@ func (s *survey) follow(m *machine) {
 		}
 		s.visits[m.pc] = visit{m.regs[m.sp], uint8(in.Size), again}
 		var c callee
-		if in.isCall() {
+		if in.IsCall() {
 			c = s.callee(&in)
 			m.enter(&in, c)
 		}
 		framed := s.observe(m, &in)
 		m.execute(&in)
 		switch in.Flow {
-		case code.Next:
-		case code.Call, code.CallIndirect:
+		case insn.Next:
+		case insn.Call, insn.CallIndirect:
 			if m.resume(c); c.fate == neverReturns || s.endsFunction(&in) {
 				return
 			}
-		case code.Jump:
+		case insn.Jump:
 			if m.pc = in.Target; !framed && !s.holds(m.pc) {
 				return // a tail call
 			}
-		case code.Branch:
+		case insn.Branch:
 			if !m.finishProbes(&in) && (framed || s.holds(in.Target)) {
 				s.pending = append(s.pending, *m)
 				s.pending[len(s.pending)-1].pc = in.Target
@@ -159,13 +159,13 @@ func (s *survey) observe(m *machine, in *instruction) (set bool) {
 		s.distance, s.failed = distance, s.failed || !known || distance < 0
 	}
 	switch {
-	case in.Flow == code.JumpIndirect && set:
+	case in.Flow == insn.JumpIndirect && set:
 		if s.atSwitch == nil {
 			s.atSwitch = new(*m)
 		} else if s.atSwitch.regs[m.sp] != m.regs[m.sp] {
 			s.failed = true
 		}
-	case in.isCall() && known && m.word == 8: // i386 leaves arguments on the stack for long
+	case in.IsCall() && known && m.word == 8: // i386 leaves arguments on the stack for long
 		if s.atCall == nil || m.regs[m.sp].offset > s.atCall.regs[m.sp].offset {
 			s.atCall = new(*m)
 		}

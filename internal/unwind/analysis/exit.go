@@ -2,7 +2,7 @@ package analysis
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // waiting is a path that has come to a call.
@@ -42,7 +42,7 @@ func (z *analyzer) toExit(start machine, seen map[addr.File]bool, accept func(*m
 			s.calls = s.calls[1:]
 			switch c := z.callee(&w.call); {
 			case c.fate == neverReturns:
-			case c.fate == opaque || z.read(w.pc).padding:
+			case c.fate == opaque || z.read(w.pc).Padding:
 				s.doubted = append(s.doubted, *w)
 			default:
 				s.cross(w)
@@ -77,22 +77,22 @@ func (s *exitSearch) follow(m *machine) bool {
 		in := s.read(m.pc)
 		m.execute(&in)
 		switch in.Flow {
-		case code.Next:
-		case code.Jump:
+		case insn.Next:
+		case insn.Jump:
 			m.pc = in.Target
-		case code.Branch:
+		case insn.Branch:
 			if !m.finishProbes(&in) && !s.seen[in.Target] {
 				s.ready = append(s.ready, *m)
 				s.ready[len(s.ready)-1].pc = in.Target
 			}
-		case code.Call, code.CallIndirect:
+		case insn.Call, insn.CallIndirect:
 			s.calls = append(s.calls, waiting{*m, in})
 			return false
-		case code.Traps:
+		case insn.Traps:
 			return false
 		default:
 			s.complete = false
-			return (in.Flow == code.Returns || in.leaves) && m.fitsCalls(m.regs[m.sp]) && s.accept(m, &in)
+			return (in.Flow == insn.Returns || in.Leaves) && m.fitsCalls(m.regs[m.sp]) && s.accept(m, &in)
 		}
 	}
 	return false

@@ -5,8 +5,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/analysis"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -23,7 +23,7 @@ func FuzzAnalyzer(f *testing.F) {
 	f.Add([]byte("\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"), uint16(1<<15+11), true, false)
 	f.Fuzz(func(t *testing.T, bytes []byte, offset uint16, inCall, narrow bool) {
 		const start = 0x1000
-		text := code.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return bytes[min(uint64(a-start), uint64(len(bytes))):] }}
+		text := insn.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return bytes[min(uint64(a-start), uint64(len(bytes))):] }}
 		if narrow {
 			text.Arch = arch.I386
 		}

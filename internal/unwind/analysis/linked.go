@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // What the searches do differently on arm64, where a call leaves its return address in a register.
@@ -64,9 +64,9 @@ func (z *analyzer) scanA64(bytes []byte, from, target addr.File) (found referenc
 		}
 		switch in, _ := z.DecodeARM64(at); {
 		case in.Target != target:
-		case in.Flow == code.Call:
+		case in.Flow == insn.Call:
 			found.called = true
-		case in.Flow == code.Jump, in.Flow == code.Branch:
+		case in.Flow == insn.Jump, in.Flow == insn.Branch:
 			found.jumps = append(found.jumps, at)
 		}
 	}

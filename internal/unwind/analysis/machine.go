@@ -5,7 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 const (
@@ -15,54 +15,13 @@ const (
 	callAlignment = 16
 )
 
-// instruction is a decoded instruction, as far as it matters to a frame.
+// instruction is a decoded instruction and its address.
 type instruction struct {
-	code.Instruction
-	at      addr.File
-	effects [4]effect
-	pops    int32 // of a return: the bytes of arguments that it removes
-	padding bool  // assemblers fill gaps with it
-	leaves  bool  // an indirect jump that is surely a tail call
-	system  bool  // a call of the kernel, through the vDSO of i386
-	unequal bool  // a branch that is taken if the last comparison found a difference
+	insn.Semantics
+	at addr.File
 }
 
 func (in *instruction) end() addr.File { return in.at + in.Size }
-
-func (in *instruction) isCall() bool { return in.Flow == code.Call || in.Flow == code.CallIndirect }
-
-func (in *instruction) copies(from, to arch.Reg) bool {
-	return in.effects[0] == effect{op: move, to: to, from: from}
-}
-
-func (in *instruction) add(op operation, to, from arch.Reg, n int32) {
-	for i := range in.effects {
-		if in.effects[i].op == nothing {
-			in.effects[i] = effect{op, to, from, n}
-			return
-		}
-	}
-}
-
-type operation uint8
-
-const (
-	nothing          operation = iota
-	move                       // to = from + n
-	load                       // to = [from + n]
-	store                      // [to + n] = from
-	zero                       // to = 0
-	compare                    // to with from
-	addRegister                // to = from + register n
-	subtractRegister           // to = from - register n
-)
-
-// effect is one thing that an instruction does. NoReg stands for a value that is not followed.
-type effect struct {
-	op       operation
-	to, from arch.Reg
-	n        int32
-}
 
 // symbol stands for a number: a register's value where the machine started, or a later stack pointer.
 type symbol uint64
@@ -139,43 +98,43 @@ func (m *machine) get(reg arch.Reg) value {
 
 // execute runs all of an instruction but its jump or call.
 func (m *machine) execute(in *instruction) {
-	if in.Flow != code.Branch {
+	if in.Flow != insn.Branch {
 		m.compared[0] = arch.NoReg
 	}
-	for _, e := range in.effects {
-		switch e.op {
-		case move:
-			m.regs[e.to] = m.get(e.from).plus(e.n)
-		case load:
-			m.regs[e.to] = m.load(m.get(e.from).plus(e.n))
-		case store:
-			v := m.get(e.from)
+	for _, e := range in.Effects {
+		switch e.Op {
+		case insn.OpMove:
+			m.regs[e.To] = m.get(e.From).plus(e.N)
+		case insn.OpLoad:
+			m.regs[e.To] = m.load(m.get(e.From).plus(e.N))
+		case insn.OpStore:
+			v := m.get(e.From)
 			// arm64 saves registers anywhere in a frame, and after a tail call saves again what it has reloaded.
-			again := m.linked && v.loaded && m.preserves(e.from) && (e.to == m.sp || e.to == m.fp)
+			again := m.linked && v.loaded && m.preserves(e.From) && (e.To == m.sp || e.To == m.fp)
 			// Before a tail call, V8 moves what was on top of the stack, and the return address is among that.
-			moved := !m.linked && m.word == 8 && e.to == m.sp && v.loaded && v.base == initial(m.sp).base && m.callSP.base == unknown
-			if pushed := e.to == m.sp && e.n < 0; !again && !moved && !pushed && !m.matters(v) {
+			moved := !m.linked && m.word == 8 && e.To == m.sp && v.loaded && v.base == initial(m.sp).base && m.callSP.base == unknown
+			if pushed := e.To == m.sp && e.N < 0; !again && !moved && !pushed && !m.matters(v) {
 				v = value{}
 			}
-			m.store(m.get(e.to).plus(e.n), v)
-		case addRegister, subtractRegister:
-			n, constant := m.get(arch.Reg(e.n)).above(value{base: null})
-			if e.op == subtractRegister {
+			m.store(m.get(e.To).plus(e.N), v)
+		case insn.OpAdd, insn.OpSubtract:
+			n, constant := m.get(arch.Reg(e.N)).above(value{base: null})
+			if e.Op == insn.OpSubtract {
 				n = -n
 			}
-			if m.regs[e.to] = m.get(e.from).plus(n); !constant {
-				m.regs[e.to] = value{}
+			if m.regs[e.To] = m.get(e.From).plus(n); !constant {
+				m.regs[e.To] = value{}
 			}
-		case zero:
-			m.regs[e.to] = value{base: null}
-		case compare:
-			m.compared = [2]arch.Reg{e.to, e.from}
+		case insn.OpZero:
+			m.regs[e.To] = value{base: null}
+		case insn.OpCompare:
+			m.compared = [2]arch.Reg{e.To, e.From}
 		}
 	}
 	if m.regs[m.sp].base == unknown {
 		m.regs[m.sp] = fresh(in.at)
 	}
-	m.madeRecord = m.madeRecord || in.copies(m.sp, m.fp) && m.load(m.regs[m.fp]) == initial(m.fp)
+	m.madeRecord = m.madeRecord || in.Copies(m.sp, m.fp) && m.load(m.regs[m.fp]) == initial(m.fp)
 	m.pc = in.end()
 }
 
@@ -188,7 +147,7 @@ func (m *machine) finishProbes(in *instruction) bool {
 	} else if m.compared[1] != m.sp {
 		return false
 	}
-	if _, ok := m.get(limit).above(m.regs[m.sp]); !ok || !in.unequal || in.Target > in.at {
+	if _, ok := m.get(limit).above(m.regs[m.sp]); !ok || !in.Unequal || in.Target > in.at {
 		return false
 	}
 	m.regs[m.sp] = m.regs[limit]

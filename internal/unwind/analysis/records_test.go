@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
+	"github.com/skink-profiler/skink/internal/unwind/stubs"
 	"github.com/skink-profiler/skink/test/testenv"
 )
 
@@ -33,7 +33,7 @@ func TestFrameRecordsAgreeWithCompilers(t *testing.T) {
 		for range all {
 			var got, want rule.Row
 			at := b.pick(random)
-			if (code.FrameRecords{Text: b.text}).Row(at, &got) != nil || b.table.Row(at, &want) != nil {
+			if (stubs.FrameRecords{Text: b.text}).Row(at, &got) != nil || b.table.Row(at, &want) != nil {
 				continue
 			}
 			if known++; got.CFA.Reg != want.CFA.Reg || got.CFA.Offset != want.CFA.Offset || want.CFA.How != rule.InRegister {

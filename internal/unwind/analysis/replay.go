@@ -5,7 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // replayed is a machine that has run from an instruction whose frame is known.
@@ -19,15 +19,15 @@ func (z *analyzer) replay(f *frame, t *trail) (frame, bool) {
 	m := replayed{newMachine(z.isa, t.at), f.regs[z.fp]}
 	for ; t.next != nil; t = t.next {
 		m.execute(&t.instruction)
-		if t.isCall() {
+		if t.IsCall() {
 			c := z.callee(&t.instruction)
 			m.enter(&t.instruction, c)
 			m.resume(c)
-		} else if t.Flow == code.Branch && t.next.at != t.Target {
+		} else if t.Flow == insn.Branch && t.next.at != t.Target {
 			m.finishProbes(&t.instruction)
 		}
 	}
-	if t.isCall() {
+	if t.IsCall() {
 		m.enter(&t.instruction, z.callee(&t.instruction))
 		if m.linked {
 			m.regs[a64LR] = value{}
@@ -42,7 +42,7 @@ func (z *analyzer) replay(f *frame, t *trail) (frame, bool) {
 			now.regs[reg] = m.locateSaved(f.regs[reg], reg)
 		}
 	}
-	cleared := m.regs[m.fp].base == null || t.effects[0].op == zero
+	cleared := m.regs[m.fp].base == null || t.Effects[0].Op == insn.OpZero
 	if m.linked { // where zero is the start of any constant
 		cleared = m.regs[m.fp] == value{base: null} && m.regs[a64LR].base == unknown
 	}

@@ -3,7 +3,7 @@ package analysis
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -90,10 +90,10 @@ func (z *analyzer) prologueTo(at rule.Place, f *frame) *trail {
 	}
 	for back := range addr.File(maxPrologueSize) {
 		first := &trail{instruction: z.read(at.Addr - back - 1)}
-		if !first.copies(z.sp, z.fp) {
+		if !first.Copies(z.sp, z.fp) {
 			continue
 		}
-		for t := first; t.Flow == code.Next || t.Flow == code.Branch || z.callee(&t.instruction).leaf; t = t.next {
+		for t := first; t.Flow == insn.Next || t.Flow == insn.Branch || z.callee(&t.instruction).leaf; t = t.next {
 			if t.next = (&trail{instruction: z.read(t.end())}); t.next.end() > at.Addr {
 				return first
 			}
@@ -113,7 +113,7 @@ func (z *analyzer) lookBack(at rule.Place) (frame, bool) {
 		case t.entry:
 			m := newMachine(z.isa, t.at)
 			f, ok = frame{top: m.regs[m.sp], ra: m.returnAddress(), regs: m.regs}, true
-		case t.Flow == code.Branch && t.next != nil:
+		case t.Flow == insn.Branch && t.next != nil:
 			// Only the way not taken: what lies ahead of the place has been searched, and may mislead.
 			m := newMachine(z.isa, t.Target)
 			if t.next.at == t.Target {
@@ -155,12 +155,12 @@ func (z *analyzer) runToCall(m *machine) (callee, bool) {
 		in := z.read(m.pc)
 		m.execute(&in)
 		switch in.Flow {
-		case code.Next:
-		case code.Branch:
+		case insn.Next:
+		case insn.Branch:
 			m.finishProbes(&in)
-		case code.Jump:
+		case insn.Jump:
 			m.pc = in.Target
-		case code.Call, code.CallIndirect:
+		case insn.Call, insn.CallIndirect:
 			c := z.callee(&in)
 			if !c.leaf {
 				return c, true

@@ -8,7 +8,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 func TestListsFindWhatAScanDoes(t *testing.T) {
@@ -25,7 +25,7 @@ func TestListsFindWhatAScanDoes(t *testing.T) {
 		}
 	}
 	fresh := func() *analyzer {
-		z := New(Binary{Text: code.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return text[min(a-base, size):] }}}).(*analyzer)
+		z := New(Binary{Text: insn.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return text[min(a-base, size):] }}}).(*analyzer)
 		z.begin()()
 		return z
 	}

@@ -11,10 +11,10 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind/analysis"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -74,7 +74,7 @@ const (
 
 type binary struct {
 	file          *object.File
-	text          code.Text
+	text          insn.Text
 	table         *cfi.Table
 	blind, guided analysis.Analyzer // without the table's bounds, and with them
 	places        map[addr.File][]rule.Place
@@ -97,7 +97,7 @@ func open(t testing.TB, path string) *binary {
 	for _, stub := range file.Stubs() {
 		imports[stub.Addr] = stub.Target
 	}
-	b := &binary{file: file, places: map[addr.File][]rule.Place{}, text: code.Text{Arch: file.Arch, BytesAt: file.BytesAt}}
+	b := &binary{file: file, places: map[addr.File][]rule.Place{}, text: insn.Text{Arch: file.Arch, BytesAt: file.BytesAt}}
 	b.table = cfi.NewEHFrame(file.Arch, cfi.Section{Addr: section.Addr, Data: data}, cfi.Header{})
 	known := analysis.Binary{Text: b.text, ImportAt: func(a addr.File) string { return imports[a] }}
 	b.blind = analysis.New(known)
@@ -129,9 +129,9 @@ func (b *binary) list(a, end addr.File) (all []rule.Place) {
 	for ; b.file.Arch == arch.ARM64 && a < end; a += 4 {
 		const nop = 0xd503201f
 		switch in, w := b.text.DecodeARM64(a); {
-		case in.Flow == code.Call, in.Flow == code.CallIndirect:
+		case in.Flow == insn.Call, in.Flow == insn.CallIndirect:
 			all = append(all, rule.Place{Addr: a + 3, InCall: true})
-		case w != nop && in.Flow != code.Traps:
+		case w != nop && in.Flow != insn.Traps:
 			all = append(all, rule.Place{Addr: a})
 		}
 	}
@@ -140,13 +140,13 @@ func (b *binary) list(a, end addr.File) (all []rule.Place) {
 		mem, _ := x.Args[1].(x86asm.Mem)
 		reg, _ := x.Args[0].(x86asm.Reg)
 		switch {
-		case in.Flow == code.Undecoded:
+		case in.Flow == insn.Undecoded:
 			b.undecoded = append(b.undecoded, a)
 			return all
 		case b.file.Arch == arch.I386 && x86asm.X0 <= reg && reg <= x86asm.X7:
 			return nil // glibc's vectorised i386 routines have hand-written tables, many of them wrong
-		case x.Op == x86asm.NOP, in.Flow == code.Traps, x.Op == x86asm.LEA && reg == mem.Base && mem.Disp == 0 && mem.Index == 0:
-		case in.Flow == code.CallIndirect, in.Flow == code.Call && in.Target != a+in.Size:
+		case x.Op == x86asm.NOP, in.Flow == insn.Traps, x.Op == x86asm.LEA && reg == mem.Base && mem.Disp == 0 && mem.Index == 0:
+		case in.Flow == insn.CallIndirect, in.Flow == insn.Call && in.Target != a+in.Size:
 			all = append(all, rule.Place{Addr: a + in.Size - 1, InCall: true})
 		default:
 			all = append(all, rule.Place{Addr: a})

@@ -3,7 +3,7 @@ package compact
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -30,7 +30,7 @@ func (t *Table) holds(e entry, at rule.Place, row *rule.Row) bool {
 
 // body is the part of a function in which its whole frame stands.
 type body struct {
-	code.Text
+	insn.Text
 	entry
 	framed bool  // the row goes by the frame pointer
 	inLink bool  // the row takes the return address from arm64's link register
@@ -69,10 +69,10 @@ func (b *body) contains(a addr.File) bool {
 		if !b.framed {
 			p.popped += in.pops
 		}
-		if in.Flow == code.Jump || in.Flow == code.Branch {
+		if in.Flow == insn.Jump || in.Flow == insn.Branch {
 			paths = append(paths, path{in.Target, p.popped})
 		}
-		if in.Flow == code.Next || in.Flow == code.Branch {
+		if in.Flow == insn.Next || in.Flow == insn.Branch {
 			paths = append(paths, path{p.at + in.Size, p.popped})
 		}
 	}
@@ -81,17 +81,17 @@ func (b *body) contains(a addr.File) bool {
 
 func (b *body) judge(in *effect, p path) (inside, decided bool) {
 	switch {
-	case in.Flow == code.Call, in.Flow == code.CallIndirect:
+	case in.Flow == insn.Call, in.Flow == insn.CallIndirect:
 		return p.popped == 0 && b.hasCallReturningTo(p.at+in.Size), true
 	case in.restoresLinkAlone:
 		return false, true
 	case b.framed:
-		return in.restoresFP, in.restoresFP || in.setsFP || in.Flow == code.Returns
+		return in.restoresFP, in.restoresFP || in.setsFP || in.Flow == insn.Returns
 	case in.pops < 0, in.setsSP, in.saves, p.popped > b.size:
 		return false, true
-	case in.Flow == code.Next, in.Flow == code.Branch, in.Flow == code.Jump:
+	case in.Flow == insn.Next, in.Flow == insn.Branch, in.Flow == insn.Jump:
 		return false, false
 	}
 	whole := p.popped == b.size
-	return whole, whole || in.Flow == code.Returns
+	return whole, whole || in.Flow == insn.Returns
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind/analysis"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
 	"github.com/skink-profiler/skink/test/testenv/foreign"
@@ -41,7 +41,7 @@ func withInfo(file *object.File, info []byte) *Table {
 		frames.Addr = s.Addr
 		frames.Data, _ = s.Data()
 	}
-	text := code.Text{Arch: file.Arch, BytesAt: file.BytesAt}
+	text := insn.Text{Arch: file.Arch, BytesAt: file.BytesAt}
 	return New(text, file.Base, info, frames, analysis.New(analysis.Binary{Text: text}))
 }
 

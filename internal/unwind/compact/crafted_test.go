@@ -13,8 +13,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -81,7 +81,7 @@ func crafted(a arch.Arch, encoding uint32, text []byte) *Table {
 		regularPage, 8 | 1<<16, craftedStart, encoding,
 	})
 	bytesAt := func(at addr.File) []byte { return text[min(uint64(at-craftedStart), uint64(len(text))):] }
-	return New(code.Text{Arch: a, BytesAt: bytesAt}, 0, info, cfi.Section{}, nil)
+	return New(insn.Text{Arch: a, BytesAt: bytesAt}, 0, info, cfi.Section{}, nil)
 }
 
 func TestCraftedEntries(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -49,7 +49,7 @@ func (t *Table) Rows(start addr.File, visit func(addr.File, *rule.Row)) {
 			}
 		}
 		in := effectAt(t.text, a)
-		stillInBody = stillInBody && (in.Flow == code.Next || in.Flow == code.Branch) && in == effect{Instruction: in.Instruction}
+		stillInBody = stillInBody && (in.Flow == insn.Next || in.Flow == insn.Branch) && in == effect{Instruction: in.Instruction}
 		a += max(in.Size, 1)
 	}
 }

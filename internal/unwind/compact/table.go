@@ -12,8 +12,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -23,14 +23,14 @@ import (
 // section must not serve as a source of its own.
 type Table struct {
 	index
-	text     code.Text
+	text     insn.Text
 	frames   *cfi.Table
 	analysis rule.Source
 }
 
 // New reads the header of info, the section's content. Its addresses count from base, that of __TEXT.
 // analysis serves only Rows, for the instructions that the table does not describe.
-func New(text code.Text, base addr.File, info []byte, ehFrame cfi.Section, analysis rule.Source) *Table {
+func New(text insn.Text, base addr.File, info []byte, ehFrame cfi.Section, analysis rule.Source) *Table {
 	t := &Table{newIndex(base, info), text, cfi.NewEHFrame(text.Arch, ehFrame, cfi.Header{}), analysis}
 	if text.Arch != arch.AMD64 && text.Arch != arch.ARM64 {
 		t.index = index{err: fmt.Errorf("%s: the encodings of %v are not supported", sectionName, text.Arch)}

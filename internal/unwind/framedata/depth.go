@@ -1,6 +1,8 @@
 package framedata
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"github.com/skink-profiler/skink/internal/binary/insn"
+)
 
 const (
 	// unbounded is more than any frame, and leaves room to add.
@@ -50,47 +52,10 @@ func solve(links []link) {
 }
 
 // stackChange returns how much deeper an instruction makes the stack.
-func stackChange(x *x86asm.Inst) span {
-	size := int64(word)
-	if x.DataSize == 16 {
-		size = 2
-	}
-	imm, isImm := x.Args[1].(x86asm.Imm)
-	mem, _ := x.Args[1].(x86asm.Mem)
-	moves := writes(x, x86asm.ESP)
-	switch {
-	case x.Op == x86asm.PUSH, x.Op == x86asm.PUSHF, x.Op == x86asm.PUSHFD:
-	case x.Op == x86asm.POP && !moves, x.Op == x86asm.POPF, x.Op == x86asm.POPFD:
-		size = -size
-	case x.Op == x86asm.PUSHA, x.Op == x86asm.PUSHAD:
-		size *= 8
-	case x.Op == x86asm.POPA, x.Op == x86asm.POPAD:
-		size *= -8
-	case x.Op == x86asm.LEAVE, x.Op == x86asm.ENTER:
-		return anyChange
-	case !moves:
-		size = 0
-	case x.Op == x86asm.SUB && isImm:
-		size = int64(int32(imm))
-	case x.Op == x86asm.ADD && isImm:
-		size = -int64(int32(imm))
-	case x.Op == x86asm.LEA && mem.Base == x86asm.ESP && mem.Index == 0:
-		size = -int64(int32(mem.Disp))
-	default:
+func stackChange(in *insn.Semantics) span {
+	n, constant := in.Adds(esp)
+	if !constant || max(n, -n) > unbounded {
 		return anyChange
 	}
-	if max(size, -size) > unbounded {
-		return anyChange
-	}
-	return span{int32(size), int32(size)}
-}
-
-func writes(x *x86asm.Inst, reg x86asm.Reg) bool {
-	switch x.Op {
-	case x86asm.CMP, x86asm.TEST, x86asm.BT, x86asm.PUSH:
-		return false
-	case x86asm.XCHG, x86asm.XADD:
-		return x.Args[0] == reg || x.Args[1] == reg
-	}
-	return x.Args[0] == reg
+	return span{int32(-n), int32(-n)}
 }

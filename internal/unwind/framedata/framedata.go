@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -66,7 +66,7 @@ func (n nest) find(a addr.Rel) (inner, function *Record) {
 
 // Table is a module's records.
 type Table struct {
-	text           code.Text
+	text           insn.Text
 	base           addr.File
 	programs, fpos nest // where both cover an address, the first count
 	damage         error
@@ -78,7 +78,7 @@ type Table struct {
 
 // New sorts records into a table for a binary that is linked at base. Its text may have no bytes.
 // damage is what Coverage reports, if not all records could be read.
-func New(records []Record, damage error, base addr.File, text code.Text) *Table {
+func New(records []Record, damage error, base addr.File, text insn.Text) *Table {
 	t := &Table{text: text, base: base, damage: damage}
 	slices.SortStableFunc(records, func(a, b Record) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.Size, a.Size), cmp.Compare(a.SavedRegs, b.SavedRegs))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/framedata"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
@@ -24,8 +24,8 @@ const (
 	followed = "$T0 $ebp = $eip $T0 4 + ^ = $ebp $T0 ^ = $esp $T0 8 + ="
 )
 
-func textOf(bytes []byte) code.Text {
-	return code.Text{Arch: arch.I386, BytesAt: func(a addr.File) []byte { return bytes[min(a, addr.File(len(bytes))):] }}
+func textOf(bytes []byte) insn.Text {
+	return insn.Text{Arch: arch.I386, BytesAt: func(a addr.File) []byte { return bytes[min(a, addr.File(len(bytes))):] }}
 }
 
 // echo is memory in which each word tells its address.

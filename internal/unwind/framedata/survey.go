@@ -6,7 +6,7 @@ import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -116,8 +116,8 @@ func (r *reader) run() {
 
 // read decodes an instruction, and notes where it leads.
 func (r *reader) read(a addr.File, keepsEBP bool) *instruction {
-	flow, x := r.text.DecodeX86(a)
-	if flow.Flow == code.Undecoded {
+	flow := r.text.Semantics(a)
+	if flow.Flow == insn.Undecoded {
 		return nil
 	}
 	in := &instruction{depth: span{0, unbounded}, size: uint8(flow.Size), keepsEBP: keepsEBP}
@@ -125,45 +125,47 @@ func (r *reader) read(a addr.File, keepsEBP bool) *instruction {
 	next := path{from: in, to: a + flow.Size, keepsEBP: keepsEBP}
 	jump := func(to addr.File) { r.paths = append(r.paths, path{from: in, to: to, keepsEBP: keepsEBP}) }
 	switch flow.Flow {
-	case code.Next:
-		next.change = stackChange(&x)
-		r.followEBP(&x, &next)
+	case insn.Next:
+		next.change = stackChange(&flow)
+		r.followEBP(&flow, &next)
 		r.paths = append(r.paths, next)
-	case code.Branch:
+	case insn.Branch:
 		jump(next.to)
 		jump(flow.Target)
-	case code.Jump:
+	case insn.Jump:
 		jump(flow.Target)
-	case code.JumpIndirect:
-		r.cases(a, x.Args[0], jump)
-	case code.Returns:
+	case insn.JumpIndirect:
+		r.cases(a, jump)
+	case insn.Returns:
 		in.depth, in.keepsEBP = span{}, true
-	case code.Call, code.CallIndirect:
+	case insn.Call, insn.CallIndirect:
 		in.calls = true
-		r.call(a, flow, next)
+		r.call(a, flow.Instruction, next)
 	}
 	return in
 }
 
-func (r *reader) followEBP(x *x86asm.Inst, next *path) {
-	switch named := x.Args[0] == x86asm.EBP; {
-	case x.Op == x86asm.PUSH && named:
+func (r *reader) followEBP(in *insn.Semantics, next *path) {
+	switch {
+	case in.Pushes(ebp, esp):
 		if next.keepsEBP && r.pushesEBP == nil {
 			r.pushesEBP = next.from
 		}
-	case x.Op == x86asm.LEAVE, x.Op == x86asm.POP && named:
+	case in.PopsFP:
 		next.keepsEBP = true
 		if r.pushesEBP != nil { // the stack is as it was then, whatever came between
 			r.paths = append(r.paths, path{from: r.pushesEBP, to: next.to, keepsEBP: true})
 		}
-	case writes(x, x86asm.EBP), writes(x, x86asm.BP), x.Op == x86asm.ENTER:
+	case in.Sets(ebp):
 		next.keepsEBP = false
 	}
 }
 
 // cases follows a switch's table for as long as it points into the function.
-func (r *reader) cases(a addr.File, target x86asm.Arg, jump func(addr.File)) {
+func (r *reader) cases(a addr.File, jump func(addr.File)) {
 	const loadSize = 7
+	_, x := r.text.DecodeX86(a)
+	target := x.Args[0]
 	if load, x := r.text.DecodeX86(a - loadSize); load.Size == loadSize && x.Op == x86asm.MOV && x.Args[0] == target {
 		target = x.Args[1]
 	}
@@ -180,7 +182,7 @@ func (r *reader) cases(a addr.File, target x86asm.Arg, jump func(addr.File)) {
 	}
 }
 
-func (r *reader) call(a addr.File, flow code.Instruction, next path) {
+func (r *reader) call(a addr.File, flow insn.Instruction, next path) {
 	if uint32(a-r.function.Start.File(r.base)) < r.function.Prologue && r.endsPrologue(a, next) {
 		return
 	}
@@ -191,11 +193,11 @@ func (r *reader) call(a addr.File, flow code.Instruction, next path) {
 		}
 	}
 	c := callee{}
-	if flow.Flow == code.Call {
+	if flow.Flow == insn.Call {
 		c = r.callee(flow.Target)
 	}
 	switch {
-	case flow.Flow == code.Call && flow.Target == next.to: // to learn its own address
+	case flow.Flow == insn.Call && flow.Target == next.to: // to learn its own address
 		next.change = span{word, word}
 		r.paths = append(r.paths, next)
 	case c.returns:
@@ -251,26 +253,25 @@ func (r *reader) callee(start addr.File) callee {
 		if r.calleeSteps++; r.calleeSteps > maxInstructions {
 			return callee{}
 		}
-		in, x := r.text.DecodeX86(a)
+		in := r.text.Semantics(a)
 		switch in.Flow {
-		case code.Returns:
-			n, _ := x.Args[0].(x86asm.Imm)
-			c = callee{returns: true, pops: int32(uint16(n))}
-		case code.Branch:
+		case insn.Returns:
+			c = callee{returns: true, pops: int32(uint16(in.Pops))}
+		case insn.Branch:
 			pending = append(pending, a+in.Size, in.Target)
-		case code.Jump:
+		case insn.Jump:
 			pending = append(pending, in.Target)
-		case code.Call, code.CallIndirect:
+		case insn.Call, insn.CallIndirect:
 			// What follows a call that never returns may be another function.
 			if _, function := r.find(a); function == nil {
 				c.never = false
 			} else if function.covers(addr.Rel(a + in.Size - r.base)) {
 				pending = append(pending, a+in.Size)
 			}
-		case code.Next:
+		case insn.Next:
 			pending = append(pending, a+in.Size)
 		default:
-			c.never = c.never && in.Flow == code.Traps && x.Op != x86asm.INT // a breakpoint can be passed
+			c.never = c.never && in.Flow == insn.Traps && !in.Padding // a breakpoint can be passed
 		}
 	}
 	r.pops[start] = c

@@ -6,7 +6,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // The operations of UNWIND_CODE (Microsoft, "x64 exception handling").
@@ -53,7 +53,7 @@ func (t *Table) readInfo(e entry) (info unwindInfo, err error) {
 	head := c.U8()
 	info.version, info.chained, info.prologueSize = head&7, head&chainFlag != 0, uint32(c.U8())
 	count, frame := uint64(c.U8()), c.U8()
-	info.hasFrame, info.frameBase = frame&15 != 0, place{code.AMD64Register(frame & 15), -16 * int64(frame>>4)}
+	info.hasFrame, info.frameBase = frame&15 != 0, place{insn.AMD64Register(frame & 15), -16 * int64(frame>>4)}
 	if info.version != 1 && info.version != 2 {
 		c.Failf("unwind data of version %d", info.version)
 	}
@@ -149,7 +149,7 @@ func (u *unwindInfo) undo(offset uint32, saves place, f *frame) error {
 		}
 		switch next.op {
 		case pushNonvolatile:
-			f.pop(code.AMD64Register(next.info))
+			f.pop(insn.AMD64Register(next.info))
 		case allocSmall, allocLarge:
 			f.sp.offset += next.bytes
 		case setFrameRegister:
@@ -158,7 +158,7 @@ func (u *unwindInfo) undo(offset uint32, saves place, f *frame) error {
 			}
 			f.resumeAt(u.frameBase)
 		case saveNonvolatile, saveNonvolatileFar:
-			if reg := code.AMD64Register(next.info); reg != f.arch.SP() {
+			if reg := insn.AMD64Register(next.info); reg != f.arch.SP() {
 				f.save(reg, saves.plus(next.bytes))
 			}
 		case pushMachineFrame:
@@ -171,7 +171,7 @@ func (u *unwindInfo) undo(offset uint32, saves place, f *frame) error {
 
 // pop takes a word off the stack. Compilers push and pop a scratch register just to move the stack pointer.
 func (f *frame) pop(reg arch.Reg) {
-	if code.WindowsPreserved&(1<<reg) != 0 {
+	if insn.WindowsPreserved&(1<<reg) != 0 {
 		f.save(reg, f.sp)
 	}
 	f.sp.offset += 8

@@ -1,64 +1,49 @@
 package seh
 
 import (
+	"bytes"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // The unwind codes hold until an epilogue has freed the fixed part of the frame. From there
 // on it may only pop registers and leave (Microsoft, "x64 prolog and epilog"), and is read from the code.
 
-const (
-	maxEpilogueLength = 20 // instructions
-	rexW              = 8
-)
+const maxEpilogueLength = 20 // instructions
+
+// vzeroupper is what clang puts last of all.
+var vzeroupper = []byte{0xc5, 0xf8, 0x77}
 
 // finishEpilogue runs the rest of the epilogue that a is in. It reports false, and leaves f alone, if there is none.
 func (t *Table) finishEpilogue(e entry, a addr.File, f *frame) bool {
-	c := cursor.New("code", t.text.BytesAt(a))
-	var popped [maxEpilogueLength]uint8
-	pops := popped[:0]
-	for range maxEpilogueLength {
-		var rex uint8
-		op := c.U8()
-		if op == 0xf2 || op == 0xf3 { // bnd, rep
-			op = c.U8()
-		}
-		if op&0xf0 == 0x40 {
-			rex, op = op, c.U8()
-		}
-		var leaves bool
-		switch op {
-		case 0x58, 0x59, 0x5a, 0x5b, 0x5c, 0x5d, 0x5e, 0x5f:
-			pops = append(pops, op&7|rex&1<<3)
-			continue
-		case 0xc5:
-			if c.U16() == 0x77f8 { // clang puts vzeroupper last of all
-				continue
+	var popped [maxEpilogueLength]arch.Reg
+	pops, sp := popped[:0], arch.AMD64.SP()
+	for at, n := a, 0; n < maxEpilogueLength; n++ {
+		in, text := t.text.Semantics(at), t.text.BytesAt(at)
+		at += in.Size
+		switch load := in.Effects[1]; {
+		case load.Op == insn.OpLoad && load.To != sp && in.Effects[0] == insn.Effect{Op: insn.OpMove, To: sp, From: sp, N: 8}:
+			pops = append(pops, load.To)
+		case bytes.HasPrefix(text, vzeroupper):
+		case in.Flow == insn.Returns, in.Flow == insn.Jump && t.startsAfresh(in.Target),
+			in.Flow == insn.JumpIndirect && (in.Leaves || marksTailCall(text) || len(pops) > 0 || t.declaresEpilogue(e, a)):
+			for _, reg := range pops {
+				f.pop(reg)
 			}
-		case 0xc2, 0xc3:
-			leaves = true
-		case 0xe9:
-			distance := int32(c.U32())
-			leaves = t.startsAfresh(a + addr.File(c.Pos()) + addr.File(distance))
-		case 0xeb:
-			distance := int8(c.U8())
-			leaves = t.startsAfresh(a + addr.File(c.Pos()) + addr.File(distance))
-		case 0xff:
-			// A prefix that changes nothing tells a tail call from the jump of a switch.
-			mode := c.U8()
-			leaves = mode>>3&7 == 4 && (mode == 0x25 || rex&rexW != 0 || len(pops) > 0 || t.declaresEpilogue(e, a))
-		}
-		if !leaves || c.Err() != nil {
+			return true
+		default:
 			return false
 		}
-		for _, reg := range pops {
-			f.pop(code.AMD64Register(reg))
-		}
-		return true
 	}
 	return false
+}
+
+// marksTailCall reports whether an indirect jump has the needless REX.W prefix that tells it from a switch's.
+func marksTailCall(jump []byte) bool {
+	const bnd, rexW = 0xf2, 0x48
+	return bytes.TrimPrefix(jump, []byte{bnd})[0]&^7 == rexW
 }
 
 // startsAfresh tells the target of a tail call from another part of the same function, which goes on with its frame.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/internal/unwind/seh"
 	"github.com/skink-profiler/skink/test/testenv"
@@ -27,8 +27,8 @@ import (
 
 var binaries = flag.String("binaries", "", "more PE files to compare with llvm-readobj, separated by commas")
 
-func textOf(file *object.File) code.Text {
-	return code.Text{Arch: file.Arch, System: code.Windows, BytesAt: file.BytesAt}
+func textOf(file *object.File) insn.Text {
+	return insn.Text{Arch: file.Arch, System: arch.Windows, BytesAt: file.BytesAt}
 }
 
 func open(t testing.TB, path string) (*object.File, *seh.Table) {
@@ -158,7 +158,7 @@ func TestEpiloguesMatchDWARF(t *testing.T) {
 	var got, want rule.Row
 	for start, size := range table.Functions() {
 		for a := start; uint64(a-start) < size; a += max(1, text.Decode(a, 0).Size) {
-			if text.Decode(a, 0).Op == code.Nop || witness.Row(rule.Place{Addr: a}, &want) != nil {
+			if text.Decode(a, 0).IsNop || witness.Row(rule.Place{Addr: a}, &want) != nil {
 				continue
 			}
 			if err := table.Row(rule.Place{Addr: a}, &got); err != nil {
@@ -243,7 +243,7 @@ func TestChainedPartsAreOneFunction(t *testing.T) {
 
 // readEverything takes image for the bytes from RVA 0 on.
 func readEverything(t *testing.T, isARM64 bool, entries, image []byte) {
-	text := code.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return image[min(a, addr.File(len(image))):] }}
+	text := insn.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return image[min(a, addr.File(len(image))):] }}
 	if isARM64 {
 		text.Arch = arch.ARM64
 	}

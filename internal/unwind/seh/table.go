@@ -13,7 +13,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -22,7 +22,7 @@ const maxParts = 1024
 
 // Table is an image's exception directory, searched in place. It is a rule.Table and a rule.Lister.
 type Table struct {
-	text      code.Text
+	text      insn.Text
 	base      addr.File
 	entries   []byte
 	entrySize int
@@ -36,7 +36,7 @@ type entry struct {
 }
 
 // New returns the table of an x86-64 or arm64 image that is linked at base.
-func New(text code.Text, base addr.File, entries []byte) *Table {
+func New(text insn.Text, base addr.File, entries []byte) *Table {
 	t := &Table{text: text, base: base, entries: entries, entrySize: 12}
 	if text.Arch == arch.ARM64 {
 		t.entrySize = 8

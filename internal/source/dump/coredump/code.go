@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	vdsoPath = "[vdso]"
 	// maxImage bounds a file that is put together from memory.
 	maxImage = 1 << 30
 )
@@ -52,8 +51,8 @@ func (c *Core) Dump(load Load) (*dump.Process, error) {
 		}
 	}
 	if s, ok := c.segmentAt(c.aux[atVDSO]); ok && c.aux[atVDSO] != 0 {
-		vdso := event.Map{Start: addr.Runtime(c.aux[atVDSO]), End: addr.Runtime(s.end()), Path: vdsoPath}
-		c.parts[vdsoPath], code = []event.Map{vdso}, append(code, vdso)
+		vdso := event.Map{Start: addr.Runtime(c.aux[atVDSO]), End: addr.Runtime(s.end()), Path: object.VDSO}
+		c.parts[object.VDSO], code = []event.Map{vdso}, append(code, vdso)
 	}
 	code = inOrder(code)
 	c.dump.Code = inOrder(append(code, c.otherCode(code, unnamed)...))

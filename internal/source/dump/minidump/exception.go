@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/linux/signalname"
-	"github.com/skink-profiler/skink/internal/source/dump"
 )
 
 // exception is a MINIDUMP_EXCEPTION_STREAM. On Linux, code, flags and address are the signal,
@@ -102,14 +102,14 @@ func (r *reader) readException() (e exception, ok bool) {
 }
 
 // accessed returns the address that could not be read, written or run.
-func (e exception) accessed(family dump.Family) (address uint64, isFault bool) {
+func (e exception) accessed(family arch.System) (address uint64, isFault bool) {
 	switch family {
-	case dump.Windows:
+	case arch.Windows:
 		if (e.code == accessViolation || e.code == inPageError) && len(e.parameters) >= 2 {
 			return e.parameters[1], true
 		}
 		return 0, false
-	case dump.Apple:
+	case arch.Apple:
 		return e.address, e.code == machBadAccess
 	default:
 		// With no si_code, as from lldb, the address is just the program counter.
@@ -118,13 +118,13 @@ func (e exception) accessed(family dump.Family) (address uint64, isFault bool) {
 }
 
 // describe is empty if nothing went wrong.
-func (e exception) describe(family dump.Family) string {
+func (e exception) describe(family arch.System) string {
 	switch {
 	case requests[e.code]:
 		return ""
-	case family == dump.Windows:
+	case family == arch.Windows:
 		return e.onWindows()
-	case family == dump.Apple:
+	case family == arch.Apple:
 		return e.onMach()
 	}
 	return signalname.Signal{Number: int(e.code), Detailed: true, Code: int(int32(e.flags)), Address: e.address}.String()
@@ -132,7 +132,7 @@ func (e exception) describe(family dump.Family) string {
 
 func (e exception) onWindows() string {
 	name := cmp.Or(windowsExceptions[e.code], fmt.Sprintf("exception %#08x", e.code))
-	if address, isFault := e.accessed(dump.Windows); isFault {
+	if address, isFault := e.accessed(arch.Windows); isFault {
 		return fmt.Sprintf("%s: %s at %#x", name, cmp.Or(accesses[e.parameters[0]], "access"), address)
 	}
 	if e.code == fastFail && len(e.parameters) > 0 {

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/source/dump"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -17,9 +18,9 @@ const maxImage = 1 << 30
 func (r *reader) image(m *event.Map) []byte {
 	base := m.Start - addr.Runtime(m.Offset)
 	switch {
-	case r.dump.System.Family == dump.Windows:
+	case r.dump.System.Family == arch.Windows:
 		return r.peImage(base)
-	case slices.Contains([]string{vdsoPath, "linux-gate.so", "linux-gate.so.1", "linux-vdso.so.1"}, m.Path):
+	case slices.Contains([]string{object.VDSO, "linux-gate.so", "linux-gate.so.1", "linux-vdso.so.1"}, m.Path):
 		return r.memory(base, uint64(m.End-base))
 	}
 	return nil

@@ -184,19 +184,19 @@ func TestValidityFlags(t *testing.T) {
 
 func TestCauses(t *testing.T) {
 	for _, tc := range []struct {
-		family dump.Family
+		family arch.System
 		e      exception
 		want   string
 	}{
-		{dump.Windows, exception{code: 0xc0000005, parameters: []uint64{8, 0x20}}, "EXCEPTION_ACCESS_VIOLATION: execution at 0x20"},
-		{dump.Windows, exception{code: 0xc0000005, address: 1}, "EXCEPTION_ACCESS_VIOLATION at 0x1"},
-		{dump.Windows, exception{code: 0xc0000409, address: 1, parameters: []uint64{7}}, "STATUS_STACK_BUFFER_OVERRUN at 0x1: abort was called"},
-		{dump.Windows, exception{code: 0xe0001234, address: 1}, "exception 0xe0001234 at 0x1"},
-		{dump.Apple, exception{code: 5, flags: 0x10002}, "SIGABRT"},
-		{dump.Apple, exception{code: 6, flags: 1, address: 2}, "EXC_BREAKPOINT (code 0x1) at 0x2"},
-		{dump.Linux, exception{code: 6, flags: 0xfffffffa}, "SIGABRT"},
-		{dump.Linux, exception{code: 7, flags: 2, address: 3}, "SIGBUS: no page backs the memory at 0x3"},
-		{dump.Linux, exception{code: 0xffffffff}, ""},
+		{arch.Windows, exception{code: 0xc0000005, parameters: []uint64{8, 0x20}}, "EXCEPTION_ACCESS_VIOLATION: execution at 0x20"},
+		{arch.Windows, exception{code: 0xc0000005, address: 1}, "EXCEPTION_ACCESS_VIOLATION at 0x1"},
+		{arch.Windows, exception{code: 0xc0000409, address: 1, parameters: []uint64{7}}, "STATUS_STACK_BUFFER_OVERRUN at 0x1: abort was called"},
+		{arch.Windows, exception{code: 0xe0001234, address: 1}, "exception 0xe0001234 at 0x1"},
+		{arch.Apple, exception{code: 5, flags: 0x10002}, "SIGABRT"},
+		{arch.Apple, exception{code: 6, flags: 1, address: 2}, "EXC_BREAKPOINT (code 0x1) at 0x2"},
+		{arch.Linux, exception{code: 6, flags: 0xfffffffa}, "SIGABRT"},
+		{arch.Linux, exception{code: 7, flags: 2, address: 3}, "SIGBUS: no page backs the memory at 0x3"},
+		{arch.Linux, exception{code: 0xffffffff}, ""},
 	} {
 		if got := tc.e.describe(tc.family); got != tc.want {
 			t.Errorf("%+v is %q, want %q", tc.e, got, tc.want)

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/dump"
 )
-
-const vdsoPath = "[vdso]"
 
 func (r *reader) readModules() {
 	const entrySize, versionSize = 108, 52
@@ -28,10 +27,10 @@ func (r *reader) readModules() {
 		record := readLocation(c)
 		r.identify(&m, r.bytes(location{record.offset, min(record.size, maxName)}))
 		switch {
-		case r.dump.System.Family == dump.Windows:
+		case r.dump.System.Family == arch.Windows:
 			m.CodeID = object.PECodeID(timestamp, size)
-		case strings.HasPrefix(m.Path, vdsoPath): // lldb adds its address
-			m.Path = vdsoPath
+		case strings.HasPrefix(m.Path, object.VDSO): // lldb adds its address
+			m.Path = object.VDSO
 		}
 		m.Path = cmp.Or(strings.TrimSuffix(m.Path, " (deleted)"), dump.UnknownFile)
 		modules = append(modules, m)
@@ -57,13 +56,13 @@ func (r *reader) identify(m *dump.Module, record []byte) {
 	id, debugPath, _ := object.IDFromCodeView(record)
 	const uuidDigits = 32
 	switch buildID, isELF := bytes.CutPrefix(record, []byte("LEpB")); {
-	case r.dump.System.Family == dump.Windows:
+	case r.dump.System.Family == arch.Windows:
 		m.DebugPath = debugPath
-	case isELF && r.dump.System.Family == dump.Apple && len(buildID) == uuidDigits/2: // from lldb
+	case isELF && r.dump.System.Family == arch.Apple && len(buildID) == uuidDigits/2: // from lldb
 		id = object.IDFromUUID(buildID)
 	case isELF:
 		id = object.IDFromBuildID(buildID)
-	case r.dump.System.Family == dump.Apple && len(id.Debug) > uuidDigits:
+	case r.dump.System.Family == arch.Apple && len(id.Debug) > uuidDigits:
 		uuid, _ := hex.DecodeString(id.Debug[:uuidDigits])
 		id = object.IDFromUUID(uuid)
 	}

@@ -21,10 +21,10 @@ var (
 		0x8001: "SPARC", 0x8002: "PowerPC", 0x8004: "MIPS", 0x8005: "RISC-V", 0x8006: "RISC-V",
 	}
 	platforms = map[uint32]dump.System{
-		0x8101: {Family: dump.Apple, Release: "macOS"},
-		0x8102: {Family: dump.Apple, Release: "iOS"},
-		0x8201: {Family: dump.Linux, Release: "Linux"},
-		0x8203: {Family: dump.Linux, Release: "Android"},
+		0x8101: {Family: arch.Apple, Release: "macOS"},
+		0x8102: {Family: arch.Apple, Release: "iOS"},
+		0x8201: {Family: arch.Linux, Release: "Linux"},
+		0x8203: {Family: arch.Linux, Release: "Android"},
 	}
 )
 
@@ -42,7 +42,7 @@ func (r *reader) readSystem() error {
 	}
 	system, known := platforms[platform]
 	if platform < firstOfBreakpad {
-		system, known = dump.System{Family: dump.Windows, Release: "Windows"}, true
+		system, known = dump.System{Family: arch.Windows, Release: "Windows"}, true
 	}
 	if !known {
 		return fmt.Errorf("it is from an unknown system (%#x); skink reads minidumps of Windows, macOS, iOS, Linux and Android", platform)

@@ -2,7 +2,7 @@ package arm
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // maxAhead bounds the instructions read in search of a return.
@@ -36,7 +36,7 @@ type search struct {
 
 func (z *Analyzer) lookAhead(s site) outlook {
 	q := search{Analyzer: z, seen: map[visit]bool{}, outlook: outlook{inBody: s.inCall, spins: true}}
-	if !s.inCall || !z.isData(s.at) {
+	if !s.inCall || !z.IsData(s.at) {
 		q.now = append(q.now, newMachine(s))
 	}
 	for len(q.now) > 0 && q.exit == nil {
@@ -56,25 +56,25 @@ func (q *search) follow(m *machine) {
 			q.now = append(q.now, *other)
 		}
 	}
-	for highest := m.regs[code.SP]; !q.seen[visit{m.at, m.holds}] && len(q.seen) < maxAhead; {
+	for highest := m.regs[insn.SP]; !q.seen[visit{m.at, m.holds}] && len(q.seen) < maxAhead; {
 		q.seen[visit{m.at, m.holds}] = true
 		in := q.DecodeARM(m.at, m.it)
-		if !highest.inFrame() || !m.regs[code.SP].below(highest) {
-			highest = m.regs[code.SP]
+		if !highest.inFrame() || !m.regs[insn.SP].below(highest) {
+			highest = m.regs[insn.SP]
 		}
-		if lr := m.regs[code.LR]; grows(&in) > 0 && m.popped(lr) {
-			q.exit = m.frame(m.regs[code.SP], lr) // a tail call has led to another prologue
+		if lr := m.regs[insn.LR]; grows(&in) > 0 && m.popped(lr) {
+			q.exit = m.frame(m.regs[insn.SP], lr) // a tail call has led to another prologue
 			return
 		}
-		if pushesLR(&in) && q.prologue == nil && !m.called {
+		if in.PushesLR() && q.prologue == nil && !m.called {
 			q.notePrologue(m, &in, highest)
 		}
 		wasCalled := m.called
 		event := q.step(m, &in, fork)
-		if event > jumped || written(&in)&(1<<code.SP|1<<code.LR) != 0 {
+		if event > jumped || written(&in)&(1<<insn.SP|1<<insn.LR) != 0 {
 			q.spins = false
 		}
-		q.framing = q.framing || movesSP(&in) || in.Op == code.Add && in.Rn == code.SP && (in.Rd == 7 || in.Rd == 11)
+		q.framing = q.framing || movesSP(&in) || in.Op == insn.Add && in.Rn == insn.SP && (in.Rd == 7 || in.Rd == 11)
 		q.inBody = q.inBody || m.called && !wasCalled && !q.framing
 		switch event {
 		case goesOn, jumped:
@@ -91,33 +91,33 @@ func (q *search) follow(m *machine) {
 // notePrologue takes the machine just before a push of the link register.
 func (q *search) notePrologue(m *machine, push *instruction, highest value) {
 	_, reserved := q.functionStart(push.At)
-	cfa := m.regs[code.SP].plus(reserved)
+	cfa := m.regs[insn.SP].plus(reserved)
 	if cfa.below(highest) {
 		cfa = highest
 	}
-	q.prologue = m.frame(cfa, m.regs[code.LR])
+	q.prologue = m.frame(cfa, m.regs[insn.LR])
 }
 
 func (q *search) leave(m *machine, in *instruction) {
-	sp, lr, target := m.regs[code.SP], m.regs[code.LR], m.regs[code.PC]
+	sp, lr, target := m.regs[insn.SP], m.regs[insn.LR], m.regs[insn.PC]
 	switch {
-	case in.Flow == code.Returns:
+	case in.Flow == insn.Returns:
 		q.exit = m.frame(sp, target)
 	case m.popped(lr), isStubJump(in):
 		q.exit = m.frame(sp, lr)
 	case m.popped(target) && lr.kind == unknown: // Thumb-1 cannot pop the link register
 		q.exit = m.frame(sp, target)
-	case q.tailCall == nil && lr == initial(code.LR):
+	case q.tailCall == nil && lr == initial(insn.LR):
 		q.tailCall, q.hasGoto = m.frame(sp, lr), q.isGoto(in)
 	}
 }
 
-func (m *machine) popped(v value) bool { return v.kind == loaded && v.below(m.regs[code.SP]) }
+func (m *machine) popped(v value) bool { return v.kind == loaded && v.below(m.regs[insn.SP]) }
 
 // isStubJump recognises the jump that ends a PLT entry or a linker's veneer.
 func isStubJump(in *instruction) bool {
-	if in.Op == code.AddReg {
-		return min(in.Rn, in.Rm) == code.IP && max(in.Rn, in.Rm) == code.PC
+	if in.Op == insn.AddReg {
+		return min(in.Rn, in.Rm) == insn.IP && max(in.Rn, in.Rm) == insn.PC
 	}
-	return in.Op == code.Load && (in.Rn == code.IP || in.Rn == code.PC)
+	return in.Op == insn.Load && (in.Rn == insn.IP || in.Rn == insn.PC)
 }

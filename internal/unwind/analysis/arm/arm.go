@@ -7,25 +7,18 @@
 package arm
 
 import (
-	"sync"
-
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-type instruction = code.ARMInstruction
+type instruction = insn.ARMInstruction
 
 // Analyzer reads the code of one binary.
 type Analyzer struct {
-	code.Text
+	insn.ARMText
 	Entry addr.File
-	// IsThumb tells the instruction set from symbols. It may be nil, and is asked only if the code leaves doubt.
-	IsThumb func(addr.File) (thumb, known bool)
-
-	mu       sync.Mutex
-	literals map[addr.File]*literalPage
 }
 
 // site is the instruction that a frame runs next.
@@ -56,14 +49,14 @@ func (z *Analyzer) Row(at rule.Place, row *rule.Row) error {
 // Distance returns how far reg points above the stack pointer, if that is the same on every path to a place.
 func (z *Analyzer) Distance(at rule.Place, reg arch.Reg) (bytes int32, fixed bool) {
 	s, ok := z.locate(at)
-	if !ok || reg >= code.PC {
+	if !ok || reg >= insn.PC {
 		return 0, false
 	}
 	m, _ := z.fromPrologue(s)
-	if m == nil || !m.regs[reg].inFrame() || !m.regs[code.SP].inFrame() {
+	if m == nil || !m.regs[reg].inFrame() || !m.regs[insn.SP].inFrame() {
 		return 0, false
 	}
-	return m.regs[reg].offset - m.regs[code.SP].offset, true
+	return m.regs[reg].offset - m.regs[insn.SP].offset, true
 }
 
 func (z *Analyzer) locate(at rule.Place) (s site, ok bool) {
@@ -71,7 +64,7 @@ func (z *Analyzer) locate(at rule.Place) (s site, ok bool) {
 	if at.InCall {
 		s.at++
 	} else if !thumb {
-		if thumb, ok = z.guessThumb(at.Addr); !ok {
+		if thumb, ok = z.GuessThumb(at.Addr); !ok {
 			return s, false
 		}
 	}
@@ -115,7 +108,7 @@ func (z *Analyzer) lookBehind(s site, ahead *outlook, row *rule.Row) verdict {
 	switch {
 	case m != nil && !m.describeFromEntry(row):
 		return unclear
-	case m != nil && m.called && ahead.tailCall != nil && !ahead.hasGoto && m.regs[code.LR] != initial(code.LR):
+	case m != nil && m.called && ahead.tailCall != nil && !ahead.hasGoto && m.regs[insn.LR] != initial(insn.LR):
 		// Either a jump within a function, or the code is a leaf that follows a call that never returns.
 		return suggested
 	case m != nil:

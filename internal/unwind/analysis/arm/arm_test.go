@@ -9,10 +9,10 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/unwind/analysis/arm"
 	"github.com/skink-profiler/skink/internal/unwind/cfi"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -31,7 +31,7 @@ func open(t testing.TB, path string) (*object.File, *arm.Analyzer) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = file.Close() })
-	return file, &arm.Analyzer{Text: code.Text{Arch: arch.ARM, BytesAt: file.BytesAt}, Entry: file.Entry}
+	return file, &arm.Analyzer{ARMText: insn.ARMText{Text: insn.Text{Arch: arch.ARM, BytesAt: file.BytesAt}}, Entry: file.Entry}
 }
 
 // listed is an instruction as objdump shows it, going by the mapping symbols.
@@ -128,7 +128,7 @@ func compareWithDebugFrame(t *testing.T, path string, callsOnly bool, atLeast in
 
 func agree(z *arm.Analyzer, at rule.Place, got, want *rule.Row) bool {
 	fromSP := func(l rule.Location) (int32, bool) {
-		if l.Reg == code.SP {
+		if l.Reg == insn.SP {
 			return l.Offset, true
 		}
 		distance, fixed := z.Distance(at, l.Reg)
@@ -142,13 +142,13 @@ func agree(z *arm.Analyzer, at rule.Place, got, want *rule.Row) bool {
 	} else if got.CFA.Offset != want.CFA.Offset {
 		return false
 	}
-	for _, reg := range []arch.Reg{4, 5, 6, 7, 8, 9, 10, 11, code.LR} {
+	for _, reg := range []arch.Reg{4, 5, 6, 7, 8, 9, 10, 11, insn.LR} {
 		switch g, w := got.Regs[reg], want.Regs[reg]; {
 		case g.How == rule.AtCFA && (w.How != rule.AtCFA || g.Offset != w.Offset):
 			return false
 		case g.How == rule.Same && w.How != rule.Same && !want.BelowSP(arch.ARM, reg):
 			return false
-		case g.How == rule.Undefined && reg == code.LR:
+		case g.How == rule.Undefined && reg == insn.LR:
 			return false
 		}
 	}
@@ -160,12 +160,12 @@ func FuzzRow(f *testing.F) {
 	f.Add([]byte("\x10\x40\x2d\xe9\x00\xf1\x8f\x90\xfe\xff\xff\xea"), uint8(4), false)
 	f.Fuzz(func(t *testing.T, text []byte, offset uint8, thumb bool) {
 		bytesAt := func(a addr.File) []byte { return text[min(a, addr.File(len(text))):] }
-		z := &arm.Analyzer{Text: code.Text{Arch: arch.ARM, BytesAt: bytesAt}, Entry: 1}
+		z := &arm.Analyzer{ARMText: insn.ARMText{Text: insn.Text{Arch: arch.ARM, BytesAt: bytesAt}}, Entry: 1}
 		at := rule.Place{Addr: addr.File(offset), InCall: offset%2 == 1, Thumb: thumb}
 		var row rule.Row
-		if z.Row(at, &row) == nil && row.CFA.Reg == code.SP && row.CFA.Offset < 0 {
+		if z.Row(at, &row) == nil && row.CFA.Reg == insn.SP && row.CFA.Offset < 0 {
 			t.Errorf("%s leads down the stack", row.Text(arch.ARM))
 		}
-		z.CallReaches(at, 0)
+		z.CallReaches(at.Addr+1, at.Thumb, 0)
 	})
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 const (
@@ -38,9 +38,9 @@ func (z *Analyzer) before(a, limit addr.File) iter.Seq[*instruction] {
 // grows returns by how many bytes an instruction extends the stack.
 func grows(in *instruction) int32 {
 	switch {
-	case in.Rn != code.SP || in.Cond != code.Always:
+	case in.Rn != insn.SP || in.Cond != insn.Always:
 		return 0
-	case in.Op == code.Add && in.Rd == code.SP:
+	case in.Op == insn.Add && in.Rd == insn.SP:
 		return max(-in.Imm, 0)
 	default:
 		return max(-in.Step, 0)
@@ -64,7 +64,7 @@ func (z *Analyzer) growthsBefore(a addr.File) iter.Seq[*instruction] {
 			if h&0xf000 != 0xb000 && h&0xe00f != 0xe00d {
 				continue
 			}
-			if in := z.DecodeARM(at, 0); grows(&in) > 0 && z.startsInstruction(at) && !z.isLiteral(at) && !yield(&in) {
+			if in := z.DecodeARM(at, 0); grows(&in) > 0 && z.startsInstruction(at) && !z.IsLiteral(at) && !yield(&in) {
 				return
 			}
 		}
@@ -77,9 +77,9 @@ func (z *Analyzer) functionStart(push addr.File) (start addr.File, reserved int3
 	for in := range z.before(push, maxPreamble) {
 		n := grows(in)
 		switch {
-		case n > 0 && n <= maxReserved && in.List&^0xf == 0 && !z.isLiteral(in.At):
+		case n > 0 && n <= maxReserved && in.List&^0xf == 0 && !z.IsLiteral(in.At):
 			return in.At, n
-		case in.Flow != code.Next, movesSP(in):
+		case in.Flow != insn.Next, movesSP(in):
 			return push, 0
 		}
 	}
@@ -91,7 +91,7 @@ func (z *Analyzer) functionStart(push addr.File) (start addr.File, reserved int3
 func (z *Analyzer) fromPrologue(s site) (m *machine, frameless bool) {
 	prologues := 0
 	for in := range z.growthsBefore(s.at) {
-		if !pushesLR(in) {
+		if !in.PushesLR() {
 			// A leaf's frame starts with the earliest of these that leads to the site without a call.
 			if prologues == 0 && !s.inCall {
 				if leaf, _ := z.flood(in.At, s, true); leaf != nil {
@@ -149,13 +149,13 @@ func (z *Analyzer) flood(start addr.File, goal site, leaf bool) (arrived *machin
 			if in.End() == goal.at && goal.inCall && (event == calls || event == stops && m.called) {
 				arrived = meet(arrived, &m)
 			}
-			hasFrame := m.regs[code.SP] != initial(code.SP)
+			hasFrame := m.regs[insn.SP] != initial(insn.SP)
 			switch {
-			case leaf && event == calls, !m.called && event == leaves && in.Flow == code.Returns && (hasFrame || m.regs[code.PC] != initial(code.LR)):
+			case leaf && event == calls, !m.called && event == leaves && in.Flow == insn.Returns && (hasFrame || m.regs[insn.PC] != initial(insn.LR)):
 				return nil, false // no function starts there
-			case event == leaves && in.Flow != code.Returns && hasFrame && m.saves[code.LR] != save{} && !isPLTHeader(&in):
+			case event == leaves && in.Flow != insn.Returns && hasFrame && m.saves[insn.LR] != save{} && !isPLTHeader(&in):
 				complete = false
-				if m.called && m.regs[code.SP].inFrame() { // with a frame, it is no tail call
+				if m.called && m.regs[insn.SP].inFrame() { // with a frame, it is no tail call
 					join(z.nextLabel(m, &in))
 				}
 			case event == jumped && (hasFrame || m.at-start < goal.at-start+maxPreamble):
@@ -167,7 +167,7 @@ func (z *Analyzer) flood(start addr.File, goal site, leaf bool) (arrived *machin
 }
 
 // isPLTHeader recognises the jump to the dynamic loader's resolver.
-func isPLTHeader(in *instruction) bool { return in.Op == code.Load && in.Rn == code.LR && in.Step != 0 }
+func isPLTHeader(in *instruction) bool { return in.Op == insn.Load && in.Rn == insn.LR && in.Step != 0 }
 
 func meet(known, m *machine) *machine {
 	if known == nil {

@@ -2,7 +2,7 @@ package arm
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // maxBlock is the distance in bytes from an IT instruction to the last that it governs.
@@ -11,7 +11,7 @@ const maxBlock = 14
 // itBlock returns the start of the IT block that a is in.
 func (z *Analyzer) itBlock(a addr.File) (start addr.File, it uint8) {
 	for in := range z.before(a, maxBlock) {
-		if in.Op != code.IfThen || z.isLiteral(in.At) {
+		if in.Op != insn.IfThen || z.IsLiteral(in.At) {
 			continue
 		}
 		next := *in
@@ -35,7 +35,7 @@ func (z *Analyzer) itState(a addr.File) uint8 {
 // epilogue, where only the flags tell how much of the frame is left.
 func (z *Analyzer) dependsOnFlags(s site) bool {
 	here := z.DecodeARM(s.at, s.it)
-	if s.inCall || here.Cond == code.Always {
+	if s.inCall || here.Cond == insn.Always {
 		return false
 	}
 	start := s.at - 12
@@ -45,7 +45,7 @@ func (z *Analyzer) dependsOnFlags(s site) bool {
 	begun := false
 	for a, it := start, uint8(0); a < s.at; {
 		in := z.DecodeARM(a, it)
-		begun = in.Flow == code.Next && in.Cond|1 == here.Cond|1 && (begun || movesSP(&in))
+		begun = in.Flow == insn.Next && in.Cond|1 == here.Cond|1 && (begun || movesSP(&in))
 		a, it = a+max(in.Size, 2), in.NextIT
 	}
 	return begun

@@ -2,7 +2,7 @@ package arm
 
 import (
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // event is how an instruction ends or interrupts a path.
@@ -21,15 +21,15 @@ const (
 func (z *Analyzer) step(m *machine, in *instruction, fork func(*machine)) event {
 	m.at, m.it = in.End(), in.NextIT
 	switch {
-	case in.Cond == code.Always, in.Cond == m.holds:
+	case in.Cond == insn.Always, in.Cond == m.holds:
 	case in.Cond == m.holds^1:
-		if in.Flow != code.Next {
-			m.holds = code.Always
+		if in.Flow != insn.Next {
+			m.holds = insn.Always
 		}
 		return goesOn
-	case in.Flow != code.Next:
+	case in.Flow != insn.Next:
 		skipped := *m
-		skipped.holds = code.Always
+		skipped.holds = insn.Always
 		fork(&skipped)
 	case movesSP(in):
 		skipped := *m
@@ -40,30 +40,30 @@ func (z *Analyzer) step(m *machine, in *instruction, fork func(*machine)) event 
 		return goesOn
 	}
 	// A call overwrites the link register, so no function saves it after one. That call never returns.
-	if in.Flow == code.Undecoded || in.Flow == code.Traps || m.called && pushesLR(in) && m.regs[code.LR].kind == unknown {
+	if in.Flow == insn.Undecoded || in.Flow == insn.Traps || m.called && in.PushesLR() && m.regs[insn.LR].kind == unknown {
 		return stops
 	}
 	m.execute(z.Text, in)
-	if in.Flow == code.Next {
+	if in.Flow == insn.Next {
 		return goesOn
 	}
-	m.holds = code.Always
+	m.holds = insn.Always
 	switch in.Flow {
-	case code.Branch:
+	case insn.Branch:
 		fork(m)
 		fallthrough
-	case code.Jump:
+	case insn.Jump:
 		m.at, m.it = in.Target, 0
 		return jumped
-	case code.Returns:
+	case insn.Returns:
 		return leaves
-	case code.JumpIndirect:
-		if m.regs[code.LR] != number(in.End()) {
+	case insn.JumpIndirect:
+		if m.regs[insn.LR] != number(in.End()) {
 			return z.jumpIndirect(m, in, fork)
 		}
 	}
 	m.call()
-	if in.Cond == code.Always && z.isData(m.at) {
+	if in.Cond == insn.Always && z.IsData(m.at) {
 		return stops
 	}
 	return calls
@@ -78,7 +78,7 @@ func (z *Analyzer) jumpIndirect(m *machine, in *instruction, fork func(*machine)
 	if len(cases) > 0 {
 		return switches
 	}
-	if !m.popped(m.regs[code.LR]) && z.isGoto(in) {
+	if !m.popped(m.regs[insn.LR]) && z.isGoto(in) {
 		fork(z.nextLabel(*m, in))
 	}
 	return leaves
@@ -88,7 +88,7 @@ func (z *Analyzer) jumpIndirect(m *machine, in *instruction, fork func(*machine)
 // If the next function is there instead, the lost link register will show that.
 func (z *Analyzer) nextLabel(m machine, jump *instruction) *machine {
 	m.call()
-	m.at, m.it = z.skipData(jump.End()), 0
+	m.at, m.it = z.SkipData(jump.End()), 0
 	return &m
 }
 
@@ -96,7 +96,7 @@ func (z *Analyzer) nextLabel(m machine, jump *instruction) *machine {
 func (z *Analyzer) isGoto(jump *instruction) bool {
 	c := cursor.New("code", z.BytesAt(jump.At&^1))
 	if jump.At&1 == 0 {
-		return jump.Op == code.LoadIndexed || c.U32()&0x0ffffff0 == 0x01a0f000 // mov pc
+		return jump.Op == insn.LoadIndexed || c.U32()&0x0ffffff0 == 0x01a0f000 // mov pc
 	}
 	if c.U16()&0xff87 == 0x4687 { // mov pc
 		return true
@@ -104,7 +104,7 @@ func (z *Analyzer) isGoto(jump *instruction) bool {
 	for in := range z.before(jump.At, maxDispatch) {
 		if written(in)&(1<<jump.Rn) != 0 {
 			c = cursor.New("code", z.BytesAt(in.At&^1))
-			return jump.Op == code.Add && c.U32()&0xf0fffff0 == 0x0001f040 // orr with 1
+			return jump.Op == insn.Add && c.U32()&0xf0fffff0 == 0x0001f040 // orr with 1
 		}
 	}
 	return false

@@ -2,7 +2,7 @@ package arm
 
 import (
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -14,8 +14,8 @@ type frame struct {
 
 // frame returns nil unless cfa and ra make sense as a caller's.
 func (m *machine) frame(cfa, ra value) *frame {
-	popped := ra.kind == loaded && ra.below(cfa) && !ra.below(initial(code.SP))
-	if cfa.kind != relative || cfa.below(initial(code.SP)) || !popped && ra != initial(code.LR) {
+	popped := ra.kind == loaded && ra.below(cfa) && !ra.below(initial(insn.SP))
+	if cfa.kind != relative || cfa.below(initial(insn.SP)) || !popped && ra != initial(insn.LR) {
 		return nil
 	}
 	return &frame{cfa, ra, m.regs}
@@ -23,9 +23,9 @@ func (m *machine) frame(cfa, ra value) *frame {
 
 func (f *frame) describe(row *rule.Row) {
 	startRow(row, f.cfa.reg, f.cfa.offset)
-	for reg := range code.PC {
+	for reg := range insn.PC {
 		v := f.regs[reg]
-		if reg == code.LR {
+		if reg == insn.LR {
 			v = f.ra
 		} else if preserved&(1<<reg) == 0 {
 			continue
@@ -43,9 +43,9 @@ func (f *frame) describe(row *rule.Row) {
 
 // startRow makes a row in which every register is lost.
 func startRow(row *rule.Row, base arch.Reg, offset int32) {
-	*row = rule.Row{CFA: rule.Location{How: rule.InRegister, Reg: base, Offset: offset}, Return: code.LR}
-	for reg := range code.PC {
-		if reg != code.SP {
+	*row = rule.Row{CFA: rule.Location{How: rule.InRegister, Reg: base, Offset: offset}, Return: insn.LR}
+	for reg := range insn.PC {
+		if reg != insn.SP {
 			row.Regs[reg].How = rule.Undefined
 		}
 	}
@@ -53,17 +53,17 @@ func startRow(row *rule.Row, base arch.Reg, offset int32) {
 
 // describeFromEntry fills in the row for a machine that started at its function's first instruction.
 func (m *machine) describeFromEntry(row *rule.Row) bool {
-	for _, base := range []arch.Reg{code.SP, 7, 11} {
+	for _, base := range []arch.Reg{insn.SP, 7, 11} {
 		if !m.regs[base].inFrame() {
 			continue
 		}
 		startRow(row, base, -m.regs[base].offset)
-		for reg := range code.PC {
-			if preserved&(1<<reg) != 0 || reg == code.LR {
+		for reg := range insn.PC {
+			if preserved&(1<<reg) != 0 || reg == insn.LR {
 				row.Regs[reg] = m.whereIs(reg)
 			}
 		}
-		return row.CFA.Offset >= 0 && row.Regs[code.LR].How != rule.Undefined
+		return row.CFA.Offset >= 0 && row.Regs[insn.LR].How != rule.Undefined
 	}
 	return false
 }
@@ -76,7 +76,7 @@ func (m *machine) whereIs(reg arch.Reg) rule.Location {
 	if m.regs[reg] == initial(reg) {
 		return rule.Location{How: rule.Same}
 	}
-	for other := range code.PC {
+	for other := range insn.PC {
 		if m.regs[other] == initial(reg) {
 			return rule.Location{How: rule.InRegister, Reg: other}
 		}

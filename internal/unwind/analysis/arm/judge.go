@@ -2,7 +2,7 @@ package arm
 
 import (
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -31,9 +31,9 @@ func (z *Analyzer) Holds(at rule.Place, row *rule.Row, exact bool) bool {
 
 // sameSaves is content with a table that knows of a copy that the code never loads.
 func sameSaves(table, own *rule.Row) bool {
-	for reg := range code.PC {
+	for reg := range insn.PC {
 		want, column := own.Regs[reg], reg
-		if reg == code.LR {
+		if reg == insn.LR {
 			column = table.Return
 		}
 		got := table.Regs[column]
@@ -42,7 +42,7 @@ func sameSaves(table, own *rule.Row) bool {
 		}
 		switch {
 		case got.How == want.How && got.Reg == want.Reg && got.Offset == want.Offset:
-		case reg == code.LR:
+		case reg == insn.LR:
 			return false
 		case preserved&(1<<reg) == 0, want.How == rule.Same && got.How == rule.AtCFA:
 		case want.How != rule.Undefined:
@@ -60,7 +60,7 @@ func (z *Analyzer) sameCFA(at rule.Place, table, own rule.Location) bool {
 		return table.Offset == own.Offset
 	}
 	fromSP := func(l rule.Location) (int32, bool) {
-		if l.Reg == code.SP {
+		if l.Reg == insn.SP {
 			return l.Offset, true
 		}
 		distance, fixed := z.Distance(at, l.Reg)
@@ -71,5 +71,5 @@ func (z *Analyzer) sameCFA(at rule.Place, table, own rule.Location) bool {
 	if knownA && knownB {
 		return a == b
 	}
-	return at.InCall && table.Reg != code.SP // a frame pointer is set up before the first call
+	return at.InCall && table.Reg != insn.SP // a frame pointer is set up before the first call
 }

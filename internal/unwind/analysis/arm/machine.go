@@ -6,7 +6,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 const (
@@ -43,7 +43,7 @@ func (v value) plus(n int32) value {
 	return v
 }
 
-func (v value) inFrame() bool { return v.kind == relative && v.reg == code.SP }
+func (v value) inFrame() bool { return v.kind == relative && v.reg == insn.SP }
 
 // below reports whether v is known to be at, or loaded from, a lower address than w.
 func (v value) below(w value) bool {
@@ -65,8 +65,8 @@ type machine struct {
 }
 
 func newMachine(s site) machine {
-	m := machine{at: s.at, it: s.it, holds: code.Always}
-	for reg := range code.PC {
+	m := machine{at: s.at, it: s.it, holds: insn.Always}
+	for reg := range insn.PC {
 		m.regs[reg] = initial(reg)
 	}
 	if s.inCall {
@@ -90,9 +90,9 @@ func (m *machine) forget(regs uint16) {
 func written(in *instruction) uint16 {
 	regs := in.Clobbers
 	switch in.Op {
-	case code.Const, code.MoveTop, code.Add, code.AddReg, code.SubReg, code.AddScaled, code.LoadIndexed, code.TableBranch:
+	case insn.Const, insn.MoveTop, insn.Add, insn.AddReg, insn.SubReg, insn.AddScaled, insn.LoadIndexed, insn.TableBranch:
 		regs |= 1 << in.Rd
-	case code.Load:
+	case insn.Load:
 		regs |= in.List
 	}
 	if in.Step != 0 {
@@ -101,39 +101,35 @@ func written(in *instruction) uint16 {
 	return regs
 }
 
-func movesSP(in *instruction) bool { return written(in)&(1<<code.SP) != 0 }
-
-func pushesLR(in *instruction) bool {
-	return in.Op == code.Store && in.Rn == code.SP && in.Step < 0 && in.List&(1<<code.LR) != 0
-}
+func movesSP(in *instruction) bool { return written(in)&(1<<insn.SP) != 0 }
 
 // execute leaves the target of an indirect jump or a return in the program counter.
-func (m *machine) execute(t code.Text, in *instruction) {
-	m.regs[code.PC] = number(in.PC())
+func (m *machine) execute(t insn.Text, in *instruction) {
+	m.regs[insn.PC] = number(in.PC())
 	rn, rm, result := m.regs[in.Rn], m.regs[in.Rm], value{}
-	if in.Rn == code.PC && in.Op != code.AddReg {
+	if in.Rn == insn.PC && in.Op != insn.AddReg {
 		rn = number(in.PC() &^ 3)
 	}
 	switch in.Op {
-	case code.Const:
+	case insn.Const:
 		result = value{kind: constant, offset: in.Imm}
-	case code.MoveTop:
+	case insn.MoveTop:
 		if low := m.regs[in.Rd]; low.kind == constant {
 			result = value{kind: constant, offset: low.offset&0xffff | in.Imm<<16}
 		}
-	case code.Add:
+	case insn.Add:
 		result = rn.plus(in.Imm)
-	case code.AddReg:
+	case insn.AddReg:
 		if rm.kind == constant {
 			result = rn.plus(rm.offset)
 		} else if rn.kind == constant {
 			result = rm.plus(rn.offset)
 		}
-	case code.SubReg:
+	case insn.SubReg:
 		if rm.kind == constant {
 			result = rn.plus(-rm.offset)
 		}
-	case code.Load, code.Store:
+	case insn.Load, insn.Store:
 		m.transfer(t, in, rn)
 		m.forget(in.Clobbers)
 		m.dropFreedSaves(in)
@@ -146,7 +142,7 @@ func (m *machine) execute(t code.Text, in *instruction) {
 	m.dropFreedSaves(in)
 }
 
-func (m *machine) transfer(t code.Text, in *instruction, base value) {
+func (m *machine) transfer(t insn.Text, in *instruction, base value) {
 	if base.kind == loaded {
 		base = value{}
 	}
@@ -157,9 +153,9 @@ func (m *machine) transfer(t code.Text, in *instruction, base value) {
 	for list := in.List; list != 0; list, offset = list&(list-1), offset+step {
 		reg, slot := arch.Reg(bits.TrailingZeros16(list)), base.plus(offset)
 		switch {
-		case in.Op == code.Store:
-			m.store(reg, slot, in.Rn == code.SP && in.Step < 0)
-		case in.Rn == code.PC:
+		case in.Op == insn.Store:
+			m.store(reg, slot, in.Rn == insn.SP && in.Step < 0)
+		case in.Rn == insn.PC:
 			m.regs[reg] = literal(t, addr.File(uint32(slot.offset)))
 		default:
 			m.regs[reg] = m.load(slot)
@@ -170,7 +166,7 @@ func (m *machine) transfer(t code.Text, in *instruction, base value) {
 	}
 }
 
-func literal(t code.Text, a addr.File) value {
+func literal(t insn.Text, a addr.File) value {
 	c := cursor.New("code", t.BytesAt(a))
 	if word := c.U32(); c.Err() == nil {
 		return number(addr.File(word))
@@ -203,7 +199,7 @@ func (m *machine) load(slot value) value {
 			return m.saves[i].content
 		}
 	}
-	if slot.below(initial(code.SP)) {
+	if slot.below(initial(insn.SP)) {
 		return value{} // written since the start
 	}
 	slot.kind = loaded
@@ -215,7 +211,7 @@ func (m *machine) dropFreedSaves(in *instruction) {
 		return
 	}
 	for i := range m.saves {
-		if m.saves[i].slot.below(m.regs[code.SP]) {
+		if m.saves[i].slot.below(m.regs[insn.SP]) {
 			m.saves[i] = save{}
 		}
 	}
@@ -225,7 +221,7 @@ func (m *machine) dropFreedSaves(in *instruction) {
 func (m *machine) meet(other *machine) bool {
 	before := *m
 	m.called = m.called && other.called
-	for i := range code.PC {
+	for i := range insn.PC {
 		if m.regs[i] != other.regs[i] {
 			m.regs[i] = value{}
 		}

@@ -1,7 +1,7 @@
 package arm
 
 import (
-	"github.com/skink-profiler/skink/internal/unwind/code"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 const (
@@ -11,7 +11,6 @@ const (
 	maxCloneSize = 80
 	sysClone     = 120
 	syscallReg   = 7
-	condEqual    = 0
 )
 
 // atEntryPoint reports whether a site is in the code at which the kernel starts a process.
@@ -23,13 +22,13 @@ func (z *Analyzer) atEntryPoint(s site) bool {
 	reached, called := false, false
 	for a, it, n := z.Entry, uint8(0), 0; n < maxStartUp; n++ {
 		in := z.DecodeARM(a, it)
-		if pushesLR(&in) || in.Flow == code.Returns || in.Flow == code.Undecoded {
+		if in.PushesLR() || in.Flow == insn.Returns || in.Flow == insn.Undecoded {
 			break
 		}
-		isCall := in.Flow == code.Call || in.Flow == code.CallIndirect
+		isCall := in.Flow == insn.Call || in.Flow == insn.CallIndirect
 		called = called || isCall
 		reached = reached || a == s.at && !s.inCall || in.End() == s.at && s.inCall
-		if isCall && z.isData(in.End()) || !isCall && in.Flow != code.Next && in.Flow != code.Branch && in.Cond == code.Always {
+		if isCall && z.IsData(in.End()) || !isCall && in.Flow != insn.Next && in.Flow != insn.Branch && in.Cond == insn.Always {
 			break
 		}
 		a, it = in.End(), in.NextIT
@@ -48,12 +47,12 @@ const (
 // roleInClone knows the C libraries' clone: the system call, a test of its result, and a branch for the new thread.
 func (z *Analyzer) roleInClone(s site) cloneRole {
 	for svc := range z.before(s.at, maxCloneSize) {
-		if svc.Op != code.Syscall || !z.isClone(svc) {
+		if svc.Op != insn.Syscall || !z.isClone(svc) {
 			continue
 		}
 		test := z.DecodeARM(svc.End(), 0)
 		branch := z.DecodeARM(test.End(), 0)
-		if branch.Flow != code.Jump || branch.Cond != condEqual {
+		if branch.Flow != insn.Jump || branch.Cond != insn.Equal {
 			return outsideClone
 		}
 		// The child of a fork goes on in the same frame, and returns from it.
@@ -63,11 +62,11 @@ func (z *Analyzer) roleInClone(s site) cloneRole {
 		if s.at == test.At || s.at == branch.At {
 			return inBothThreads
 		}
-		for in := z.DecodeARM(branch.Target, 0); in.At <= s.at && in.Size > 0 && !pushesLR(&in); in = z.DecodeARM(in.End(), in.NextIT) {
+		for in := z.DecodeARM(branch.Target, 0); in.At <= s.at && in.Size > 0 && !in.PushesLR(); in = z.DecodeARM(in.End(), in.NextIT) {
 			if in.At == s.at {
 				return inNewThread
 			}
-			if in.Op == code.Syscall || in.Cond == code.Always && in.Flow != code.Next && in.Flow != code.Call && in.Flow != code.CallIndirect {
+			if in.Op == insn.Syscall || in.Cond == insn.Always && in.Flow != insn.Next && in.Flow != insn.Call && in.Flow != insn.CallIndirect {
 				break
 			}
 		}
@@ -79,7 +78,7 @@ func (z *Analyzer) roleInClone(s site) cloneRole {
 func (z *Analyzer) isClone(svc *instruction) bool {
 	for in := range z.before(svc.At, maxPreamble) {
 		if written(in)&(1<<syscallReg) != 0 {
-			return in.Op == code.Const && in.Imm == sysClone || in.Op == code.Load && in.Rn == code.PC && literal(z.Text, in.Literal()) == number(sysClone)
+			return in.Op == insn.Const && in.Imm == sysClone || in.Op == insn.Load && in.Rn == insn.PC && literal(z.Text, in.Literal()) == number(sysClone)
 		}
 	}
 	return false

@@ -1,4 +1,4 @@
-package code
+package insn
 
 import "math/bits"
 

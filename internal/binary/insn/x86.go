@@ -1,4 +1,4 @@
-package code
+package insn
 
 import (
 	"golang.org/x/arch/x86/x86asm"
@@ -13,21 +13,20 @@ const (
 	callRelative = 0xe8
 	// unnamed stands for an instruction of which only the size is known. Like this one, it has no operands.
 	unnamed = x86asm.FWAIT
+
+	endbr  = "\xf3\x0f\x1e"
+	exit64 = "\xb8\x3c\x00\x00\x00\x0f\x05" // mov $60, %eax; syscall
+	exit32 = "\xb8\x01\x00\x00\x00\xcd\x80" // mov $1, %eax; int $0x80
 )
 
-var (
-	endbr  = compile("f3 0f 1e ??")
-	exit64 = compile("b8 3c 00 00 00", syscall)
-	exit32 = compile("b8 01 00 00 00", int80)
-	// The two encodings of mov %esp, %ebp. A prefix makes it mov %rsp, %rbp.
-	setsFP         = compile("89 e5")
-	setsFPReversed = compile("8b ec")
-)
+func hasPrefix(b []byte, prefix string) bool {
+	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
+}
 
 // DecodeX86 reads an instruction of x86-64 or i386.
 func (t Text) DecodeX86(a addr.File) (Instruction, x86asm.Inst) {
 	bytes := t.BytesAt(a)
-	if endbr.matches(bytes) {
+	if len(bytes) >= 4 && hasPrefix(bytes, endbr) {
 		return Instruction{Flow: Next, Size: 4}, x86asm.Inst{Op: x86asm.NOP}
 	}
 	// The decoder can index past an instruction that is cut short, so it gets padding.
@@ -41,7 +40,7 @@ func (t Text) DecodeX86(a addr.File) (Instruction, x86asm.Inst) {
 		return Instruction{}, x86asm.Inst{}
 	}
 	in := Instruction{Flow: Next, Size: addr.File(x.Len)}
-	in.popsFP = x.Op == x86asm.LEAVE || x.Op == x86asm.POP && (x.Args[0] == x86asm.RBP || x.Args[0] == x86asm.EBP)
+	in.PopsFP = x.Op == x86asm.LEAVE || x.Op == x86asm.POP && (x.Args[0] == x86asm.RBP || x.Args[0] == x86asm.EBP)
 	distance, direct := x.Args[0].(x86asm.Rel)
 	in.Target = a + in.Size + addr.File(distance)
 	switch {
@@ -69,7 +68,7 @@ func (t Text) DecodeX86(a addr.File) (Instruction, x86asm.Inst) {
 func (t Text) endsThread(a addr.File, x *x86asm.Inst) bool {
 	const movSize = 5
 	if t.Arch == arch.AMD64 {
-		return x.Op == x86asm.SYSCALL && exit64.matches(t.BytesAt(a-movSize))
+		return x.Op == x86asm.SYSCALL && hasPrefix(t.BytesAt(a-movSize), exit64)
 	}
-	return x.Op == x86asm.INT && exit32.matches(t.BytesAt(a-movSize))
+	return x.Op == x86asm.INT && hasPrefix(t.BytesAt(a-movSize), exit32)
 }

@@ -1,4 +1,4 @@
-package code
+package insn
 
 import (
 	"debug/elf"
@@ -8,7 +8,6 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/test/testenv"
 )
 
@@ -16,7 +15,7 @@ import (
 func compareOutline(t *testing.T, text Text, a addr.File) Instruction {
 	t.Helper()
 	want, x := text.DecodeX86(a)
-	got, f := text.outline(a)
+	got, f := text.Outline(a)
 	if want.Flow == Undecoded {
 		return want
 	}
@@ -25,8 +24,8 @@ func compareOutline(t *testing.T, text Text, a addr.File) Instruction {
 		t.Fatalf("% x is %+v, want %+v", text.BytesAt(a)[:want.Size], got, want)
 	}
 	moves := x.Op == x86asm.MOV || x.Op == x86asm.LEA || x.Op == x86asm.ADD || x.Op == x86asm.SUB || x.Op == x86asm.AND
-	for reg, encoded := range map[x86asm.Reg]byte{x86asm.RSP: encodedSP, x86asm.RBP: encodedFP} {
-		if _, segment := x.Args[1].(x86asm.Reg); f.size > 0 && moves && x.Args[0] == reg && !f.sets(encoded) && (!segment || f.opcode != 0x8c) {
+	for reg, encoded := range map[x86asm.Reg]byte{x86asm.RSP: EncodedSP, x86asm.RBP: EncodedFP} {
+		if _, segment := x.Args[1].(x86asm.Reg); f.Size > 0 && moves && x.Args[0] == reg && !f.Sets(encoded) && (!segment || f.Opcode != 0x8c) {
 			t.Fatalf("% x is %v, and is not seen to set %v", text.BytesAt(a)[:want.Size], x, reg)
 		}
 	}
@@ -61,9 +60,6 @@ func FuzzOutline(f *testing.F) {
 		text := Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return data[min(a, addr.File(len(data))):] }}
 		for a := range addr.File(len(data)) {
 			compareOutline(t, text, a)
-			var row rule.Row
-			_ = FrameRecords{text}.Row(rule.Place{Addr: a, InCall: a%2 == 0}, &row)
-			_ = (&BytecodeHandlers{Text: text}).Row(rule.Place{Addr: a}, &row)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package code
+package stubs
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -18,7 +19,7 @@ var callsHandler = []byte{0x47, 0x0f, 0xb6, 0x14, 0x0c, 0x4b, 0x8b, 0x0c, 0xd7, 
 // BytecodeHandlers knows V8's handlers of bytecodes on x86-64, in a binary with no symbols. They
 // never return: each jumps to the next through a table in r15, with the return address on top of the stack.
 type BytecodeHandlers struct {
-	Text
+	insn.Text
 	interpreter atomic.Uint64 // where callsHandler is, once found
 }
 
@@ -34,13 +35,13 @@ func (h *BytecodeHandlers) Row(at rule.Place, row *rule.Row) error {
 
 // dispatches reports whether start leads, with the stack as it is, to a jump to another handler.
 func (h *BytecodeHandlers) dispatches(start addr.File) bool {
-	_, end := h.search(start, func(a addr.File, in Instruction, f form) verdict {
-		if in.Flow == JumpIndirect && f.modRM == 0xe1 && f.rex == 0 && h.loadsHandlerBefore(a) { // jmp *%rcx
-			return found
+	_, end := h.Search(start, func(a addr.File, in insn.Instruction, f insn.Form) insn.Verdict {
+		if in.Flow == insn.JumpIndirect && f.ModRM == 0xe1 && f.REX == 0 && h.loadsHandlerBefore(a) { // jmp *%rcx
+			return insn.Found
 		}
 		return keepsStack(in, f)
 	})
-	return end == found
+	return end == insn.Found
 }
 
 func (h *BytecodeHandlers) loadsHandlerBefore(a addr.File) bool {

@@ -1,31 +1,14 @@
-package code
+package stubs
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// System is the family of operating systems whose conventions code follows.
-type System uint8
-
-// The systems.
-const (
-	Linux System = iota
-	Windows
-	Apple
-)
-
-// WindowsPreserved has a bit for each register that an x86-64 callee must keep on Windows: rbx, rsi, rdi, rbp, r12 to r15.
-const WindowsPreserved = 0xf<<3 | 0xf<<12
-
-// AMD64Register turns a register's number in machine code into DWARF's.
-func AMD64Register(encoded uint8) arch.Reg {
-	return [16]arch.Reg{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15}[encoded&15]
-}
-
 // Leaf knows that on 64-bit Windows a function with no entry in .pdata leaves the stack and the link register alone.
-type Leaf struct{ Text }
+type Leaf struct{ insn.Text }
 
 // Row implements rule.Source.
 func (l Leaf) Row(at rule.Place, row *rule.Row) error {
@@ -39,7 +22,7 @@ func (l Leaf) Row(at rule.Place, row *rule.Row) error {
 // Dispatcher knows the call by which ntdll's KiUserExceptionDispatcher starts to look for a handler.
 // The CONTEXT of the exception is then on its stack. On x86 no table says so, and Wine's table
 // for x86-64 passes the faulting instruction off as a return address.
-type Dispatcher struct{ Text }
+type Dispatcher struct{ insn.Text }
 
 var (
 	// mov %rsp,%rdx; lea 0x4f0(%rsp),%rcx; call
@@ -57,7 +40,7 @@ func (d Dispatcher) Row(at rule.Place, row *rule.Row) error {
 		const rax, rip = 0x78, 0xf8
 		*row = rule.Row{CFA: rule.Location{How: rule.InRegister, Reg: d.Arch.SP()}, Return: pc, Signal: true}
 		for i := range uint8(16) {
-			row.Regs[AMD64Register(i)] = rule.Location{How: rule.AtCFA, Offset: rax + 8*int32(i)}
+			row.Regs[insn.AMD64Register(i)] = rule.Location{How: rule.AtCFA, Offset: rax + 8*int32(i)}
 		}
 		row.Regs[pc] = rule.Location{How: rule.AtCFA, Offset: rip}
 	case d.Arch == arch.I386 && follows(&i386Dispatch):
@@ -77,10 +60,10 @@ func (d Dispatcher) Row(at rule.Place, row *rule.Row) error {
 var frameHelpers = []pattern{compile("89 6c 24 10", "8d 6c 24 10"), compile("89 6c 24 0c", "8d 6c 24 0c"), compile("89 28", "8b e8")}
 
 // callsFrameHelper reports whether the instruction at a has Microsoft's runtime set up the frame of a function with handlers.
-func (t Text) callsFrameHelper(a addr.File) bool {
+func callsFrameHelper(t insn.Text, a addr.File) bool {
 	const searched = 32
-	in := t.decode(a)
-	if in.Flow != Call {
+	in := t.FlowAt(a)
+	if in.Flow != insn.Call {
 		return false
 	}
 	helper := t.BytesAt(in.Target)
@@ -99,7 +82,7 @@ type Span struct{ Start, End addr.File }
 
 // ThreadStarts knows that the functions in which a system starts its threads have no caller.
 type ThreadStarts struct {
-	Text
+	insn.Text
 	// Spans reach from each one's first instruction to the next symbol, which may be far beyond its last.
 	Spans []Span
 }
@@ -107,7 +90,7 @@ type ThreadStarts struct {
 // Row implements rule.Source.
 func (t ThreadStarts) Row(at rule.Place, row *rule.Row) error {
 	for _, s := range t.Spans {
-		if s.Start <= at.Addr && at.Addr < s.End && t.leadsTo(s.Start, at.Addr, true) {
+		if s.Start <= at.Addr && at.Addr < s.End && t.LeadsTo(s.Start, at.Addr, true) {
 			row.SetOutermost(t.Arch)
 			return nil
 		}

@@ -1,9 +1,8 @@
-package code
+package stubs
 
 import (
-	"golang.org/x/arch/x86/x86asm"
-
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // Shape is the state of a frame in x86-64 code that keeps the frame pointer whenever it calls.
@@ -19,74 +18,56 @@ const (
 )
 
 // ShapeAt tells the shape at an instruction from those that follow it.
-func (t Text) ShapeAt(start addr.File) Shape {
+func ShapeAt(t insn.Text, start addr.File) Shape {
 	const maxInstructions = 512
+	sp, fp := t.Arch.SP(), t.Arch.FP()
 	type path struct {
 		at    addr.File
 		depth int64 // bytes pushed since start
 	}
 	// A loop with no way out, or code too long to follow, is the body of a function.
-	verdict, seen := Framed, map[addr.File]bool{}
+	shape, seen := Framed, map[addr.File]bool{}
 	for pending := []path{{at: start}}; len(pending) > 0 && len(seen) < maxInstructions; {
 		p := pending[len(pending)-1]
 		if pending = pending[:len(pending)-1]; seen[p.at] {
 			continue
 		}
 		seen[p.at] = true
-		in, x := t.DecodeX86(p.at)
-		to, from := x.Args[0], x.Args[1]
-		amount, constant := from.(x86asm.Imm)
+		in := t.Semantics(p.at)
+		popped, constant := in.Adds(sp)
 		switch {
-		case in.Flow == Undecoded:
-			if verdict == Framed {
-				verdict = Unclear
+		case in.Flow == insn.Undecoded:
+			if shape == Framed {
+				shape = Unclear
 			}
 			continue
-		case in.Flow == Traps:
+		case in.Flow == insn.Traps:
 			continue
-		case in.Flow == Returns, x.Op == x86asm.PUSH && to == x86asm.RBP:
+		case in.Flow == insn.Returns, in.Pushes(fp, sp):
 			if p.depth != 0 {
 				return Unclear
 			}
 			return Frameless
-		case x.Op == x86asm.MOV && to == x86asm.RBP && from == x86asm.RSP:
+		case in.Copies(sp, fp):
 			return PushedFP
-		case in.Flow == Call, in.Flow == CallIndirect, x.Op == x86asm.LEAVE, x.Op == x86asm.POP && to == x86asm.RBP,
-			x.Op == x86asm.MOV && to == x86asm.RSP && from == x86asm.RBP:
+		case in.IsCall(), in.PopsFP, in.Copies(fp, sp):
 			return Framed
-		case in.Flow == JumpIndirect:
+		case in.Flow == insn.JumpIndirect:
 			if p.depth == 0 {
-				verdict = Dispatches
+				shape = Dispatches
 			}
 			continue
-		case in.Flow == Jump:
+		case in.Flow == insn.Jump:
 			pending = append(pending, path{in.Target, p.depth})
 			continue
-		case in.Flow == Branch:
+		case in.Flow == insn.Branch:
 			pending = append(pending, path{in.Target, p.depth})
-		case x.Op == x86asm.PUSH:
-			p.depth += 8
-		case x.Op == x86asm.POP:
-			p.depth -= 8
-		case to != x86asm.RSP, x.Op == x86asm.CMP, x.Op == x86asm.TEST:
-		case x.Op == x86asm.SUB && constant:
-			p.depth += int64(amount)
-		case x.Op == x86asm.ADD && constant:
-			p.depth -= int64(amount)
+		case constant:
+			p.depth -= popped
 		default:
 			p.depth = 1 << 40 // not known
 		}
 		pending = append(pending, path{p.at + in.Size, p.depth})
 	}
-	return verdict
-}
-
-// FollowsCall reports whether x86 code has a call that ends at a.
-func (t Text) FollowsCall(a addr.File) bool {
-	for size := addr.File(2); size <= 7; size++ {
-		if in := t.decode(a - size); in.Size == size && (in.Flow == Call || in.Flow == CallIndirect) {
-			return true
-		}
-	}
-	return false
+	return shape
 }

@@ -1,10 +1,11 @@
-package code
+package stubs
 
 import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 func TestShapeAt(t *testing.T) {
@@ -20,8 +21,8 @@ func TestShapeAt(t *testing.T) {
 		{"\x90\xff\xe1", 0, Dispatches}, // nop; jmp *%rcx
 		{"\x58\xc3", 0, Unclear},        // pop %rax; ret
 	} {
-		text := Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return []byte(c.text[min(int(a), len(c.text)):]) }}
-		if got := text.ShapeAt(c.at); got != c.want {
+		text := insn.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return []byte(c.text[min(int(a), len(c.text)):]) }}
+		if got := ShapeAt(text, c.at); got != c.want {
 			t.Errorf("%x at %d: shape %d, want %d", c.text, c.at, got, c.want)
 		}
 	}

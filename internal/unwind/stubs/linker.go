@@ -1,8 +1,9 @@
-package code
+package stubs
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -65,7 +66,7 @@ var stubs = map[arch.Arch][]stub{
 }
 
 // Stubs knows the code that linkers and C libraries leave without a table.
-type Stubs struct{ Text }
+type Stubs struct{ insn.Text }
 
 // Row implements rule.Source.
 func (s Stubs) Row(at rule.Place, row *rule.Row) error {
@@ -101,7 +102,7 @@ func (s Stubs) startsThread(at rule.Place) bool {
 
 // Thunk knows the function with which i386 code learns its own address. The copy in
 // glibc's _start lies inside that function's table entry, which denies it a caller.
-type Thunk struct{ Text }
+type Thunk struct{ insn.Text }
 
 var thunk = compile("8b 1c 24", "c3")
 

@@ -1,10 +1,9 @@
-package code
+package stubs
 
 import (
-	"encoding/binary"
-
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -30,7 +29,7 @@ var (
 // caller. Those of _start give one to its first instruction, and none to its jump to main. Those
 // of _dl_runtime_resolve leave out what the PLT has pushed.
 type ARM64Errata struct {
-	Text
+	insn.Text
 	Entry    addr.File
 	Analysis rule.Source
 }
@@ -72,7 +71,7 @@ func (s ARM64Errata) inResolver(a addr.File) bool {
 			return true
 		}
 		if i > 0 && i+4 <= len(bytes) {
-			if flow := a64Flow(0, binary.LittleEndian.Uint32(bytes[i:])).Flow; flow != Next && flow != Call {
+			if flow := s.FlowAt(a - 4 + addr.File(i)).Flow; flow != insn.Next && flow != insn.Call {
 				break
 			}
 		}
@@ -83,10 +82,10 @@ func (s ARM64Errata) inResolver(a addr.File) bool {
 // wrapsMain reports whether a hint and a jump follow the two calls that end _start.
 func (s ARM64Errata) wrapsMain(a addr.File) bool {
 	_, hint := s.DecodeARM64(a)
-	return s.endsA64Start(a) && hint&0xfffff01f == 0xd503201f && s.decode(a+4).Flow == Jump
+	return endsA64Start(s.Text, a) && hint&0xfffff01f == 0xd503201f && s.FlowAt(a+4).Flow == insn.Jump
 }
 
 // endsA64Start reports whether two calls come just before a: of __libc_start_main, and of abort.
-func (t Text) endsA64Start(a addr.File) bool {
-	return t.Arch == arch.ARM64 && t.decode(a-8).Flow == Call && t.decode(a-4).Flow == Call
+func endsA64Start(t insn.Text, a addr.File) bool {
+	return t.Arch == arch.ARM64 && t.FlowAt(a-8).Flow == insn.Call && t.FlowAt(a-4).Flow == insn.Call
 }

@@ -1,7 +1,8 @@
-package code
+package stubs
 
 import (
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -54,7 +55,7 @@ func firstRegisters(n int) []arch.Reg {
 }
 
 // Sigreturn knows the trampolines that signal handlers return to. Those of musl, Go and arm64's vDSO have no table.
-type Sigreturn struct{ Text }
+type Sigreturn struct{ insn.Text }
 
 // Row implements rule.Source.
 func (s Sigreturn) Row(at rule.Place, row *rule.Row) error {

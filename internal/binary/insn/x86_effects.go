@@ -1,11 +1,10 @@
-package analysis
+package insn
 
 import (
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
 // sysinfoOffset is where glibc keeps the address of __kernel_vsyscall, in each thread's control block.
@@ -14,50 +13,43 @@ const sysinfoOffset = 0x10
 // scratch is no register of x86, and holds a value within one instruction.
 const scratch arch.Reg = arch.RegCount - 1
 
-var (
-	amd64 = &isa{sp: 7, fp: 6, word: 8, preserved: 1<<3 | 1<<6 | 0xf<<12, decode: decodeX86} // rbx, rbp, r12 to r15
-	i386  = &isa{sp: 4, fp: 5, word: 4, preserved: 1<<3 | 7<<5, decode: decodeX86}           // ebx, ebp, esi, edi
-
-	windowsAMD64 = &isa{sp: 7, fp: 6, word: 8, preserved: code.WindowsPreserved, decode: decodeX86}
-	windowsI386  = &isa{sp: 4, fp: 5, word: 4, preserved: i386.preserved, calleePops: true, decode: decodeX86}
-)
-
 // x86Instruction turns what x86asm decoded into effects.
 type x86Instruction struct {
-	instruction
-	*isa
+	Semantics
+	sp, fp arch.Reg
+	word   int32
 }
 
-func decodeX86(s *isa, t code.Text, a addr.File) instruction {
+func (t Text) x86Semantics(a addr.File) Semantics {
 	common, x := t.DecodeX86(a)
-	in := x86Instruction{instruction{Instruction: common}, s}
+	in := x86Instruction{Semantics{Instruction: common}, t.Arch.SP(), t.Arch.FP(), int32(t.Arch.PtrSize())}
 	switch in.Flow {
-	case code.Next:
+	case Next:
 		in.compute(&x)
-	case code.Call:
+	case Call:
 		// clang's i386 code learns its own address by calling the next instruction, which pops it.
 		if in.Target == a+in.Size {
 			if _, next := t.DecodeX86(in.Target); next.Op == x86asm.POP || next.Op == x86asm.ADD {
-				in.Flow = code.Next
-				in.push(arch.NoReg, s.word)
+				in.PushesPC = true
+				in.push(arch.NoReg, in.word)
 			}
 		}
-	case code.CallIndirect:
+	case CallIndirect:
 		mem, _ := x.Args[0].(x86asm.Mem)
-		in.system = mem == x86asm.Mem{Segment: x86asm.GS, Disp: sysinfoOffset}
-	case code.Branch:
-		in.unequal = x.Op == x86asm.JNE
-	case code.JumpIndirect:
+		in.System = mem == x86asm.Mem{Segment: x86asm.GS, Disp: sysinfoOffset}
+	case Branch:
+		in.Unequal = x.Op == x86asm.JNE
+	case JumpIndirect:
 		// Only a jump through the GOT is sure to leave. Any other may be a switch or a computed goto.
 		mem, ok := x.Args[0].(x86asm.Mem)
-		in.leaves = ok && mem.Index == 0 && (mem.Base == x86asm.RIP || mem.Base == 0 || mem.Base == x86asm.EBX && in.Size == 6)
-	case code.Returns:
+		in.Leaves = ok && mem.Index == 0 && (mem.Base == x86asm.RIP || mem.Base == 0 || mem.Base == x86asm.EBX && in.Size == 6)
+	case Returns:
 		n, _ := x.Args[0].(x86asm.Imm)
-		in.pops = int32(n)
-	case code.Traps:
-		in.padding = x.Op == x86asm.INT
+		in.Pops = int32(n)
+	case Traps:
+		in.Padding = x.Op == x86asm.INT
 	}
-	return in.instruction
+	return in.Semantics
 }
 
 func (in *x86Instruction) compute(x *x86asm.Inst) {
@@ -69,49 +61,61 @@ func (in *x86Instruction) compute(x *x86asm.Inst) {
 	}
 	switch x.Op {
 	case x86asm.NOP:
-		in.padding = true
+		in.Padding = true
 	case x86asm.PUSH, x86asm.PUSHF, x86asm.PUSHFD, x86asm.PUSHFQ:
 		if base, offset := in.address(x.Args[0]); base == in.sp && size == 8 { // V8 copies its return address so
-			in.add(load, scratch, base, offset)
+			in.add(OpLoad, scratch, base, offset)
 			in.push(scratch, size)
-			in.add(move, scratch, arch.NoReg, 0)
+			in.add(OpMove, scratch, arch.NoReg, 0)
 		} else {
 			in.push(to, size)
 		}
 	case x86asm.POP, x86asm.POPF, x86asm.POPFD, x86asm.POPFQ:
 		in.pop(to, size)
 	case x86asm.LEAVE:
-		in.add(move, in.sp, in.fp, 0)
+		in.add(OpMove, in.sp, in.fp, 0)
 		in.pop(in.fp, size)
-	case x86asm.ENTER, x86asm.PUSHA, x86asm.PUSHAD, x86asm.POPA, x86asm.POPAD, x86asm.LRET, x86asm.LCALL, x86asm.LJMP,
-		x86asm.IRET, x86asm.IRETD, x86asm.IRETQ:
-		in.Flow = code.Undecoded
+	case x86asm.PUSHA, x86asm.PUSHAD:
+		in.add(OpMove, in.sp, in.sp, -8*size)
+		in.Partial = true
+	case x86asm.POPA, x86asm.POPAD:
+		in.add(OpMove, in.sp, in.sp, 8*size)
+		in.Partial = true
+	case x86asm.ENTER:
+		in.add(OpMove, in.sp, arch.NoReg, 0)
+		in.add(OpMove, in.fp, arch.NoReg, 0)
+		in.Partial = true
+	case x86asm.LRET, x86asm.LCALL, x86asm.LJMP, x86asm.IRET, x86asm.IRETD, x86asm.IRETQ:
+		in.Partial = true
 	case x86asm.MOV, x86asm.LEA:
 		in.assign(x, to, from)
 	case x86asm.ADD, x86asm.SUB:
 		if x.Op == x86asm.SUB {
 			imm = -imm
 		}
-		if isImm && to != arch.NoReg {
-			in.add(move, to, to, int32(imm))
-		} else {
+		switch {
+		case isImm && to != arch.NoReg:
+			in.add(OpMove, to, to, int32(imm))
+		case x.Op == x86asm.SUB && to == in.sp && from != arch.NoReg:
+			in.add(OpSubtract, to, to, int32(from))
+		default:
 			in.clobber(x.Args[0])
 		}
 	case x86asm.XOR:
 		if reg := in.part(x.Args[0]); reg == in.fp && x.Args[0] == x.Args[1] {
-			in.add(zero, reg, arch.NoReg, 0)
+			in.add(OpZero, reg, arch.NoReg, 0)
 		} else {
 			in.clobber(x.Args[0])
 		}
 	case x86asm.CMP:
-		in.add(compare, to, from, 0)
+		in.add(OpCompare, to, from, 0)
 	case x86asm.TEST, x86asm.BT:
 	case x86asm.XCHG, x86asm.XADD, x86asm.MULX:
 		in.clobber(x.Args[0])
 		in.clobber(x.Args[1])
 	case x86asm.CPUID:
 		for reg := range arch.Reg(4) {
-			in.add(move, reg, arch.NoReg, 0)
+			in.add(OpMove, reg, arch.NoReg, 0)
 		}
 	case x86asm.MUL, x86asm.DIV, x86asm.IDIV:
 		in.clobber(x86asm.EAX)
@@ -127,36 +131,36 @@ func (in *x86Instruction) assign(x *x86asm.Inst, to, from arch.Reg) {
 	switch _, toMemory := x.Args[0].(x86asm.Mem); {
 	case toMemory:
 		if base, offset = in.address(x.Args[0]); base != arch.NoReg {
-			in.add(store, base, from, offset)
+			in.add(OpStore, base, from, offset)
 		}
 	case to == arch.NoReg:
 		in.clobber(x.Args[0])
 	case x.Op == x86asm.LEA:
-		in.add(move, to, base, offset)
-		in.padding = to == base && offset == 0
+		in.add(OpMove, to, base, offset)
+		in.Padding = to == base && offset == 0
 	case base != arch.NoReg:
-		in.add(load, to, base, offset)
+		in.add(OpLoad, to, base, offset)
 	default:
-		in.add(move, to, from, 0)
-		in.padding = to == from
+		in.add(OpMove, to, from, 0)
+		in.Padding = to == from
 	}
 }
 
 func (in *x86Instruction) push(reg arch.Reg, size int32) {
-	in.add(store, in.sp, reg, -size)
-	in.add(move, in.sp, in.sp, -size)
+	in.add(OpStore, in.sp, reg, -size)
+	in.add(OpMove, in.sp, in.sp, -size)
 }
 
 func (in *x86Instruction) pop(reg arch.Reg, size int32) {
-	in.add(move, in.sp, in.sp, size)
+	in.add(OpMove, in.sp, in.sp, size)
 	if reg != arch.NoReg {
-		in.add(load, reg, in.sp, -size)
+		in.add(OpLoad, reg, in.sp, -size)
 	}
 }
 
 func (in *x86Instruction) clobber(arg x86asm.Arg) {
 	if reg := in.part(arg); reg != arch.NoReg {
-		in.add(move, reg, arch.NoReg, 0)
+		in.add(OpMove, reg, arch.NoReg, 0)
 	}
 }
 
@@ -193,5 +197,5 @@ func (in *x86Instruction) part(arg x86asm.Arg) arch.Reg {
 	if in.word == 4 {
 		return arch.Reg(n)
 	}
-	return code.AMD64Register(uint8(n))
+	return AMD64Register(uint8(n))
 }

@@ -1,4 +1,4 @@
-package code
+package insn
 
 // extensionSize returns the size of an instruction from the parts of the opcode map that keep
 // growing, where x86asm misses or mismeasures some. None of them jumps or moves the stack pointer.

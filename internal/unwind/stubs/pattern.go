@@ -1,10 +1,11 @@
-package code
+package stubs
 
 import (
 	"strconv"
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 const anyByte = -1
@@ -44,7 +45,7 @@ func (p *pattern) matches(code []byte) bool {
 }
 
 // locate returns which of the pattern's instructions is at a, if the pattern is there and starts aligned.
-func (p *pattern) locate(t Text, a, align addr.File) (index int, ok bool) {
+func (p *pattern) locate(t insn.Text, a, align addr.File) (index int, ok bool) {
 	for i, offset := range p.starts {
 		if start := a - offset; start%align == 0 && p.matches(t.BytesAt(start)) {
 			return i, true

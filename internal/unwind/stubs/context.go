@@ -1,7 +1,8 @@
-package code
+package stubs
 
 import (
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
@@ -15,7 +16,7 @@ var contextStarts = map[arch.Arch][]pattern{
 
 // ContextStart knows the code that a function started by makecontext returns to. The return
 // address is its first byte, so the byte before it belongs to padding or to another function.
-type ContextStart struct{ Text }
+type ContextStart struct{ insn.Text }
 
 // Row implements rule.Source.
 func (c ContextStart) Row(at rule.Place, row *rule.Row) error {

@@ -1,9 +1,8 @@
-package arm
+package insn
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
 // Evidence is in bits: how much likelier a word is in ARM code than in Thumb code.
@@ -17,22 +16,22 @@ const (
 // byCondition is the evidence in a word's top four bits. Most ARM instructions have the condition "always".
 var byCondition = [16]int{-1, -1, -2, -2, -4, -2, -5, -4, -1, -2, -1, -2, -1, -3, 3, -1}
 
-// guessThumb tells the instruction set at an address that came without it, as perf's do.
-func (z *Analyzer) guessThumb(a addr.File) (thumb, known bool) {
+// GuessThumb tells the instruction set at an address that came without it, as perf's do.
+func (t *ARMText) GuessThumb(a addr.File) (thumb, known bool) {
 	if a&2 != 0 {
 		return true, true
 	}
-	score := z.weighAhead(a)
+	score := t.weighAhead(a)
 	for back := addr.File(4); back <= maxBytesBehind && abs(score) < 4*likely; back += 4 {
 		// What lies behind may be another function, or data, so it counts for less.
-		evidence, in := z.weigh(a - back)
-		if !pushesLR(&in) {
+		evidence, in := t.weigh(a - back)
+		if !in.PushesLR() {
 			evidence = max(min(evidence, 2), -2)
 		}
 		score += evidence
 	}
-	if abs(score) < certain && z.IsThumb != nil {
-		if thumb, known = z.IsThumb(a); known {
+	if abs(score) < certain && t.IsThumb != nil {
+		if thumb, known = t.IsThumb(a); known {
 			return thumb, true
 		}
 	}
@@ -42,23 +41,23 @@ func (z *Analyzer) guessThumb(a addr.File) (thumb, known bool) {
 func abs(n int) int { return max(n, -n) }
 
 // weighAhead follows the code as if it were ARM.
-func (z *Analyzer) weighAhead(a addr.File) (score int) {
-	for n, last := 0, uint8(code.Always); n < maxWords && abs(score) < certain; n++ {
-		evidence, in := z.weigh(a)
+func (t *ARMText) weighAhead(a addr.File) (score int) {
+	for n, last := 0, uint8(Always); n < maxWords && abs(score) < certain; n++ {
+		evidence, in := t.weigh(a)
 		if in.Cond|1 == last|1 && evidence < 0 && evidence >= -2 {
 			evidence = 0 // conditional instructions come in runs
 		}
 		last = in.Cond
-		if score < 0 && (pushesLR(&in) || in.Cond == condEqual && z.isLiteral(a|1)) {
+		if score < 0 && (in.PushesLR() || in.Cond == Equal && t.IsLiteral(a|1)) {
 			return score // Thumb code has ended, and ARM code may follow it
 		}
-		isCall := in.Flow == code.Call || in.Flow == code.CallIndirect
+		isCall := in.IsCall()
 		score, a = score+evidence, in.End()
 		switch {
-		case isCall && score > 0 && z.isData(a), score < -2*likely && z.isLiteral(a|1):
+		case isCall && score > 0 && t.IsData(a), score < -2*likely && t.IsLiteral(a|1):
 			return score
-		case in.Cond != code.Always, in.Flow == code.Next, isCall:
-		case in.Flow == code.Jump && in.Target != in.At:
+		case in.Cond != Always, in.Flow == Next, isCall:
+		case in.Flow == Jump && in.Target != in.At:
 			a = in.Target
 		default:
 			return score
@@ -72,20 +71,20 @@ func isThumbFrameOp(halfword uint32) bool {
 	return halfword == 0x4770 || halfword>>8 == 0xbd || halfword == 0xe92d || halfword == 0xe8bd
 }
 
-func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
-	c := cursor.New("code", z.BytesAt(a))
+func (t *ARMText) weigh(a addr.File) (evidence int, in ARMInstruction) {
+	c := cursor.New("code", t.BytesAt(a))
 	word := c.U32()
-	in = z.DecodeARM(a, 0)
-	switch relative := in.Flow == code.Call || in.Flow == code.Jump; {
+	in = t.DecodeARM(a, 0)
+	switch relative := in.Flow == Call || in.Flow == Jump; {
 	case word == 0xe7fd4778, word == 0x46c04778: // bx pc
-		return -2 * certain, instruction{}
-	case in.Flow == code.Undecoded, relative && len(z.BytesAt(in.Target)) == 0:
+		return -2 * certain, ARMInstruction{}
+	case in.Flow == Undecoded, relative && len(t.BytesAt(in.Target)) == 0:
 		return -certain, in
-	case in.Op == code.Load && in.Step != 0 && in.List&(1<<in.Rn) != 0: // Thumb's "add sp; pop.w"
+	case in.Op == Load && in.Step != 0 && in.List&(1<<in.Rn) != 0: // Thumb's "add sp; pop.w"
 		return -certain, in
 	case word&0xef000000 == 0xef000000 && word&0xf000 == 0xf000, word&0xfc000000 == 0xec000000 && word>>24 != 0xef && (word&0x0a00 != 0x0a00 || word&0xf800 == 0xf000):
 		return -certain, in // for a coprocessor that no program has; Thumb's vpop, and the end of its blx
-	case word>>28 != code.Always && (isThumbFrameOp(word&0xffff) || isThumbFrameOp(word>>16)) && in.Flow != code.Jump && in.Flow != code.Call,
+	case word>>28 != Always && (isThumbFrameOp(word&0xffff) || isThumbFrameOp(word>>16)) && in.Flow != Jump && in.Flow != Call,
 		word&0xfc00f800 == 0xfc00f000: // bl
 		return -certain, in
 	case word&0x0e400000 == 0x08400000: // an ldm or stm for kernels only; Thumb's ldrd and strd
@@ -95,9 +94,9 @@ func (z *Analyzer) weigh(a addr.File) (evidence int, in instruction) {
 	case word&0x0fffffd0 == 0x012fff10, word&0xfffff000 == 0xe5bcf000, // bx, blx; the end of a PLT entry
 		word == 0xe08cf00f, word == 0xe08ff00c, word == 0xe51ff004: // of a veneer
 		return certain, in
-	case word>>28 == code.Always && (in.Flow == code.Returns || pushesLR(&in)):
+	case word>>28 == Always && (in.Flow == Returns || in.PushesLR()):
 		return 2 * likely, in
-	case in.Flow == code.JumpIndirect && in.Op == code.Other, in.Flow == code.Traps && word>>28 != code.Always:
+	case in.Flow == JumpIndirect && in.Op == Other, in.Flow == Traps && word>>28 != Always:
 		return -2 * likely, in
 	case relative && in.Target-a+1<<16 < 1<<17, word&0xff70f000 == 0xf550f000: // a short branch; pld
 		return 2 * likely, in

@@ -1,4 +1,4 @@
-package code
+package insn
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"

@@ -1,40 +1,35 @@
-package analysis
+package insn
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
-	"github.com/skink-profiler/skink/internal/unwind/code"
 )
 
 const (
 	a64LR   arch.Reg = 30
 	a64SP   arch.Reg = 31
 	a64Size          = 4
-	a64NOP           = 0xd503201f
 	// maxJumpRunUp bounds the instructions before an indirect jump that tell what it is for.
 	maxJumpRunUp = 6
 )
 
-// arm64 counts the link register, with x19 to x29, among those that a function keeps: it needs it to return.
-var arm64 = &isa{sp: a64SP, fp: 29, linked: true, word: 8, preserved: 0xfff << 19, decode: decodeA64}
-
 // a64Instruction turns an instruction's word into effects (Arm Architecture Reference Manual, C4.1).
 type a64Instruction struct {
-	instruction
+	Semantics
 	w uint32
 }
 
-func decodeA64(_ *isa, t code.Text, a addr.File) instruction {
+func (t Text) a64Semantics(a addr.File) Semantics {
 	common, w := t.DecodeARM64(a)
-	in := a64Instruction{instruction{Instruction: common}, w}
+	in := a64Instruction{Semantics{Instruction: common}, w}
 	switch {
-	case in.Flow == code.Returns && w&0xfffffc1f == 0xd65f0000:
-		in.add(move, a64LR, in.general(5), 0)
-	case in.Flow == code.JumpIndirect:
-		in.leaves = isA64TailCall(t, a, in.reg(5))
-	case in.Flow == code.Branch:
-		in.unequal = w&0xff00001f == 0x54000001
-	case in.Flow != code.Next:
+	case in.Flow == Returns && w&0xfffffc1f == 0xd65f0000:
+		in.add(OpMove, a64LR, in.general(5), 0)
+	case in.Flow == JumpIndirect:
+		in.Leaves = isA64TailCall(t, a, in.reg(5))
+	case in.Flow == Branch:
+		in.Unequal = w&0xff00001f == 0x54000001
+	case in.Flow != Next:
 	case w&0x1c000000 == 0x10000000:
 		in.withImmediate()
 	case w&0x0e000000 == 0x0a000000:
@@ -50,16 +45,16 @@ func decodeA64(_ *isa, t code.Text, a addr.File) instruction {
 		w&0x5f20fc00 == 0x1e200000 && 0b01110011>>in.bits(16, 3)&1 != 0: // from floating point
 		in.clobber(in.general(0))
 	}
-	in.padding = w == a64NOP
-	return in.instruction
+	in.Padding = w == a64NOP
+	return in.Semantics
 }
 
 // isA64TailCall tells a jump out of the function from a switch, which adds up its target.
-func isA64TailCall(t code.Text, a addr.File, target arch.Reg) bool {
+func isA64TailCall(t Text, a addr.File, target arch.Reg) bool {
 	for back := range addr.File(maxJumpRunUp) {
 		common, w := t.DecodeARM64(a - a64Size*(back+1))
 		in := a64Instruction{w: w}
-		if common.Flow != code.Next {
+		if common.Flow != Next {
 			break
 		}
 		switch {
@@ -91,13 +86,13 @@ func (in *a64Instruction) general(low uint) arch.Reg {
 	return arch.NoReg
 }
 
-func (in *a64Instruction) write(op operation, to, from arch.Reg, n int32) {
+func (in *a64Instruction) write(op Operation, to, from arch.Reg, n int32) {
 	if to != arch.NoReg {
 		in.add(op, to, from, n)
 	}
 }
 
-func (in *a64Instruction) clobber(reg arch.Reg) { in.write(move, reg, arch.NoReg, 0) }
+func (in *a64Instruction) clobber(reg arch.Reg) { in.write(OpMove, reg, arch.NoReg, 0) }
 
 func (in *a64Instruction) withImmediate() {
 	to := in.general(0)
@@ -107,12 +102,12 @@ func (in *a64Instruction) withImmediate() {
 		if in.has(30) {
 			n = -n
 		}
-		in.add(move, in.reg(0), in.reg(5), n)
+		in.add(OpMove, in.reg(0), in.reg(5), n)
 	case w&0x7fe00000 == 0x52800000: // movz
-		in.write(zero, to, arch.NoReg, 0)
-		in.write(move, to, to, in.bits(5, 16))
+		in.write(OpZero, to, arch.NoReg, 0)
+		in.write(OpMove, to, to, in.bits(5, 16))
 	case w&0x7ff00000 == 0x72a00000: // movk of the upper half, after a movz
-		in.write(move, to, to, in.bits(5, 16)<<16)
+		in.write(OpMove, to, to, in.bits(5, 16)<<16)
 	case w&0x3f000000 == 0x11000000, w&0x1f800000 == 0x12000000 && in.bits(29, 2) != 3: // these set no flags, and may write sp
 		in.clobber(in.reg(0))
 	default:
@@ -123,13 +118,13 @@ func (in *a64Instruction) withImmediate() {
 func (in *a64Instruction) withRegisters() {
 	switch w := in.w; {
 	case w&0xffe0ffe0 == 0xaa0003e0: // mov
-		in.write(move, in.general(0), in.general(16), 0)
+		in.write(OpMove, in.general(0), in.general(16), 0)
 	case w&0xffe0fc00 == 0x8b206000:
-		in.add(addRegister, in.reg(0), in.reg(5), int32(in.general(16)))
+		in.add(OpAdd, in.reg(0), in.reg(5), int32(in.general(16)))
 	case w&0xffe0fc00 == 0xcb206000:
-		in.add(subtractRegister, in.reg(0), in.reg(5), int32(in.general(16)))
+		in.add(OpSubtract, in.reg(0), in.reg(5), int32(in.general(16)))
 	case w&0xffe0fc1f == 0xeb20601f:
-		in.add(compare, in.reg(5), in.general(16), 0)
+		in.add(OpCompare, in.reg(5), in.general(16), 0)
 	case w&0x3fe00000 == 0x0b200000:
 		in.clobber(in.reg(0))
 	case w&0x1fe00000 == 0x1a400000: // ccmp
@@ -173,15 +168,15 @@ func (in *a64Instruction) withMemory() {
 		switch reg, slot := moved[i], at+8*int32(i); {
 		case vector:
 		case loads && words:
-			in.write(load, reg, base, slot)
+			in.write(OpLoad, reg, base, slot)
 		case loads:
 			in.clobber(reg)
 		case words:
-			in.add(store, base, reg, slot)
+			in.add(OpStore, base, reg, slot)
 		}
 	}
 	if mode == post || mode == pre {
-		in.add(move, base, base, offset)
+		in.add(OpMove, base, base, offset)
 	}
 }
 

@@ -1,4 +1,4 @@
-package code
+package insn
 
 import (
 	"math/bits"
@@ -6,7 +6,6 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
-	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
 // The registers of 32-bit ARM that have a role.
@@ -17,8 +16,11 @@ const (
 	PC arch.Reg = 15
 )
 
-// Always is the condition of an instruction that has none. Any other's opposite differs in the lowest bit.
-const Always = 14
+// Conditions. The opposite of any but Always differs in the lowest bit.
+const (
+	Equal  = 0
+	Always = 14
+)
 
 // ARMOp is what an instruction does, as far as that matters to a frame.
 type ARMOp uint8
@@ -67,6 +69,11 @@ func (in *ARMInstruction) PC() addr.File {
 		return in.At + 3
 	}
 	return in.At + 8
+}
+
+// PushesLR reports whether the instruction saves the link register on the stack, as a prologue does.
+func (in *ARMInstruction) PushesLR() bool {
+	return in.Op == Store && in.Rn == SP && in.Step < 0 && in.List&(1<<LR) != 0
 }
 
 // Literal is the address that Rn + Imm stands for when Rn is the program counter.
@@ -188,50 +195,4 @@ func (in *ARMInstruction) vectorTransfer(w uint32) {
 	if regAt(w, 0) != PC {
 		in.clobber(regAt(w, 16))
 	}
-}
-
-// armCallReaches is CallReaches for 32-bit ARM.
-func (t Text) armCallReaches(from rule.Place, callee addr.File) bool {
-	end, sizes := from.Addr+1, []addr.File{4}
-	if from.Thumb {
-		end, sizes = end|1, []addr.File{4, 2}
-	}
-	for _, size := range sizes {
-		switch in := t.DecodeARM(end-size, 0); {
-		case in.Size != size:
-		case in.Flow == Call:
-			return t.armLeadsTo(in.Target, callee)
-		case in.Flow == CallIndirect:
-			return true
-		case in.Flow == JumpIndirect: // before blx there was "mov lr, pc"
-			before := t.DecodeARM(in.At-4, 0)
-			return before.Op == Add && before.Rd == LR && before.Rn == PC
-		}
-	}
-	return false
-}
-
-// armLeadsTo is leadsTo with conditional returns, and changes of instruction set.
-func (t Text) armLeadsTo(start, goal addr.File) bool {
-	if len(t.BytesAt(start)) == 0 {
-		return false
-	}
-	seen := map[addr.File]bool{}
-	for pending := []addr.File{start}; len(pending) > 0; pending = pending[1:] {
-		for a, it := pending[0], uint8(0); !seen[a]; {
-			seen[a] = true
-			in := t.DecodeARM(a, it)
-			if goal-a&^1 < in.Size || in.Flow == JumpIndirect || in.Flow == Undecoded || len(seen) == maxReach {
-				return true
-			}
-			if in.Flow == Branch || in.Flow == Jump {
-				pending = append(pending, in.Target)
-			}
-			if in.Cond == Always && (in.Flow == Jump || in.Flow == Returns || in.Flow == Traps) {
-				break
-			}
-			a, it = in.End(), in.NextIT
-		}
-	}
-	return false
 }

@@ -1,4 +1,4 @@
-package code
+package insn
 
 import (
 	"encoding/binary"
@@ -24,20 +24,24 @@ const (
 		"mmBmBBB-........" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmm-"
 
 	escape = 0x0f
-	// The registers' numbers in an encoding.
-	encodedSP, encodedFP = 4, 5
 )
 
-// form is the outline of an x86-64 instruction. It is found many
+// The registers' numbers in an encoding.
+const (
+	EncodedSP = 4
+	EncodedFP = 5
+)
+
+// Form is the outline of an x86-64 instruction. It is found many
 // times as fast as x86asm decodes, and is enough to follow the flow of control.
-type form struct {
-	size       int
-	opcode     uint16 // with the escape, if it has one
-	rex, modRM byte
+type Form struct {
+	Size       int
+	Opcode     uint16 // with the escape, if it has one
+	REX, ModRM byte
 }
 
 // formOf reports false for what compilers seldom use, and near the end of b. It passes some encodings that are invalid.
-func formOf(b []byte) (f form, ok bool) {
+func formOf(b []byte) (f Form, ok bool) {
 	const maxPrefixes = 3
 	if len(b) < 2*maxX86Size {
 		return f, false
@@ -50,43 +54,43 @@ func formOf(b []byte) (f form, ok bool) {
 	}
 	narrow := wide == 2
 	if b[i]&0xf0 == 0x40 {
-		f.rex, i = b[i], i+1
+		f.REX, i = b[i], i+1
 	}
-	if f.rex&rexW == rexW {
+	if f.REX&rexW == rexW {
 		wide = 4
 	}
 	follows := firstMap[b[i]]
-	if f.opcode = uint16(b[i]); b[i] == escape {
+	if f.Opcode = uint16(b[i]); b[i] == escape {
 		i++
-		follows, f.opcode = secondMap[b[i]], escape<<8|uint16(b[i])
+		follows, f.Opcode = secondMap[b[i]], escape<<8|uint16(b[i])
 	}
 	i++
 	switch follows {
 	case 'm', 'B', 'Z', 't':
-		f.modRM = b[i]
+		f.ModRM = b[i]
 		i += operandSize(b[i:])
 	}
 	switch isTest := follows == 't' && f.extension() == 0; {
-	case follows == '-', narrow && f.flow() != Next, f.opcode == 0xc7 && f.extension() != 0:
+	case follows == '-', narrow && f.flow() != Next, f.Opcode == 0xc7 && f.extension() != 0:
 		return f, false
-	case follows == 'b', follows == 'B', isTest && f.opcode == 0xf6:
+	case follows == 'b', follows == 'B', isTest && f.Opcode == 0xf6:
 		i++
 	case follows == 'w':
 		i += 2
-	case follows == 'v' && f.rex&rexW == rexW:
+	case follows == 'v' && f.REX&rexW == rexW:
 		i += 8
 	case follows == 'z', follows == 'Z', follows == 'v', isTest:
 		i += wide
 	}
-	f.size = i
+	f.Size = i
 	return f, true
 }
 
 // extension is the part of the opcode that a group keeps in its ModRM byte.
-func (f form) extension() byte { return f.modRM >> 3 & 7 }
+func (f Form) extension() byte { return f.ModRM >> 3 & 7 }
 
-func (f form) flow() Flow {
-	switch op := f.opcode; {
+func (f Form) flow() Flow {
+	switch op := f.Opcode; {
 	case op&0xfff0 == 0x70, op&0xfff0 == 0x0f80:
 		return Branch
 	case op == callRelative:
@@ -105,28 +109,28 @@ func (f form) flow() Flow {
 	return Next
 }
 
-// pushes and pops report whether the instruction does that to a register below r8.
-func (f form) pushes(reg byte) bool { return f.opcode == 0x50+uint16(reg) && f.rex&1 == 0 }
-func (f form) pops(reg byte) bool   { return f.opcode == 0x58+uint16(reg) && f.rex&1 == 0 }
+// Pushes reports whether the instruction pushes a register below r8.
+func (f Form) Pushes(reg byte) bool { return f.Opcode == 0x50+uint16(reg) && f.REX&1 == 0 }
 
-func (f form) popsFP() bool { return f.opcode == 0xc9 || f.pops(encodedFP) }
+// Pops reports whether the instruction pops a register below r8.
+func (f Form) Pops(reg byte) bool { return f.Opcode == 0x58+uint16(reg) && f.REX&1 == 0 }
 
-// usesStack reports whether the instruction pushes, pops or sets the stack pointer.
-func (f form) usesStack() bool {
-	op := f.opcode
-	return op&0xfff0 == 0x50 || op == 0x68 || op == 0x6a || op == 0xc9 || op == 0xff && f.extension() == 6 || f.sets(encodedSP)
+// UsesStack reports whether the instruction pushes, pops or sets the stack pointer.
+func (f Form) UsesStack() bool {
+	op := f.Opcode
+	return op&0xfff0 == 0x50 || op == 0x68 || op == 0x6a || op == 0xc9 || op == 0xff && f.extension() == 6 || f.Sets(EncodedSP)
 }
 
-// shrinksStack reports whether the instruction pops, or sets the stack pointer other than by subtracting a constant.
-func (f form) shrinksStack() bool {
+// ShrinksStack reports whether the instruction pops, or sets the stack pointer other than by subtracting a constant.
+func (f Form) ShrinksStack() bool {
 	const subtract = 5
-	return f.opcode&0xfff8 == 0x58 || f.opcode == 0xc9 || f.sets(encodedSP) && (f.opcode&0xfffd != 0x81 || f.extension() != subtract)
+	return f.Opcode&0xfff8 == 0x58 || f.Opcode == 0xc9 || f.Sets(EncodedSP) && (f.Opcode&0xfffd != 0x81 || f.extension() != subtract)
 }
 
-// sets reports whether a move or plain arithmetic has a register below r8 for its result.
-func (f form) sets(reg byte) bool {
-	inReg, inRM := f.extension() == reg && f.rex&4 == 0, f.modRM&0xc7 == 0xc0|reg && f.rex&1 == 0
-	switch op := f.opcode; {
+// Sets reports whether a move or plain arithmetic has a register below r8 for its result.
+func (f Form) Sets(reg byte) bool {
+	inReg, inRM := f.extension() == reg && f.REX&4 == 0, f.ModRM&0xc7 == 0xc0|reg && f.REX&1 == 0
+	switch op := f.Opcode; {
 	case op < 0x38 && op&7 == 1, op == 0x89, op == 0xc7, op&0xfffd == 0x81 && f.extension() != 7:
 		return inRM
 	case op < 0x38 && op&7 == 3, op == 0x63, op == 0x8b, op == 0x8d:
@@ -134,24 +138,24 @@ func (f form) sets(reg byte) bool {
 	case op == 0x87:
 		return inReg || inRM
 	}
-	return f.opcode == 0xb8+uint16(reg) && f.rex&1 == 0
+	return f.Opcode == 0xb8+uint16(reg) && f.REX&1 == 0
 }
 
-// outline decodes x86-64 code. The form is empty for an instruction that has none.
-func (t Text) outline(a addr.File) (Instruction, form) {
+// Outline decodes x86-64 code. The form is empty for an instruction that has none.
+func (t Text) Outline(a addr.File) (Instruction, Form) {
 	b := t.BytesAt(a)
 	f, ok := formOf(b)
 	if !ok {
 		in, _ := t.DecodeX86(a)
-		return in, form{}
+		return in, Form{}
 	}
-	in := Instruction{Flow: f.flow(), Size: addr.File(f.size), popsFP: f.popsFP()}
+	in := Instruction{Flow: f.flow(), Size: addr.File(f.Size), PopsFP: f.Opcode == 0xc9 || f.Pops(EncodedFP)}
 	switch in.Target = a + in.Size; {
 	case in.Flow != Branch && in.Flow != Jump && in.Flow != Call:
-	case f.opcode&0xfff0 == 0x70 || f.opcode == 0xeb:
-		in.Target += addr.File(int8(b[f.size-1]))
+	case f.Opcode&0xfff0 == 0x70 || f.Opcode == 0xeb:
+		in.Target += addr.File(int8(b[f.Size-1]))
 	default:
-		in.Target += addr.File(int32(binary.LittleEndian.Uint32(b[f.size-4:])))
+		in.Target += addr.File(int32(binary.LittleEndian.Uint32(b[f.Size-4:])))
 	}
 	return in, f
 }
