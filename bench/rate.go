@@ -52,9 +52,9 @@ func runningTime(p *profile.Profile) (sampled, unsampled time.Duration) {
 				switch {
 				case t.Samples.State[i] != profile.Running:
 				case p.Funcs[p.Frames[p.Stacks[stack].Frame].Func].Name == event.Unsampled:
-					unsampled += t.Samples.Weight[i]
+					unsampled += time.Duration(t.Samples.Weight[i])
 				default:
-					sampled += t.Samples.Weight[i]
+					sampled += time.Duration(t.Samples.Weight[i])
 				}
 			}
 		}

@@ -134,7 +134,7 @@ func buildLikeProfile(samples int) *profile.Profile {
 		start := time.Duration(i) * each / 8
 		thread := &profile.Thread{TID: i + 1, Name: "compiler", Start: start, End: start + each}
 		for at := start + time.Millisecond; at <= thread.End; at += time.Millisecond {
-			thread.Samples.Append(at, profile.StackID(skewed(len(p.Stacks))), time.Millisecond, profile.Running)
+			thread.Samples.Append(at, profile.StackID(skewed(len(p.Stacks))), profile.Millisecond, profile.Running)
 		}
 		p.Processes = append(p.Processes, &profile.Process{PID: i + 1, Name: "compiler", Start: start, End: thread.End, Threads: []*profile.Thread{thread}})
 		p.Meta = profile.Meta{Product: "build", Start: time.Unix(1e9, 0), Duration: thread.End, Interval: time.Millisecond, Symbolicated: true}

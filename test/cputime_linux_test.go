@@ -44,7 +44,7 @@ func wantNoThreadOutlived(t *testing.T, p *profile.Profile) {
 		for _, thread := range realThreads(process) {
 			var wall time.Duration
 			for _, weight := range thread.Samples.Weight {
-				wall += weight
+				wall += time.Duration(weight)
 			}
 			if life := thread.End - thread.Start; wall > life+life/50+2*p.Meta.Interval {
 				t.Errorf("thread %d lived for %v, and has %v", thread.TID, life, wall)
@@ -112,7 +112,7 @@ func TestLongThreadsKeepTheOrdinaryRate(t *testing.T) {
 	for _, thread := range r.Profile().Processes[0].Threads {
 		light := 0
 		for i, weight := range thread.Samples.Weight {
-			if thread.Samples.State[i] == profile.Running && weight < time.Millisecond {
+			if thread.Samples.State[i] == profile.Running && weight < profile.Millisecond {
 				light++
 			}
 		}

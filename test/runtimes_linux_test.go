@@ -83,7 +83,7 @@ func busiestThread(r *harness.Recording) harness.Stacks {
 			var cpu time.Duration
 			for i, weight := range thread.Samples.Weight {
 				if thread.Samples.State[i] == profile.Running {
-					cpu += weight
+					cpu += time.Duration(weight)
 				}
 			}
 			if cpu > most {

@@ -64,6 +64,10 @@ func (f *diffFlags) run(paths []string, gate bool, stdout io.Writer) error {
 		if err != nil {
 			return err
 		}
+		if i == 1 && f.event == "" { // the two may differ in which measure comes first
+			id, _ := p.Meta.FindMeasure(results[0].Measure.Name)
+			p.Prefer(id)
+		}
 		selection, err := f.selection(p)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)

@@ -42,7 +42,7 @@ func newImportCommand() *cobra.Command {
 	f.output.register(flags)
 	f.places.register(flags)
 	flags.StringVar(&f.disk.Exe, "exe", "", "the recorded program is now at `PATH`")
-	flags.StringVar(&f.event, "event", "", "of several events in a perf.data, take the one of this `NAME`")
+	flags.StringVar(&f.event, "event", "", "take the event of this `NAME` from a perf.data, or show that sample type of a pprof file first")
 	return cmd
 }
 
@@ -110,6 +110,9 @@ func (f *importFlags) convert(in *input, progress func(done, total int)) (p *pro
 		p, err = readJournal(in)
 	default:
 		p, err = format.Read(in.Reader, in.whole)
+	}
+	if err == nil {
+		err = preferEvent(p, f.event)
 	}
 	if err != nil {
 		return nil, err

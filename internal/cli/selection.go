@@ -1,35 +1,62 @@
 package cli
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-var timeKinds = []string{"cpu", "blocked", "wall"} // by calltree.Kind
-
 // selectionFlags pick samples, for each command that reads a profile.
 type selectionFlags struct {
-	time               string
+	event, time        string
 	processes, threads []string
 	from, to           time.Duration
 	during             string
+	timeGiven          bool
 }
 
 func (f *selectionFlags) registerSelection(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	registerEvent(cmd, &f.event)
 	flags.StringVar(&f.time, "time", "cpu", "`KIND` of time: cpu, blocked or wall")
 	flags.StringArrayVar(&f.processes, "process", nil, "keep the process with this `ID` or name (repeatable)")
 	flags.StringArrayVar(&f.threads, "thread", nil, "keep the thread with this `ID` or name (repeatable)")
 	flags.DurationVar(&f.from, "from", 0, "start this `DURATION` into the recording, such as 1.5s")
 	flags.DurationVar(&f.to, "to", 0, "end this `DURATION` into the recording")
 	flags.StringVar(&f.during, "during", "", "keep the time that threads spend inside the markers called `NAME`")
-	completeFrom(cmd, "time", timeKinds)
+	completeFrom(cmd, "time", calltree.KindNames)
+}
+
+// registerEvent adds the flag that chooses a measure. Its completion reads the profile that is named last, if that is small.
+func registerEvent(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "event", "", "of the measures in the profile, such as a pprof file's sample types, take the one of this `NAME`")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("event", func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		const quickToRead = 4 << 20
+		path := append([]string{defaultProfile}, args...)[len(args)]
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= quickToRead {
+			if p, err := format.Load(path); err == nil {
+				for _, name := range p.Meta.MeasureNames() {
+					names = append(names, terminal.Escape(name))
+				}
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}))
+}
+
+// preferEvent makes the measure of a name the one that p shows first.
+func preferEvent(p *profile.Profile, name string) error {
+	id, err := p.Meta.FindMeasure(name)
+	p.Prefer(id)
+	return err
 }
 
 func completeFrom(cmd *cobra.Command, flag string, values []string) {
@@ -37,10 +64,10 @@ func completeFrom(cmd *cobra.Command, flag string, values []string) {
 }
 
 func (f *selectionFlags) checkSelection(given func(flag string) bool) error {
-	f.time = strings.ToLower(f.time)
+	f.time, f.timeGiven = strings.ToLower(f.time), given("time")
 	switch {
-	case !slices.Contains(timeKinds, f.time):
-		return usagef("unknown --time %q; choose from: %s", f.time, strings.Join(timeKinds, ", "))
+	case !slices.Contains(calltree.KindNames, f.time):
+		return usagef("unknown --time %q; choose from: %s", f.time, strings.Join(calltree.KindNames, ", "))
 	case f.from < 0 || f.to < 0:
 		return usagef("--from and --to count from the start of the recording, and cannot be negative")
 	case given("to") && f.to <= f.from:
@@ -52,9 +79,28 @@ func (f *selectionFlags) checkSelection(given func(flag string) bool) error {
 }
 
 func (f *selectionFlags) selection(p *profile.Profile) (s calltree.Selection, err error) {
-	s = calltree.Selection{Kind: calltree.Kind(slices.Index(timeKinds, f.time)), From: f.from, To: f.to}
+	s = calltree.Selection{Kind: calltree.Kind(slices.Index(calltree.KindNames, f.time)), From: f.from, To: f.to}
+	if s.Measure, err = p.Meta.FindMeasure(f.event); err != nil {
+		return s, err
+	}
+	if f.event != "" && !f.timeGiven && onlyWaits(p, s.Measure) {
+		s.Kind = calltree.Blocked
+	}
 	if s.Threads, err = calltree.FindThreads(p, f.processes, f.threads); err == nil && f.during != "" {
 		s.During, err = calltree.FindDuring(p, f.during)
 	}
 	return s, err
+}
+
+// onlyWaits reports whether a measure is of blocked time alone, as the delay of Go's locks is.
+func onlyWaits(p *profile.Profile, id profile.MeasureID) (found bool) {
+	for _, process := range p.Processes {
+		for _, t := range process.Threads {
+			states := t.SamplesOf(id).State
+			if found = found || len(states) > 0; slices.Contains(states, profile.Running) {
+				return false
+			}
+		}
+	}
+	return found
 }

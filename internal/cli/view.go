@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +28,7 @@ type viewFlags struct {
 	port     uint16
 	noOpen   bool
 	baseline string
+	event    string
 }
 
 func newViewCommand() *cobra.Command {
@@ -50,6 +50,9 @@ func newViewCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := preferEvent(p, f.event); err != nil {
+				return err
+			}
 			return f.show(p, finder)
 		},
 	}
@@ -57,6 +60,7 @@ func newViewCommand() *cobra.Command {
 	flags.BoolVarP(&f.noOpen, "no-open", "n", false, "do not open a browser")
 	flags.Uint16VarP(&f.port, "port", "P", 0, "listen on `PORT` (default: a free one)")
 	flags.StringVar(&f.baseline, "baseline", "", "compare flame graphs with the profile `BEFORE`")
+	registerEvent(cmd, &f.event)
 	f.places.register(flags)
 	return cmd
 }
@@ -68,8 +72,11 @@ func (f *viewFlags) show(p *profile.Profile, finder *locate.Finder) (err error) 
 		if options.Baseline, err = loadForReport([]string{f.baseline}); err != nil {
 			return err
 		}
-		if before, after := options.Baseline.Meta.Event.Name, p.Meta.Event.Name; before != after {
-			return fmt.Errorf("the baseline counts %s and the profile %s; record both in the same way", cmp.Or(before, "time"), cmp.Or(after, "time"))
+		if id, err := options.Baseline.Meta.FindMeasure(p.Meta.MeasureNames()[0]); err == nil {
+			options.Baseline.Prefer(id)
+		}
+		if before, after := options.Baseline.Meta.Measures()[0], p.Meta.Measures()[0]; !before.Comparable(after) {
+			return fmt.Errorf("the baseline counts %s and the profile %s; record both in the same way", before, after)
 		}
 		options.BaselineName = filepath.Base(f.baseline)
 	}
@@ -101,7 +108,7 @@ func (f *viewFlags) show(p *profile.Profile, finder *locate.Finder) (err error) 
 
 func isEmpty(p *profile.Profile) bool {
 	return !slices.ContainsFunc(p.Processes, func(process *profile.Process) bool {
-		return slices.ContainsFunc(process.Threads, func(t *profile.Thread) bool { return t.Samples.Len()+len(t.Markers) > 0 })
+		return slices.ContainsFunc(process.Threads, func(t *profile.Thread) bool { return t.HasSamples() || len(t.Markers) > 0 })
 	})
 }
 

@@ -4,6 +4,11 @@ import "fmt"
 
 // Check reports the first row that refers to one that does not exist.
 func (p *Profile) Check() error {
+	for i, m := range p.Meta.Measures() {
+		if m.Unit > Count {
+			return fmt.Errorf("measure %d has an unknown unit", i)
+		}
+	}
 	for i, s := range p.Symbols {
 		if !within(s.Lib, p.Libs) {
 			return fmt.Errorf("symbol %d has no library", i)
@@ -41,18 +46,14 @@ func (p *Profile) Check() error {
 					return fmt.Errorf("a marker of thread %d has an unknown category", t.TID)
 				}
 			}
-			if !p.consistent(&t.Samples) {
-				return fmt.Errorf("the samples of thread %d are inconsistent", t.TID)
+			for id, samples := range t.Tables() {
+				if int(id) > len(p.Meta.OtherMeasures) || !p.consistent(samples) {
+					return fmt.Errorf("the samples of thread %d are inconsistent", t.TID)
+				}
 			}
 		}
 	}
 	return nil
-}
-
-// Even reports whether the columns are of equal length.
-func (s *Samples) Even() bool {
-	n := s.Len()
-	return len(s.Stack) == n && len(s.Weight) == n && len(s.State) == n
 }
 
 func (p *Profile) consistent(s *Samples) bool {

@@ -21,21 +21,6 @@ type Payload struct {
 	Stack StackID // where the marker was made, or None
 }
 
-// RenumberStacks returns markers whose stacks have new rows. The list that it is given stays as it is.
-func RenumberStacks(markers []Marker, to func(StackID) StackID) []Marker {
-	hasStack := func(m Marker) bool { return m.Payload != nil && m.Payload.Stack != None }
-	if !slices.ContainsFunc(markers, hasStack) {
-		return markers
-	}
-	markers = slices.Clone(markers)
-	for i, m := range markers {
-		if hasStack(m) {
-			markers[i].Payload = &Payload{m.Payload.JSON, to(m.Payload.Stack)}
-		}
-	}
-	return markers
-}
-
 // Counter is a quantity of a process over time. Its columns are of equal length, in order of time.
 type Counter struct {
 	Name  string

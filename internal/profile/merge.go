@@ -15,10 +15,7 @@ func (p *Profile) MergeEqualRows() {
 	p.Funcs, p.Frames, p.Stacks = b.Profile.Funcs, b.Profile.Frames, b.Profile.Stacks
 	for _, process := range p.Processes {
 		for _, t := range process.Threads {
-			for i, stack := range t.Samples.Stack {
-				t.Samples.Stack[i] = stacks.of(stack)
-			}
-			t.Markers = RenumberStacks(t.Markers, stacks.of)
+			t.RenumberStacks(stacks.of)
 		}
 	}
 }

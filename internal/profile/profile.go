@@ -6,7 +6,6 @@
 package profile
 
 import (
-	"math"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -57,33 +56,14 @@ type Meta struct {
 	CPUCount     int
 	Symbolicated bool
 	Sampler      string
-	Event        Event
 	Quality      Quality
+	// Measure is that of each Thread's Samples, and OtherMeasures those of its OtherSamples. The list is replaced, never changed.
+	Measure       Measure
+	OtherMeasures []Measure
 	// MarkerSchemas say how to show the payloads of imported markers, in the Firefox Profiler's JSON.
 	MarkerSchemas []string
 	// Sources holds the text of embedded source files, by Func.File. It is replaced, never changed.
 	Sources map[string]string
-}
-
-// Event is what the samples count, if not time. Their weights are then on the
-// scale of time all the same: one Interval stands for PerInterval events.
-type Event struct {
-	Name        string // empty for time
-	PerInterval int64
-}
-
-// Events returns how many events a weight stands for, or 0 if the samples count time.
-func (m *Meta) Events(weight time.Duration) int64 {
-	if m.Event.Name == "" || m.Interval <= 0 {
-		return 0
-	}
-	const most = 1 << 62
-	return int64(min(math.Round(float64(weight)*float64(m.Event.PerInterval)/float64(m.Interval)), most))
-}
-
-// Weight returns what a sample that stands for count events weighs.
-func (e Event) Weight(count uint64, interval time.Duration) time.Duration {
-	return time.Duration(min(max(float64(count)/float64(e.PerInterval)*float64(interval), 1), 1<<50))
 }
 
 // Quality is what the reader of a profile needs to know before trusting it.
@@ -182,39 +162,10 @@ type Mapping struct {
 
 // Thread is one thread's life in a Process.
 type Thread struct {
-	TID        int
-	Name       string
-	Start, End time.Duration
-	Samples    Samples
-	Markers    []Marker
-}
-
-// State is what a thread did during the time that a sample stands for.
-type State uint8
-
-// The states.
-const (
-	Running  State = iota
-	Blocked        // waiting for something other than a CPU
-	Runnable       // waiting for a CPU
-)
-
-// Samples are columns of equal length, in order of time. A sample stands for
-// the Weight that went before its Time.
-type Samples struct {
-	Time   []time.Duration
-	Stack  []StackID // None if it has no stack
-	Weight []time.Duration
-	State  []State
-}
-
-// Len returns the number of samples.
-func (s *Samples) Len() int { return len(s.Time) }
-
-// Append adds a sample.
-func (s *Samples) Append(at time.Duration, stack StackID, weight time.Duration, state State) {
-	s.Time = append(s.Time, at)
-	s.Stack = append(s.Stack, stack)
-	s.Weight = append(s.Weight, weight)
-	s.State = append(s.State, state)
+	TID          int
+	Name         string
+	Start, End   time.Duration
+	Samples      Samples
+	OtherSamples []Samples // may stop short of Meta.OtherMeasures
+	Markers      []Marker
 }

@@ -2,7 +2,6 @@ package profile
 
 import (
 	"slices"
-	"sort"
 	"time"
 )
 
@@ -15,8 +14,12 @@ func (p *Profile) SplitOff(at time.Duration) *Profile {
 		process := Process{PID: old.PID, ParentPID: old.ParentPID, Name: old.Name, Identity: old.Identity}
 		process.Start, process.End = min(old.Start, at), endBy(old.End, at)
 		for _, t := range old.Threads {
-			if samples := t.Samples.splitOff(at, t.Start); samples.Len() > 0 {
-				process.Threads = append(process.Threads, &Thread{TID: t.TID, Name: t.Name, Start: min(t.Start, at), End: endBy(t.End, at), Samples: samples})
+			thread := &Thread{TID: t.TID, Name: t.Name, Start: min(t.Start, at), End: endBy(t.End, at)}
+			for id, samples := range t.Tables() {
+				*thread.Table(id) = samples.splitOff(at, t.Start)
+			}
+			if thread.HasSamples() {
+				process.Threads = append(process.Threads, thread)
 			}
 		}
 		if len(process.Threads) > 0 {
@@ -36,18 +39,13 @@ func endBy(end, at time.Duration) time.Duration {
 
 func (s *Samples) splitOff(at, born time.Duration) Samples {
 	n := s.upTo(at)
-	before := Samples{s.Time[:n], s.Stack[:n], s.Weight[:n], s.State[:n]}
+	before := s.Rows(0, n)
 	*s = s.copyFrom(n)
 	for i, end := range s.Time {
-		if earlier := s.Weight[i] - (end - at); earlier > 0 && s.State[i] != Running && born < at {
+		if earlier := s.Weight[i] - Amount(end-at); earlier > 0 && s.State[i] != Running && born < at {
 			before.Append(at, s.Stack[i], earlier, s.State[i])
 			s.Weight[i] -= earlier
 		}
 	}
 	return before
-}
-
-// upTo returns how many samples end no later than a time.
-func (s *Samples) upTo(at time.Duration) int {
-	return sort.Search(s.Len(), func(i int) bool { return s.Time[i] > at })
 }

@@ -11,10 +11,12 @@ const (
 // Summed reports whether each sample is the sum of many, at a time that is made up.
 func (m *Meta) Summed() bool { return m.Sampler == SamplerPprof || m.Sampler == SamplerFolded }
 
-// AppendSum adds a sample that has no time of its own, right after the one before.
-func (t *Thread) AppendSum(stack StackID, weight time.Duration, state State) {
-	if weight > 0 {
-		t.End += weight
-		t.Samples.Append(t.End, stack, weight, state)
+// AppendSum adds a sample that has no time of its own, right after the one before. It takes width of the timeline.
+func (t *Thread) AppendSum(id MeasureID, stack StackID, weight Amount, state State, width time.Duration) {
+	s, at := t.Table(id), width
+	if n := s.Len(); n > 0 {
+		at = min(s.Time[n-1]+width, 1<<62)
 	}
+	s.Append(at, stack, weight, state)
+	t.End = max(t.End, at)
 }

@@ -19,7 +19,10 @@ func (p *Profile) Clone() *Profile {
 		}
 		for j, oldThread := range old.Threads {
 			thread := *oldThread
-			thread.Samples, thread.Markers = thread.Samples.copyFrom(0), slices.Clone(thread.Markers)
+			thread.OtherSamples, thread.Markers = slices.Clone(thread.OtherSamples), slices.Clone(thread.Markers)
+			for _, samples := range thread.Tables() {
+				*samples = samples.copyFrom(0)
+			}
 			process.Threads[j] = &thread
 		}
 		c.Processes[i] = &process
@@ -58,19 +61,16 @@ func (q *Quality) Add(other Quality) {
 	}
 }
 
-func (s *Samples) copyFrom(i int) Samples {
-	return Samples{slices.Clone(s.Time[i:]), slices.Clone(s.Stack[i:]), slices.Clone(s.Weight[i:]), slices.Clone(s.State[i:])}
-}
-
 // DropSamplesBefore forgets what the threads did before from.
 func (p *Profile) DropSamplesBefore(from time.Duration) {
+	measures := p.Meta.Measures()
 	for _, process := range p.Processes {
 		for _, t := range process.Threads {
-			s := &t.Samples
-			*s = s.copyFrom(s.upTo(from))
-			if p.Meta.Event.Name == "" { // or else weights are counts
-				for i, at := range s.Time {
-					s.Weight[i] = min(s.Weight[i], at-from)
+			for id, s := range t.Tables() {
+				if *s = s.copyFrom(s.upTo(from)); measures[id].IsTime() {
+					for i, at := range s.Time {
+						s.Weight[i] = min(s.Weight[i], Amount(at-from))
+					}
 				}
 			}
 		}
@@ -81,13 +81,12 @@ func (p *Profile) DropSamplesBefore(from time.Duration) {
 // stacks, frames and functions that are no longer used. The rest get new row numbers.
 func (p *Profile) DropEnded(from time.Duration) {
 	ended := func(end time.Duration) bool { return EndedBefore(end, from) }
-	hasSamples := func(t *Thread) bool { return t.Samples.Len() > 0 } // they may have come late
 	p.Processes = slices.DeleteFunc(p.Processes, func(process *Process) bool {
-		return ended(process.End) && !slices.ContainsFunc(process.Threads, hasSamples)
+		return ended(process.End) && !slices.ContainsFunc(process.Threads, (*Thread).HasSamples) // they may have come late
 	})
 	var threads []*Thread
 	for _, process := range p.Processes {
-		process.Threads = slices.DeleteFunc(process.Threads, func(t *Thread) bool { return ended(t.End) && !hasSamples(t) })
+		process.Threads = slices.DeleteFunc(process.Threads, func(t *Thread) bool { return ended(t.End) && !t.HasSamples() })
 		for i := range process.Counters {
 			process.Counters[i].keepFrom(process.Counters[i].RowAt(from))
 		}
@@ -108,8 +107,10 @@ func (p *Profile) dropUnusedRows(threads []*Thread) {
 		}
 	}
 	for _, t := range threads {
-		for _, id := range t.Samples.Stack {
-			use(id)
+		for _, samples := range t.Tables() {
+			for _, id := range samples.Stack {
+				use(id)
+			}
 		}
 		for _, m := range t.Markers {
 			if m.Payload != nil {
@@ -125,10 +126,7 @@ func (p *Profile) dropUnusedRows(threads []*Thread) {
 		p.Stacks[i] = Stack{stacks.of(s.Caller), frames.of(s.Frame)}
 	}
 	for _, t := range threads {
-		for i, id := range t.Samples.Stack {
-			t.Samples.Stack[i] = stacks.of(id)
-		}
-		t.Markers = RenumberStacks(t.Markers, stacks.of)
+		t.RenumberStacks(stacks.of)
 	}
 }
 
@@ -176,8 +174,10 @@ func (p *Profile) StartAt(from time.Duration) {
 				shift(&t.Markers[i].Start)
 				shift(&t.Markers[i].End)
 			}
-			for i := range t.Samples.Time {
-				shift(&t.Samples.Time[i])
+			for _, samples := range t.Tables() {
+				for i := range samples.Time {
+					shift(&samples.Time[i])
+				}
 			}
 		}
 	}

@@ -51,8 +51,8 @@ func (r *Recording) Shares() Shares {
 				if thread.Samples.State[i] != profile.Running {
 					continue
 				}
-				if cpu += thread.Samples.Weight[i]; p.Funcs[p.Frames[p.Stacks[stack].Frame].Func].Name == event.Unsampled {
-					unsampled += thread.Samples.Weight[i]
+				if cpu += time.Duration(thread.Samples.Weight[i]); p.Funcs[p.Frames[p.Stacks[stack].Frame].Func].Name == event.Unsampled {
+					unsampled += time.Duration(thread.Samples.Weight[i])
 				}
 			}
 		}

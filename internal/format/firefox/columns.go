@@ -91,11 +91,12 @@ func (t table) ints(name string, b bounds, set func(row int, n int64)) {
 	t.get(name).ints(t.rows, b, set)
 }
 
-// durations reads a column of multiples of u.
-func (t table) durations(name string, u unit) []time.Duration {
-	list := make([]time.Duration, t.rows)
-	t.get(name).cells(t.rows, "a number within range", func(row int, text []byte) (length int) {
-		list[row], length = u.parse(text)
+// multiples reads a column of multiples of u.
+func multiples[T ~int64](t table, name string, u unit) []T {
+	list := make([]T, t.rows)
+	t.get(name).cells(t.rows, "a number within range", func(row int, text []byte) int {
+		n, length := u.parse(text)
+		list[row] = T(n)
 		return length
 	})
 	return list
@@ -104,9 +105,9 @@ func (t table) durations(name string, u unit) []time.Duration {
 // times reads a table's times, in either of their forms.
 func (t table) times() []time.Duration {
 	if t.get("time").present() {
-		return t.durations("time", millisecond)
+		return multiples[time.Duration](t, "time", millisecond)
 	}
-	list := t.durations("timeDeltas", millisecond)
+	list := multiples[time.Duration](t, "timeDeltas", millisecond)
 	for i := 1; i < len(list); i++ {
 		list[i] += list[i-1]
 	}
@@ -120,7 +121,7 @@ func (t table) optionalTimes(name string, set func(row int, at time.Duration)) {
 			return len("null")
 		}
 		at, length := millisecond.parse(text)
-		set(row, at)
+		set(row, time.Duration(at))
 		return length
 	})
 }

@@ -49,7 +49,7 @@ func (e *encoder) int(n int64) { e.buf = strconv.AppendInt(e.next(), n, 10) }
 
 func (e *encoder) bool(b bool) { e.buf = strconv.AppendBool(e.next(), b) }
 
-func (e *encoder) duration(d time.Duration, u unit) { e.buf = u.append(e.next(), d) }
+func (e *encoder) duration(d time.Duration, u unit) { e.buf = u.append(e.next(), int64(d)) }
 
 // optional writes null in place of none.
 func (e *encoder) optional(n, none int64) {

@@ -39,7 +39,7 @@ func samples(p *profile.Profile) (lines []string) {
 		for _, t := range process.Threads {
 			for i, at := range t.Samples.Time {
 				state := [...]string{"running", "blocked", "runnable"}[t.Samples.State[i]]
-				lines = append(lines, fmt.Sprintf("%d at %v %s %v %s", t.TID, at, state, t.Samples.Weight[i], spell(p, t.Samples.Stack[i])))
+				lines = append(lines, fmt.Sprintf("%d at %v %s %v %s", t.TID, at, state, time.Duration(t.Samples.Weight[i]), spell(p, t.Samples.Stack[i])))
 			}
 		}
 	}

@@ -28,7 +28,7 @@ func Read(data []byte) (*profile.Profile, error) {
 		return nil, ErrNotProfile
 	}
 	r.root = value{d: &r.decoder, text: data[start:]}.object()
-	steps := []func(){r.meta, r.libs, r.extension, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits, r.markLabels}
+	steps := []func(){r.meta, r.libs, r.extension, r.measures, r.shared, r.threads, r.endMarkers, r.counters, r.dropWaits, r.markLabels}
 	if r.version(); r.layout == 0 {
 		steps = []func(){r.meta, r.raw, r.endMarkers}
 	}
@@ -169,9 +169,6 @@ func (r *reader) extension() {
 	stored.decode(&x)
 	m.Duration = time.Duration(x.Duration)
 	m.Command, m.Sampler, m.Quality = x.Command, x.Sampler, profile.Quality(x.Quality)
-	if m.Event = profile.Event(x.Event); m.Event.Name != "" && m.Event.PerInterval <= 0 {
-		stored.fail("has an event whose perInterval is not positive")
-	}
 	r.waiting, r.labels, m.Sources = x.Waiting, x.Labels, x.Sources
 	for _, p := range x.Processes {
 		process := &profile.Process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: time.Duration(p.Start), End: time.Duration(p.End)}

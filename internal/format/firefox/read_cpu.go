@@ -43,10 +43,10 @@ func (r *reader) splitByCPU(s *profile.Samples, cpu, pauseEnds []time.Duration) 
 		}
 		used = min(used, span+interval) // the two clocks are not read at the same instant
 		if used < span {
-			split.Append(at-used, s.Stack[i], span-used, profile.Blocked)
+			split.Append(at-used, s.Stack[i], profile.Amount(span-used), profile.Blocked)
 		}
 		if used > 0 {
-			split.Append(at, s.Stack[i], used, profile.Running)
+			split.Append(at, s.Stack[i], profile.Amount(used), profile.Running)
 		}
 	}
 	*s = split

@@ -89,16 +89,12 @@ func (r *reader) renumber(t *profile.Thread, rows []profile.StackID) {
 	if r.err != nil {
 		return
 	}
-	to := func(old profile.StackID) profile.StackID {
+	t.RenumberStacks(func(old profile.StackID) profile.StackID {
 		if old == profile.None {
 			return profile.None
 		}
 		return rows[old]
-	}
-	for i, stack := range t.Samples.Stack {
-		t.Samples.Stack[i] = to(stack)
-	}
-	t.Markers = profile.RenumberStacks(t.Markers, to)
+	})
 }
 
 // completeForeign fills in what other writers leave open.

@@ -104,7 +104,7 @@ func (p *rawProcess) thread(stored object) {
 	stacks := p.stacks(stored)
 	var cpu []time.Duration
 	stored.get("samples").rows([]string{"stack", "time", "threadCPUDelta"}, func(c []value) {
-		t.Samples.Append(p.time(c[1]), stacks.sampled(c[0]), p.p.Meta.Interval, profile.Running)
+		t.Samples.Append(p.time(c[1]), stacks.sampled(c[0]), profile.Amount(p.p.Meta.Interval), profile.Running)
 		cpu = append(cpu, p.cpuDelta(c[2]))
 	})
 	p.splitByCPU(&t.Samples, cpu, p.pauses)

@@ -34,7 +34,7 @@ func (p *rawProcess) markers(stored value, t *profile.Thread, stacks *rawStacks)
 func (p *rawProcess) shiftTimes(data object) {
 	shift := func(key string) {
 		if _, n := millisecond.parse(data.members[key]); n > 0 {
-			data.members[key] = millisecond.append(nil, p.time(data.get(key)))
+			data.members[key] = millisecond.append(nil, int64(p.time(data.get(key))))
 		}
 	}
 	for _, key := range payloadTimes {

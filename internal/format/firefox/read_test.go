@@ -72,7 +72,7 @@ func TestReadOtherWriter(t *testing.T) {
 			{TID: 70, Name: "GeckoMain", Start: 500 * us, End: 13 * ms, Samples: profile.Samples{
 				Time:   []time.Duration{2 * ms, 4 * ms, 12 * ms, 13 * ms},
 				Stack:  []profile.StackID{3, 4, 1, profile.None},
-				Weight: []time.Duration{2 * ms, 2 * ms, 8 * ms, ms},
+				Weight: amounts(2*ms, 2*ms, 8*ms, ms),
 				State:  []profile.State{profile.Running, profile.Running, profile.Blocked, profile.Running},
 			}, Markers: []profile.Marker{
 				{Name: "Frame", Text: "Frame", Category: profile.CategoryOther, Start: ms, End: ms, Instant: true, Payload: &profile.Payload{
@@ -84,7 +84,7 @@ func TestReadOtherWriter(t *testing.T) {
 			{TID: 71, Name: "Decoder", Start: ms, End: 9 * ms, Samples: profile.Samples{
 				Time:   []time.Duration{3 * ms, 6500 * us},
 				Stack:  []profile.StackID{0, 3},
-				Weight: []time.Duration{250 * us, 3 * ms},
+				Weight: amounts(250*us, 3*ms),
 				State:  []profile.State{profile.Running, profile.Running},
 			}},
 		},
@@ -112,7 +112,7 @@ func TestSamplesComeInOrder(t *testing.T) {
 	s := read(t, otherWriter(t, "[3, 6.5]", "[6.5, 3]")).Processes[0].Threads[1].Samples
 	same(t, []time.Duration{3 * ms, 6500 * us}, s.Time)
 	same(t, []profile.StackID{3, 0}, s.Stack)
-	same(t, []time.Duration{3 * ms, 250 * us}, s.Weight)
+	same(t, amounts(3*ms, 250*us), s.Weight)
 }
 
 func TestReadNamesTheFault(t *testing.T) {

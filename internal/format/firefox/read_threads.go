@@ -3,9 +3,9 @@ package firefox
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 )
@@ -37,8 +37,10 @@ func (r *reader) threads() {
 			r.renumber(t, r.stackRows)
 			r.placeForeign(t, stored, byPID)
 		}
-		if r.err == nil {
-			sortByTime(&t.Samples)
+		for _, samples := range t.Tables() {
+			if r.err == nil {
+				sortByTime(samples)
+			}
 		}
 	})
 	if !r.own {
@@ -56,31 +58,54 @@ func leadingNumber(id string) int {
 	return int(n)
 }
 
-func (r *reader) samples(t table) profile.Samples {
+// unweighed reads all of a table of samples but the weights. It may use the first rows of stackTable.
+func unweighed(t table, stacks int) profile.Samples {
 	s := profile.Samples{Stack: make([]profile.StackID, t.rows), State: make([]profile.State, t.rows)}
-	t.ints("stack", optionalRowOf("stackTable", len(r.p.Stacks)), func(i int, n int64) { s.Stack[i] = profile.StackID(n) })
+	t.ints("stack", optionalRowOf("stackTable", stacks), func(i int, n int64) { s.Stack[i] = profile.StackID(n) })
 	s.Time = t.times()
+	return s
+}
 
-	one := r.p.Meta.Interval
-	switch kind := t.get("weightType").string(); kind {
-	case "", "samples":
-	case "tracing-ms":
-		one = time.Millisecond
+func (r *reader) samples(t table) profile.Samples {
+	s, m := unweighed(t, len(r.p.Stacks)), r.p.Meta.Measure
+	one := m.Period
+	switch kind := t.get("weightType").string(); {
+	case kind == "" || kind == "samples":
+		if m.IsTime() {
+			one = profile.Amount(r.p.Meta.Interval)
+		}
+	case kind == "tracing-ms" && m.IsTime():
+		one = profile.Millisecond
+	case kind == "bytes" && m.Unit == profile.Bytes:
+		one = 1
 	default:
-		r.err = fmt.Errorf("its samples are weighted in %.30q, and skink shows only time; open it in the Firefox Profiler", kind)
+		r.err = fmt.Errorf("its samples are weighted in %.30q, which skink reads only in its own profiles; open it in the Firefox Profiler", kind)
 	}
 	if t.get("weight").present() {
-		s.Weight = t.durations("weight", newUnit(one))
+		s.Weight = multiples[profile.Amount](t, "weight", newUnit(one))
 	} else {
-		s.Weight = slices.Repeat([]time.Duration{one}, t.rows)
+		s.Weight = slices.Repeat([]profile.Amount{one}, t.rows)
 	}
 	return s
 }
 
+// sampleExtension reads the columns that the Firefox Profiler has no place for.
+func sampleExtension(x object, s *profile.Samples) {
+	rows := len(s.State)
+	if stored := x.get("state"); stored.present() {
+		stored.ints(rows, bounds{0, int64(profile.Runnable), false, "a state"}, func(i int, n int64) { s.State[i] = profile.State(n) })
+	}
+	if stored := x.get("draws"); stored.present() {
+		s.Draws = make([]int64, rows)
+		stored.ints(rows, bounds{1, math.MaxInt64, false, "a number of samples"}, func(i int, n int64) { s.Draws[i] = n })
+	}
+}
+
 // placeOwn reads a thread's skink member.
 func (r *reader) placeOwn(t *profile.Thread, x object) {
-	if stored, states := x.get("state"), t.Samples.State; stored.present() {
-		stored.ints(len(states), bounds{0, int64(profile.Runnable), false, "a state"}, func(i int, n int64) { states[i] = profile.State(n) })
+	sampleExtension(x, &t.Samples)
+	if others := x.get("otherSamples"); others.present() {
+		others.each(func(v value) { r.otherSamples(t, v) })
 	}
 	row := profile.None
 	if x.get("process").decode(&row); row < 0 || row >= len(r.p.Processes) {
@@ -88,6 +113,18 @@ func (r *reader) placeOwn(t *profile.Thread, x object) {
 		return
 	}
 	r.place(t, r.p.Processes[row])
+}
+
+func (r *reader) otherSamples(t *profile.Thread, v value) {
+	if len(t.OtherSamples) == len(r.p.Meta.OtherMeasures) {
+		v.fail("is of no measure in skink.measures")
+		return
+	}
+	stored := v.table()
+	s := unweighed(stored, len(r.p.Stacks)-len(r.waiting.Stacks))
+	s.Weight = multiples[profile.Amount](stored, "weight", newUnit(profile.Amount(1)))
+	sampleExtension(stored.object, &s)
+	t.OtherSamples = append(t.OtherSamples, s)
 }
 
 func (r *reader) place(t *profile.Thread, process *profile.Process) {
@@ -133,6 +170,9 @@ func sortByTime(s *profile.Samples) {
 	var sorted profile.Samples
 	for _, i := range order {
 		sorted.Append(s.Time[i], s.Stack[i], s.Weight[i], s.State[i])
+		if s.Draws != nil {
+			sorted.Draws = append(sorted.Draws, s.Draws[i])
+		}
 	}
 	*s = sorted
 }

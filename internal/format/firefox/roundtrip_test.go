@@ -50,6 +50,13 @@ func same(t fataler, want, got any) {
 	}
 }
 
+func amounts(times ...time.Duration) (list []profile.Amount) {
+	for _, d := range times {
+		list = append(list, profile.Amount(d))
+	}
+	return list
+}
+
 func TestRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := drawProfile(t)
@@ -84,8 +91,14 @@ func drawProfile(t *rapid.T) *profile.Profile {
 			Incomplete: counts.Draw(t, "incomplete"), Lost: counts.Draw(t, "lost"), Notes: texts.Draw(t, "notes"),
 		},
 	}
-	if name := drawText(t); name != "" {
-		p.Meta.Event = profile.Event{Name: name, PerInterval: rapid.Int64Min(1).Draw(t, "per interval")}
+	drawMeasure := func() profile.Measure {
+		return profile.Measure{Name: drawText(t), Unit: profile.Unit(drawCount(t, int(profile.Count))), Period: profile.Amount(drawDuration(t, 1, 24*time.Hour))}
+	}
+	if rapid.Bool().Draw(t, "has a measure") {
+		p.Meta.Measure = drawMeasure()
+	}
+	for range drawCount(t, 2) {
+		p.Meta.OtherMeasures = append(p.Meta.OtherMeasures, drawMeasure())
 	}
 	if start := drawDuration(t, 0, math.MaxInt64); start != 0 {
 		p.Meta.Start = time.Unix(0, int64(start))
@@ -143,14 +156,20 @@ func drawProcess(t *rapid.T, p *profile.Profile) *profile.Process {
 	}
 	for range drawCount(t, 3) {
 		thread := &profile.Thread{TID: drawCount(t, 3), Name: drawText(t), Start: drawDuration(t, -longest, longest)}
-		at, plain := thread.Start, rapid.Bool().Draw(t, "plain")
-		for range drawCount(t, 8) {
-			at += drawDuration(t, 0, longest)
-			weight, state := p.Meta.Interval, profile.Running
-			if !plain {
-				weight, state = drawDuration(t, -time.Second, longest), profile.State(drawCount(t, int(profile.Runnable)))
+		at := thread.Start
+		for id := range profile.MeasureID(1 + drawCount(t, len(p.Meta.OtherMeasures))) {
+			samples, plain, summed := thread.Table(id), rapid.Bool().Draw(t, "plain"), rapid.Bool().Draw(t, "summed")
+			for range drawCount(t, 8) {
+				at += drawDuration(t, 0, longest)
+				weight, state := p.Meta.Interval, profile.Running
+				if !plain {
+					weight, state = drawDuration(t, -time.Second, longest), profile.State(drawCount(t, int(profile.Runnable)))
+				}
+				samples.Append(at, profile.StackID(drawRow(t, len(p.Stacks))), profile.Amount(weight), state)
+				if summed {
+					samples.Draws = append(samples.Draws, rapid.Int64Range(1, 1<<53).Draw(t, "draws"))
+				}
 			}
-			thread.Samples.Append(at, profile.StackID(drawRow(t, len(p.Stacks))), weight, state)
 		}
 		if rapid.Bool().Draw(t, "ended") {
 			thread.End = at

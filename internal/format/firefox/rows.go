@@ -64,5 +64,5 @@ func (v value) multiple(u unit) time.Duration {
 	if length != len(v.text) {
 		v.fail("has %.30q, which is not a number within range", v.text)
 	}
-	return d
+	return time.Duration(d)
 }

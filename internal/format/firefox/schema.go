@@ -109,16 +109,12 @@ type extension struct {
 	Command   []string          `json:"command,omitempty"`
 	Sampler   string            `json:"sampler,omitempty"`
 	Event     event             `json:"event,omitzero"`
+	Measures  []measure         `json:"measures,omitempty"`
 	Quality   quality           `json:"quality"`
 	Processes []process         `json:"processes,omitempty"`
 	Waiting   waiting           `json:"waiting,omitzero"`
 	Labels    []label           `json:"labels,omitempty"`
 	Sources   map[string]string `json:"sources,omitempty"`
-}
-
-type event struct {
-	Name        string `json:"name"`
-	PerInterval int64  `json:"perInterval"`
 }
 
 type quality struct {
@@ -173,7 +169,7 @@ func (a *address) UnmarshalText(text []byte) error {
 type milliseconds time.Duration
 
 func (m milliseconds) MarshalJSON() ([]byte, error) {
-	return millisecond.append(nil, time.Duration(m)), nil
+	return millisecond.append(nil, int64(m)), nil
 }
 
 func (m *milliseconds) UnmarshalJSON(text []byte) error {

@@ -91,12 +91,12 @@ func profileV1() *profile.Profile {
 					{TID: 40, Name: "app", Start: ms, End: 25 * ms, Samples: profile.Samples{
 						Time:   []time.Duration{2*ms + 1, 3 * ms, 20 * ms, 21 * ms, 22 * ms},
 						Stack:  []profile.StackID{1, 3, 4, 1, none},
-						Weight: []time.Duration{time.Second / 997, 333, 17 * ms, ms, ms},
+						Weight: amounts(time.Second/997, 333, 17*ms, ms, ms),
 						State:  []profile.State{profile.Running, profile.Running, profile.Blocked, profile.Runnable, profile.Blocked},
 					}},
 					{TID: 41, Name: "worker", Start: 2 * ms, Samples: profile.Samples{
 						Time: []time.Duration{4 * ms}, Stack: []profile.StackID{0},
-						Weight: []time.Duration{time.Second / 997}, State: []profile.State{profile.Running},
+						Weight: amounts(time.Second / 997), State: []profile.State{profile.Running},
 					}},
 				},
 			},

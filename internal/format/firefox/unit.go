@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// unit converts between durations and decimal multiples of one duration, without losing a nanosecond.
+// unit converts between whole numbers, such as nanoseconds, and decimal multiples of one of them, without loss.
 type unit struct {
-	size  uint64 // in nanoseconds
+	size  uint64
 	scale uint64 // the least power of ten that is no smaller
 }
 
@@ -21,8 +21,8 @@ const maxUnit = 24 * time.Hour
 
 var millisecond = newUnit(time.Millisecond)
 
-// newUnit takes a size from 1 ns to maxUnit.
-func newUnit(size time.Duration) unit {
+// newUnit takes a size from 1 to maxUnit.
+func newUnit[T ~int64](size T) unit {
 	u := unit{size: uint64(size), scale: 1}
 	for u.scale < u.size {
 		u.scale *= 10
@@ -30,7 +30,7 @@ func newUnit(size time.Duration) unit {
 	return u
 }
 
-func (u unit) append(b []byte, d time.Duration) []byte {
+func (u unit) append(b []byte, d int64) []byte {
 	n := uint64(d)
 	if d < 0 {
 		b, n = append(b, '-'), -n
@@ -50,7 +50,7 @@ func (u unit) append(b []byte, d time.Duration) []byte {
 }
 
 // parse reads the number at the start of b. Its length is 0 if there is none, or it is out of range.
-func (u unit) parse(b []byte) (d time.Duration, length int) {
+func (u unit) parse(b []byte) (d int64, length int) {
 	start := 0
 	if len(b) > 0 && b[0] == '-' {
 		start = 1
@@ -77,13 +77,13 @@ func (u unit) parse(b []byte) (d time.Duration, length int) {
 	case overflow != 0 || n > math.MaxInt64:
 		return 0, 0
 	case start == 1:
-		return -time.Duration(n), end
+		return -int64(n), end
 	}
-	return time.Duration(n), end
+	return int64(n), end
 }
 
 // parseExponent reads a number such as 1e-7, whose exponent starts at end.
-func (u unit) parseExponent(b []byte, end int) (time.Duration, int) {
+func (u unit) parseExponent(b []byte, end int) (int64, int) {
 	if end < len(b) && (b[end] == '+' || b[end] == '-') {
 		end++
 	}
@@ -92,7 +92,7 @@ func (u unit) parseExponent(b []byte, end int) (time.Duration, int) {
 	if f = math.Round(f * float64(u.size)); err != nil || math.Abs(f) >= math.MaxInt64 {
 		return 0, 0
 	}
-	return time.Duration(f), end
+	return int64(f), end
 }
 
 // digits reads the digits from b[i] on, and returns where they end.

@@ -97,7 +97,7 @@ func (w *writer) visibleRange() (from, to time.Duration) {
 func busiestThreads(threads []storedThread) []int {
 	const maxVisible = 15 // about a screen of tracks
 	var rows []int
-	running, total := make([]time.Duration, len(threads)), make([]time.Duration, len(threads))
+	running, total := make([]profile.Amount, len(threads)), make([]profile.Amount, len(threads))
 	for row, t := range threads {
 		for i, weight := range t.Samples.Weight {
 			total[row] += weight
@@ -122,12 +122,12 @@ func (w *writer) extension() extension {
 		Duration: milliseconds(m.Duration),
 		Command:  m.Command,
 		Sampler:  m.Sampler,
-		Event:    event(m.Event),
 		Quality:  quality(m.Quality),
 		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
 		Labels:   storedLabels(w.p),
 		Sources:  m.Sources,
 	}
+	x.Measures, x.Event = storedMeasures(m)
 	for _, p := range w.p.Processes {
 		stored := process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: milliseconds(p.Start), End: milliseconds(p.End)}
 		stored.identity = identity(p.Identity)

@@ -111,7 +111,7 @@ func largeProfile(samples int) *profile.Profile {
 				weight, state = time.Duration(random.Int64N(int64(50*ms))), profile.Blocked
 			}
 			thread.End += weight + time.Duration(random.Int64N(int64(20*us)))
-			thread.Samples.Append(thread.End, profile.StackID(random.IntN(len(p.Stacks))), weight, state)
+			thread.Samples.Append(thread.End, profile.StackID(random.IntN(len(p.Stacks))), profile.Amount(weight), state)
 		}
 		process.Threads = append(process.Threads, thread)
 	}

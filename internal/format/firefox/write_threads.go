@@ -56,8 +56,9 @@ func (w *writer) thread(t storedThread) {
 	w.markers(t.Markers)
 	w.key("skink").object(func() {
 		w.key("process").int(int64(t.process))
-		if states := t.Samples.State; !all(states, profile.Running) {
-			w.key("state").array(len(states), func(i int) { w.int(int64(states[i])) })
+		w.sampleExtension(&t.Samples)
+		if len(t.OtherSamples) > 0 {
+			w.key("otherSamples").array(len(t.OtherSamples), func(i int) { w.otherSamples(&t.OtherSamples[i]) })
 		}
 	})
 }
@@ -73,17 +74,14 @@ func (w *writer) lifetime(startKey, endKey string, start, end time.Duration) {
 }
 
 func (w *writer) samples(s *profile.Samples) {
-	var previous time.Duration
+	m := w.p.Meta.Measure
 	w.columns(s.Len(),
 		column{"stack", func(i int) { w.optional(int64(w.waits.row(s.Stack[i], s.State[i])), profile.None) }},
-		column{"timeDeltas", func(i int) {
-			w.duration(s.Time[i]-previous, millisecond)
-			previous = s.Time[i]
-		}},
+		w.timeDeltas(s),
 		column{"threadCPUDelta", func(i int) {
 			switch {
-			case w.p.Meta.Event.Name != "":
-				w.raw("null") // the weights are not time
+			case !m.IsTime():
+				w.raw("null")
 			case s.State[i] == profile.Running:
 				w.int(int64(max(s.Weight[i], 0)))
 			default:
@@ -91,13 +89,43 @@ func (w *writer) samples(s *profile.Samples) {
 			}
 		}},
 	)
-	w.key("weightType").string("samples")
-	if w.key("weight"); all(s.Weight, w.interval) {
+	weightType, one := weightScale(m, w.interval)
+	w.key("weightType").string(weightType)
+	if w.key("weight"); all(s.Weight, one) {
 		w.raw("null")
 	} else {
-		interval := newUnit(w.interval)
-		w.array(s.Len(), func(i int) { w.duration(s.Weight[i], interval) })
+		u := newUnit(one)
+		w.array(s.Len(), func(i int) { w.buf = u.append(w.next(), int64(s.Weight[i])) })
 	}
+}
+
+func (w *writer) timeDeltas(s *profile.Samples) column {
+	var previous time.Duration
+	return column{"timeDeltas", func(i int) {
+		w.duration(s.Time[i]-previous, millisecond)
+		previous = s.Time[i]
+	}}
+}
+
+// sampleExtension writes the columns that the Firefox Profiler has no place for.
+func (w *writer) sampleExtension(s *profile.Samples) {
+	if !all(s.State, profile.Running) {
+		w.key("state").array(s.Len(), func(i int) { w.int(int64(s.State[i])) })
+	}
+	if s.Draws != nil {
+		w.key("draws").array(s.Len(), func(i int) { w.int(s.Draws[i]) })
+	}
+}
+
+func (w *writer) otherSamples(s *profile.Samples) {
+	w.object(func() {
+		w.columns(s.Len(),
+			column{"stack", func(i int) { w.optional(int64(s.Stack[i]), profile.None) }},
+			w.timeDeltas(s),
+			column{"weight", func(i int) { w.int(int64(s.Weight[i])) }},
+		)
+		w.sampleExtension(s)
+	})
 }
 
 func all[T comparable](list []T, want T) bool {

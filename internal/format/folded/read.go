@@ -95,9 +95,9 @@ func Read(data []byte) (*profile.Profile, error) {
 
 	p := b.Profile
 	p.Meta = profile.Meta{Product: "Folded stacks", Sampler: profile.SamplerFolded, Interval: time.Millisecond, Symbolicated: true}
-	unit, note := time.Millisecond, "Folded stacks have no unit and no order: a count is shown as a millisecond, and the timeline is made up."
+	unit, note := profile.Millisecond, "Folded stacks have no unit and no order: a count is shown as a millisecond, and the timeline is made up."
 	if total > maxMilliseconds {
-		p.Meta.Event = profile.Event{Name: "counts", PerInterval: int64(time.Millisecond)}
+		p.Meta.Measure = profile.Measure{Name: "counts", Unit: profile.Count, Period: 1e6}
 		unit, note = 1, "Folded stacks have no order: the timeline is made up."
 	}
 	p.Meta.Quality.Notes = []string{note}
@@ -107,7 +107,9 @@ func Read(data []byte) (*profile.Profile, error) {
 	}
 	thread := &profile.Thread{TID: 1, Name: "all threads"}
 	for i, stack := range stacks {
-		thread.AppendSum(stack, time.Duration(math.Round(counts[i]*float64(unit))), profile.Running)
+		if weight := profile.Amount(math.Round(counts[i] * float64(unit))); weight > 0 {
+			thread.AppendSum(0, stack, weight, profile.Running, p.Meta.Measure.Width(weight, p.Meta.Interval))
+		}
 	}
 	p.Meta.Duration = thread.End
 	p.Processes = []*profile.Process{{PID: 1, Name: "all processes", End: thread.End, Threads: []*profile.Thread{thread}}}

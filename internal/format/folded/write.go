@@ -19,7 +19,7 @@ import (
 )
 
 // Write prints r's stacks in the order of their names, each with its time as a
-// whole number of sampling intervals, or with its count of events. With
+// whole number of sampling intervals, or with its bytes or its count. With
 // perThread, a stack starts with its thread.
 func Write(w io.Writer, r *calltree.Result, perThread bool) error {
 	t := trie{result: r, names: make([]string, len(r.Functions)), known: map[edge]*node{}}
@@ -34,15 +34,11 @@ func Write(w io.Writer, r *calltree.Result, perThread bool) error {
 	} else {
 		t.add(root, r.Paths())
 	}
-	meta := &r.Profile.Meta
-	if meta.Event.Name != "" {
-		return writeLines(w, root, meta.Events)
+	unit := profile.Amount(1)
+	if r.Measure.IsTime() {
+		unit = profile.Amount(cmp.Or(max(r.Profile.Meta.Interval, 0), time.Millisecond))
 	}
-	interval := meta.Interval
-	if interval <= 0 {
-		interval = time.Millisecond
-	}
-	return writeLines(w, root, func(d time.Duration) int64 { return int64((d + interval/2) / interval) })
+	return writeLines(w, root, unit)
 }
 
 // clean makes a name safe in a format that has no quoting.
@@ -59,7 +55,7 @@ type trie struct {
 
 type node struct {
 	name     string
-	self     time.Duration
+	self     profile.Amount
 	children []*node
 }
 
@@ -79,7 +75,7 @@ func (t *trie) child(parent *node, name string) *node {
 }
 
 // add hangs paths under root. It climbs each only as far as it is new.
-func (t *trie) add(root *node, paths iter.Seq2[calltree.PathID, time.Duration]) {
+func (t *trie) add(root *node, paths iter.Seq2[calltree.PathID, profile.Amount]) {
 	nodeOf := map[calltree.PathID]*node{profile.None: root}
 	var missing []calltree.PathID
 	for path, weight := range paths {
@@ -104,7 +100,7 @@ func (t *trie) add(root *node, paths iter.Seq2[calltree.PathID, time.Duration]) 
 
 // writeLines rounds the running sum, not each line, so that the total under
 // any prefix stays within one interval of the truth.
-func writeLines(w io.Writer, root *node, units func(time.Duration) int64) error {
+func writeLines(w io.Writer, root *node, unit profile.Amount) error {
 	type visit struct {
 		*node
 		prefix int // bytes of line that its callers take
@@ -112,7 +108,7 @@ func writeLines(w io.Writer, root *node, units func(time.Duration) int64) error 
 	var (
 		out     = bufio.NewWriterSize(w, 64<<10)
 		line    []byte
-		sum     time.Duration
+		sum     profile.Amount
 		written int64
 	)
 	for todo := []visit{{root, 0}}; len(todo) > 0; {
@@ -125,7 +121,7 @@ func writeLines(w io.Writer, root *node, units func(time.Duration) int64) error 
 		line = append(line, v.name...)
 
 		sum += v.self
-		if count := units(sum) - written; count > 0 {
+		if count := int64((sum+unit/2)/unit) - written; count > 0 {
 			written += count
 			out.Write(line)
 			if _, err := out.WriteString(" " + strconv.FormatInt(count, 10) + "\n"); err != nil {

@@ -18,10 +18,7 @@ func PlaceLabels(p *profile.Profile) Placement {
 	}
 	for _, process := range p.Processes {
 		for _, t := range process.Threads {
-			for i, stack := range t.Samples.Stack {
-				t.Samples.Stack[i] = m.whole(stack)
-			}
-			t.Markers = profile.RenumberStacks(t.Markers, m.whole)
+			t.RenumberStacks(m.whole)
 		}
 	}
 	counts := m.count()

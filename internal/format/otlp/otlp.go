@@ -1,6 +1,6 @@
 // Package otlp writes a profile as OpenTelemetry's profiles signal.
 //
-// The encoding itself is OpenTelemetry's generated code, and sending is the exporter's job.
+// The encoding itself is OpenTelemetry's generated code, and sending is package otlpsend's job.
 package otlp
 
 import (
@@ -23,7 +23,7 @@ const schemaURL = "https://opentelemetry.io/schemas/1.43.0"
 
 // Options say what goes into the requests.
 type Options struct {
-	// Selection picks the samples. Its Kind only decides which profile comes first.
+	// Selection picks the samples. Its Measure and Kind only decide which profile comes first.
 	Selection calltree.Selection
 	// Resource is added to every process's attributes, and wins over them.
 	Resource map[string]string
@@ -78,30 +78,38 @@ func Requests(p *profile.Profile, o Options, maxBytes int) iter.Seq2[Request, er
 	}
 }
 
-// sample is a row of a thread's samples.
+// sample is a row of a thread's samples of a measure.
 type sample struct {
 	process *profile.Process
 	thread  *profile.Thread
+	measure profile.MeasureID
 	row     int
-	value   int64 // nanoseconds or events
+	value   profile.Amount
 }
 
-// selected returns the samples that s picks, those of a process together.
+// selected returns the samples that s picks of each measure, those of a process together, and among them s.Measure's first.
 func selected(p *profile.Profile, s calltree.Selection) (samples []sample) {
-	var sum time.Duration
+	first, measures := s.Measure, profile.MeasureID(len(p.Meta.Measures()))
 	for _, process := range p.Processes {
-		for _, thread := range process.Threads {
-			for row, weight := range s.Rows(p, thread) {
-				value := int64(weight)
-				if p.Meta.Event.Name != "" { // rounding the running sum keeps the total exact
-					value = p.Meta.Events(sum+weight) - p.Meta.Events(sum)
-					sum += weight
+		for i := range measures {
+			s.Measure = (first + i) % measures
+			for _, thread := range process.Threads {
+				for row, weight := range s.Rows(p, thread) {
+					samples = append(samples, sample{process, thread, s.Measure, row, weight})
 				}
-				samples = append(samples, sample{process, thread, row, value})
 			}
 		}
 	}
 	return samples
+}
+
+// leading returns how many samples at the start have the same key.
+func leading[Key comparable](samples []sample, key func(sample) Key) int {
+	n := 1
+	for n < len(samples) && key(samples[n]) == key(samples[0]) {
+		n++
+	}
+	return n
 }
 
 // builder makes one request.
@@ -115,7 +123,7 @@ type builder struct {
 func build(p *profile.Profile, o *Options, samples []sample, maxFrames int) (data *pb.ProfilesData, profiles int) {
 	b := builder{dictionary: newDictionary(p), skipped: o.Selection.From}
 	for _, s := range samples {
-		if b.stack(s.thread.Samples.Stack[s.row]); b.frames > maxFrames && len(samples) > 1 {
+		if b.stack(s.thread.SamplesOf(s.measure).Stack[s.row]); b.frames > maxFrames && len(samples) > 1 {
 			return nil, 0
 		}
 	}
@@ -129,14 +137,11 @@ func build(p *profile.Profile, o *Options, samples []sample, maxFrames int) (dat
 	}
 	data = &pb.ProfilesData{}
 	for len(samples) > 0 {
-		process, n := samples[0].process, 1
-		for n < len(samples) && samples[n].process == process {
-			n++
-		}
-		scope := &pb.ScopeProfiles{
-			Scope:     &common.InstrumentationScope{Name: "skink"},
-			Profiles:  b.profiles(samples[:n], o.Selection.Kind != calltree.CPU),
-			SchemaUrl: schemaURL,
+		process, n := samples[0].process, leading(samples, func(s sample) *profile.Process { return s.process })
+		scope := &pb.ScopeProfiles{Scope: &common.InstrumentationScope{Name: "skink"}, SchemaUrl: schemaURL}
+		for rest := samples[:n]; len(rest) > 0; {
+			n := leading(rest, func(s sample) profile.MeasureID { return s.measure })
+			scope.Profiles, rest = append(scope.Profiles, b.profiles(rest[:n], o.Selection.Kind != calltree.CPU)...), rest[n:]
 		}
 		data.ResourceProfiles = append(data.ResourceProfiles, &pb.ResourceProfiles{
 			Resource: resourceOf(&p.Meta, process, o.Resource), ScopeProfiles: []*pb.ScopeProfiles{scope}, SchemaUrl: schemaURL,
@@ -147,7 +152,7 @@ func build(p *profile.Profile, o *Options, samples []sample, maxFrames int) (dat
 	return data, profiles
 }
 
-// profiles returns a process's profile of time on the CPU and that of time off it, where it has such time.
+// profiles returns a process's profiles of one measure: that on the CPU and that off it, where it has such samples.
 func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.Profile) {
 	// Observations with the same identity share a Sample.
 	type identity struct {
@@ -159,7 +164,7 @@ func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.P
 	timed := b.start != 0 && !b.p.Meta.Summed()
 	var onCPU, offCPU []*pb.Sample
 	for _, s := range samples {
-		columns := &s.thread.Samples
+		columns := s.thread.SamplesOf(s.measure)
 		id := identity{b.stack(columns.Stack[s.row]), int32(s.thread.TID), s.thread.Name, columns.State[s.row]}
 		if id.name == "" {
 			id.name = s.process.Name
@@ -174,26 +179,27 @@ func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.P
 			}
 		}
 		if !timed && len(out.Values) > 0 {
-			out.Values[0] += s.value
+			out.Values[0] += int64(s.value)
 			continue
 		}
-		out.Values = append(out.Values, s.value)
+		out.Values = append(out.Values, int64(s.value))
 		if timed { // the profile's range leaves its end out
 			offset := uint64(max(columns.Time[s.row]-b.skipped, 0))
 			out.TimestampsUnixNano = append(out.TimestampsUnixNano, b.start+min(offset, b.duration-1))
 		}
 	}
+	m := b.p.Meta.Measures()[samples[0].measure]
+	onName, offName := m.Name, m.Name
+	if m.IsThreadTime() {
+		onName, offName = "cpu", "off_cpu"
+	}
 	if len(onCPU) > 0 {
-		name, unit, period := "cpu", "nanoseconds", int64(b.p.Meta.Interval)
-		if event := b.p.Meta.Event; event.Name != "" {
-			name, unit, period = event.Name, "count", event.PerInterval
-		}
-		out := b.profile(name, unit, onCPU)
-		out.PeriodType, out.Period = out.SampleType, period
+		out := b.profile(onName, m.Unit, onCPU)
+		out.PeriodType, out.Period = out.SampleType, int64(m.Period)
 		profiles = append(profiles, out)
 	}
 	if len(offCPU) > 0 { // every wait is measured, so there is no period
-		profiles = append(profiles, b.profile("off_cpu", "nanoseconds", offCPU))
+		profiles = append(profiles, b.profile(offName, m.Unit, offCPU))
 	}
 	if offCPUFirst && len(profiles) == 2 {
 		profiles[0], profiles[1] = profiles[1], profiles[0]
@@ -201,11 +207,11 @@ func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.P
 	return profiles
 }
 
-func (b *builder) profile(name, unit string, samples []*pb.Sample) *pb.Profile {
+func (b *builder) profile(name string, unit profile.Unit, samples []*pb.Sample) *pb.Profile {
 	id := make([]byte, 16)
 	_, _ = rand.Read(id) // it cannot fail
 	return &pb.Profile{
-		SampleType: &pb.ValueType{TypeStrindex: b.text(name), UnitStrindex: b.text(unit)},
+		SampleType: &pb.ValueType{TypeStrindex: b.text(name), UnitStrindex: b.text(unit.String())},
 		Samples:    samples, TimeUnixNano: b.start, DurationNano: b.duration, ProfileId: id,
 	}
 }

@@ -43,9 +43,9 @@ func example() *profile.Profile {
 	leaf := b.Stack(b.Stack(b.Stack(main, frame("host", 0x20, 7, 0)), frame("inlined", 0x20, 9, 1)), b.Native(kernel, 0x30, profile.CategoryKernel))
 	label := b.Stack(main, b.Pushed("caf\xe9", p.Category("Python", ""), 0x18))
 	thread := &profile.Thread{TID: 43, Name: "worker"}
-	thread.Samples.Append(ms, leaf, ms, profile.Running)
-	thread.Samples.Append(4*ms, label, 3*ms, profile.Blocked)
-	thread.Samples.Append(6*ms, profile.None, 2*ms, profile.Runnable)
+	thread.Samples.Append(ms, leaf, profile.Millisecond, profile.Running)
+	thread.Samples.Append(4*ms, label, 3*profile.Millisecond, profile.Blocked)
+	thread.Samples.Append(6*ms, profile.None, 2*profile.Millisecond, profile.Runnable)
 	p.Processes = []*profile.Process{{PID: 1, Name: "idle"}, {
 		PID: 42, ParentPID: 1, Name: "renamed", Threads: []*profile.Thread{thread},
 		Identity: profile.Identity{Executable: "/opt/app", Owner: "www", Container: "c0ffee"},
@@ -120,10 +120,10 @@ func TestSelection(t *testing.T) {
 
 func TestEventsAndSums(t *testing.T) {
 	p := example()
-	p.Meta.Event, p.Meta.Sampler = profile.Event{Name: "page-faults", PerInterval: 1}, profile.SamplerPprof
+	p.Meta.Measure, p.Meta.Sampler = profile.Measure{Name: "page-faults", Unit: profile.Count, Period: 1}, profile.SamplerPprof
 	thread := &profile.Thread{}
-	for range 300 {
-		thread.AppendSum(0, ms/3, profile.Running)
+	for range 50 {
+		thread.AppendSum(0, 0, 2, profile.Running, ms)
 	}
 	p.Processes[1].Threads = []*profile.Thread{thread}
 	got := encode(t, p, Options{})[0]
@@ -171,7 +171,7 @@ func TestRequestsLoseNothing(t *testing.T) {
 						stack = b.Stack(stack, b.Label(name, 0))
 					}
 					state, weight := profile.State(rapid.IntRange(0, 2).Draw(t, "state")), rapid.Int64Range(1, 1e6).Draw(t, "weight")
-					thread.Samples.Append(time.Duration(i+1)*ms, stack, time.Duration(weight), state)
+					thread.Samples.Append(time.Duration(i+1)*ms, stack, profile.Amount(weight), state)
 					want[fmt.Sprintf("int %d int %d %v %s", process.PID, thread.TID, state == profile.Running, validText(strings.Join(path, ";")))] += weight
 					total++
 				}
@@ -218,7 +218,7 @@ func TestDeepRecursionKeepsItsLeafAndTheLimit(t *testing.T) {
 	thread, stack := &profile.Thread{}, profile.StackID(profile.None)
 	for depth := range 2 * maxDepth {
 		if stack = b.Stack(stack, b.Label("recurse", 0)); depth >= 2*maxDepth-20 {
-			thread.AppendSum(b.Stack(stack, b.Label(fmt.Sprint("leaf", thread.Samples.Len()), 0)), ms, profile.Running)
+			thread.AppendSum(0, b.Stack(stack, b.Label(fmt.Sprint("leaf", thread.Samples.Len()), 0)), profile.Millisecond, profile.Running, ms)
 		}
 	}
 	b.Profile.Processes = []*profile.Process{{Threads: []*profile.Thread{thread}}}

@@ -86,7 +86,7 @@ func TestExportThenImportKeepsStacks(t *testing.T) {
 		return b.String()
 	}
 	faults := profiletest.Parse(t, "a;b 3\na 1.5")
-	faults.Meta.Event = profile.Event{Name: "page-faults", PerInterval: 70}
+	faults.Meta.Measure = profile.Measure{Name: "page-faults", Unit: profile.Count, Period: 1e5}
 	for _, p := range []*profile.Profile{example(t), faults, profiletest.Parse(t, strings.Repeat("f;", 10_000)+"g 9")} {
 		for _, s := range []calltree.Selection{{}, {From: time.Millisecond, To: 24 * time.Millisecond}} {
 			_, plain := export(t, p, s)
@@ -116,8 +116,8 @@ func TestReadsWhatGoWrites(t *testing.T) {
 	}
 	index := calltree.New(p, calltree.Options{})
 	here, err := index.FindFunctions(t.Name())
-	if n := p.Meta.Events(index.Select(calltree.Selection{Through: here}).Total); err != nil || n != 1 || p.Meta.Event.Name != "goroutine" {
-		t.Errorf("%d %s in this function, want 1 goroutine: %v", n, p.Meta.Event.Name, err)
+	if n := index.Select(calltree.Selection{Through: here}).Total; err != nil || n != 1 || p.Meta.Measure.Name != "goroutine" {
+		t.Errorf("%d %s in this function, want 1 goroutine: %v", n, p.Meta.Measure.Name, err)
 	}
 }
 
@@ -156,7 +156,7 @@ func TestRecursionSampledAtEachDepthMeetsTheLimit(t *testing.T) {
 		thread, stack := &profile.Thread{}, profile.StackID(profile.None)
 		for range depth {
 			stack = b.Stack(stack, b.Label("recurse", 0))
-			thread.AppendSum(stack, time.Millisecond, profile.Running)
+			thread.AppendSum(0, stack, profile.Millisecond, profile.Running, time.Millisecond)
 		}
 		b.Profile.Processes = []*profile.Process{{Threads: []*profile.Thread{thread}}}
 		if err := Write(io.Discard, b.Profile, calltree.Selection{}); refused != strings.Contains(fmt.Sprint(err), "the limit for pprof") {

@@ -64,7 +64,12 @@ func Read(data []byte) (*profile.Profile, error) {
 	if len(in.Mapping) > 0 && in.Mapping[0].File != "" {
 		meta.Product = baseName(in.Mapping[0].File)
 	}
-	if err := r.samples(in.Sample, chooseValues(in, meta)); err != nil {
+	in.PeriodType = cmp.Or(in.PeriodType, &proto.ValueType{})
+	sources, err := chooseSources(in, meta)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.samples(in.Sample, sources); err != nil {
 		return nil, err
 	}
 	for _, process := range r.Profile.Processes {
@@ -90,14 +95,10 @@ type task struct {
 	name string
 }
 
-func (r *reader) samples(samples []*proto.Sample, v *values) error {
+func (r *reader) samples(samples []*proto.Sample, sources []source) error {
 	frames := 0
 	for _, s := range samples {
-		weights, err := v.weights(s)
-		if err != nil {
-			return err
-		}
-		if weights == [3]time.Duration{} {
+		if !slices.ContainsFunc(sources, func(from source) bool { return from.weights(s) != [3]profile.Amount{} }) {
 			continue
 		}
 		stack := profile.StackID(profile.None)
@@ -110,8 +111,16 @@ func (r *reader) samples(samples []*proto.Sample, v *values) error {
 			}
 		}
 		thread := r.thread(s)
-		for state, weight := range weights {
-			thread.AppendSum(stack, weight, profile.State(state))
+		for id, from := range sources {
+			for state, weight := range from.weights(s) {
+				if weight == 0 {
+					continue
+				}
+				thread.AppendSum(profile.MeasureID(id), stack, weight, profile.State(state), from.Width(weight, r.Profile.Meta.Interval))
+				if table := thread.Table(profile.MeasureID(id)); from.paceBy > 0 {
+					table.Draws = append(table.Draws, from.draws(s))
+				}
+			}
 		}
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"time"
 
 	proto "github.com/google/pprof/profile"
 
@@ -23,9 +22,8 @@ const (
 	labelThread, labelTID  = "thread", "tid"
 )
 
-const nanoseconds = "nanoseconds"
-
-// Write encodes the samples that s picks, gzipped. Each kind of time is a sample type, and s.Kind is the default one.
+// Write encodes the samples that s picks, gzipped. Each measure is a sample type, and so is each kind of the
+// threads' time. The one that s names is the default.
 func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
 	meta := &p.Meta
 	out := &proto.Profile{DurationNanos: int64(meta.Duration), Comments: meta.Quality.Notes}
@@ -36,23 +34,29 @@ func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
 	if !meta.Start.IsZero() {
 		out.TimeNanos = meta.Start.Add(s.From).UnixNano()
 	}
-	kinds, value := []calltree.Kind{calltree.CPU}, meta.Events
-	if meta.Event.Name != "" {
-		out.SampleType, out.Period = []*proto.ValueType{{Type: meta.Event.Name, Unit: "count"}}, meta.Event.PerInterval
-	} else {
-		kinds, value = append(kinds, calltree.Blocked, calltree.Wall), time.Duration.Nanoseconds
-		for _, kind := range kinds {
-			out.SampleType = append(out.SampleType, &proto.ValueType{Type: kind.String(), Unit: nanoseconds})
-		}
-		out.DefaultSampleType, out.Period = s.Kind.String(), int64(meta.Interval)
-	}
-	out.PeriodType = out.SampleType[0]
-
 	index := indexByFrame(p)
-	results := make([]*calltree.Result, len(kinds))
-	for i, kind := range kinds {
-		s.Kind = kind
-		results[i] = index.Select(s)
+	var results []*calltree.Result // by sample type
+	for id, m := range meta.Measures() {
+		kinds := []calltree.Kind{calltree.Wall}
+		if m.IsThreadTime() {
+			kinds = []calltree.Kind{calltree.CPU, calltree.Blocked, calltree.Wall}
+		}
+		for _, kind := range kinds {
+			t, of := &proto.ValueType{Type: m.Name, Unit: m.Unit.String()}, s
+			if of.Measure, of.Kind = profile.MeasureID(id), kind; m.IsThreadTime() {
+				t.Type = kind.String()
+			}
+			if of.Measure == s.Measure && (kind == s.Kind || len(kinds) == 1) {
+				out.DefaultSampleType = t.Type
+			}
+			if out.PeriodType == nil && hasPeriod(p, of.Measure) {
+				out.PeriodType, out.Period = t, int64(m.Period)
+			}
+			out.SampleType, results = append(out.SampleType, t), append(results, index.Select(of))
+		}
+	}
+	if len(results) == 1 {
+		out.DefaultSampleType = ""
 	}
 	var paths []calltree.PathID // of out.Sample
 	for _, process := range p.Processes {
@@ -64,7 +68,7 @@ func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
 				for path, weight := range r.ThreadPaths(thread) {
 					sample := samples[path]
 					if sample == nil {
-						sample = &proto.Sample{Value: make([]int64, len(kinds)), Label: names, NumLabel: ids}
+						sample = &proto.Sample{Value: make([]int64, len(results)), Label: names, NumLabel: ids}
 						samples[path], out.Sample, paths = sample, append(out.Sample, sample), append(paths, path)
 					}
 					sample.Value[i] += int64(weight)
@@ -79,14 +83,14 @@ func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
 	for i, path := range paths {
 		out.Sample[i].Location = tables.stack(framesOf(index, path))
 	}
-	// Rounding the running sum keeps the total of the events exact.
-	var sum time.Duration
-	for _, sample := range out.Sample {
-		before := value(sum)
-		sum += time.Duration(sample.Value[0])
-		sample.Value[0] = value(sum) - before
-	}
 	return out.Write(w)
+}
+
+// hasPeriod reports whether a measure's Period is the one that it was sampled at, and no mere average.
+func hasPeriod(p *profile.Profile, id profile.MeasureID) bool {
+	return !slices.ContainsFunc(p.Processes, func(process *profile.Process) bool {
+		return slices.ContainsFunc(process.Threads, func(t *profile.Thread) bool { return t.SamplesOf(id).Draws != nil })
+	})
 }
 
 // indexByFrame indexes p as if each frame were a function, named by its row, so that paths keep lines and addresses apart.

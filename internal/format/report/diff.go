@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
@@ -16,8 +15,11 @@ import (
 // Diff prints the functions that changed beyond noise; with all, the others too.
 func Diff(w io.Writer, c *diff.Comparison, all bool, o Options) error {
 	p := newPage(w, c.Before, o)
-	fmt.Fprintf(p.out, "Before: %s\nAfter:  %s (%+.1f%%)\n", totals(c.Before), totals(c.After), 100*(diffAmount(c.After, c.After.Total)/diffAmount(c.Before, c.Before.Total)-1))
+	fmt.Fprintf(p.out, "Before: %s\nAfter:  %s (%+.1f%%)\n", totals(c.Before), totals(c.After), 100*(c.After.Measure.Number(c.After.Total)/c.Before.Measure.Number(c.Before.Total)-1))
 	switch common := 100 * (c.Common - 1); {
+	case !p.Measure.IsTime() && c.Common == 0:
+	case !p.Measure.IsTime():
+		fmt.Fprintf(p.out, "Most functions changed by %+.1f%%. %s are compared as they are.\n", common, p.word("Times", "Sizes", "Counts"))
 	case c.Common == 0:
 		fmt.Fprintln(p.out, "Too few functions are well sampled to tell the machine's speed, so times are compared as they are.")
 	case c.Speed == 1:
@@ -59,12 +61,6 @@ func (p page) changes(title string, c *diff.Comparison, all bool, of func(*diff.
 	}
 	slices.SortStableFunc(rows, func(a, b *diff.Function) int { return cmp.Compare(of(b).Delta.Abs(), of(a).Delta.Abs()) })
 	rows, more := first(rows, p.Limit)
-	cell := func(d time.Duration) string {
-		if meta := &p.Profile.Meta; meta.Event.Name != "" {
-			return number(meta.Events(d))
-		}
-		return span(d, p.Total)
-	}
 	t := table{numbers: 5}
 	t.add("Before", "After", "Change", "Margin", "", "", "Module", "Function")
 	for _, f := range rows {
@@ -79,21 +75,13 @@ func (p page) changes(title string, c *diff.Comparison, all bool, of func(*diff.
 		if !change.Significant() {
 			verdict = "~"
 		}
-		t.add(cell(change.Before), cell(change.After), sign+cell(change.Delta.Abs()), "±"+cell(change.Margin), relative, verdict, terminal.Escape(f.Module), "")
+		t.add(p.cell(change.Before), p.cell(change.After), sign+p.cell(change.Delta.Abs()), "±"+p.cell(change.Margin), relative, verdict, terminal.Escape(f.Module), "")
 	}
-	fmt.Fprintf(p.out, "\n%s:\n", p.ofTimeOrEvents(title, strings.Replace(title, "time", "count", 1)))
+	fmt.Fprintf(p.out, "\n%s:\n", strings.Replace(title, "time", p.word("time", "size", "count"), 1))
 	p.finish(t, func(i, room int) string { return shorten(terminal.Escape(rows[i].Name), max(room, minNameWidth)) })
 	if more > 0 {
 		fmt.Fprintf(p.out, "Left out: %s; %s.\n", count(more, "function"), p.showAll())
 	}
-}
-
-// diffAmount gives a weight of r's in milliseconds or events.
-func diffAmount(r *calltree.Result, d time.Duration) float64 {
-	if meta := &r.Profile.Meta; meta.Event.Name != "" {
-		return float64(meta.Events(d))
-	}
-	return ms(d)
 }
 
 type jsonDiff struct {
@@ -130,14 +118,14 @@ type jsonChange struct {
 func DiffJSON(w io.Writer, c *diff.Comparison, regressions []*diff.Function, all bool, o Options) error {
 	doc := jsonDiff{
 		Version: jsonVersion, Time: c.Before.Selection.Kind.String(), Unit: "ms",
-		Before: diffAmount(c.Before, c.Before.Total), After: diffAmount(c.After, c.After.Total),
+		Before: c.Before.Measure.Number(c.Before.Total), After: c.After.Measure.Number(c.After.Total),
 		Common: c.Common, Speed: c.Speed, Noise: 100 * c.Noise, Failed: len(regressions) > 0, Functions: []jsonDiffFunction{},
 	}
-	if name := c.Before.Profile.Meta.Event.Name; name != "" {
-		doc.Unit = name
+	if m := c.Before.Measure; !m.IsTime() {
+		doc.Unit = m.String()
 	}
 	convert := func(change diff.Change) jsonChange {
-		in := func(d time.Duration) float64 { return diffAmount(c.Before, d) }
+		in := c.Before.Measure.Number
 		return jsonChange{in(change.Before), in(change.After), in(change.Delta), in(change.Margin), change.Significant()}
 	}
 	regressed := map[*diff.Function]bool{}

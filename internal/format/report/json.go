@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
@@ -19,7 +20,8 @@ type jsonReport struct {
 	DurationMS  float64        `json:"duration_ms"`
 	IntervalMS  float64        `json:"interval_ms"`
 	Event       string         `json:"event,omitempty"`
-	TotalEvents int64          `json:"total_events,omitempty"`
+	TotalEvents profile.Amount `json:"total_events,omitempty"`
+	Measures    []jsonMeasure  `json:"measures,omitempty"`
 	Time        string         `json:"time"`
 	TotalMS     float64        `json:"total_ms"`
 	CPUMS       float64        `json:"cpu_ms"`
@@ -34,11 +36,17 @@ type jsonReport struct {
 	Quality     jsonQuality    `json:"quality"`
 }
 
+type jsonMeasure struct {
+	Name     string `json:"name"`
+	Unit     string `json:"unit"`
+	Selected bool   `json:"selected"`
+}
+
 type jsonTimes struct {
-	SelfMS      float64 `json:"self_ms"`
-	TotalMS     float64 `json:"total_ms"`
-	SelfEvents  *int64  `json:"self_events,omitempty"`
-	TotalEvents *int64  `json:"total_events,omitempty"`
+	SelfMS      float64         `json:"self_ms"`
+	TotalMS     float64         `json:"total_ms"`
+	SelfEvents  *profile.Amount `json:"self_events,omitempty"`
+	TotalEvents *profile.Amount `json:"total_events,omitempty"`
 }
 
 type jsonFunction struct {
@@ -125,11 +133,18 @@ func newJSONReport(r *calltree.Result, functions []calltree.FunctionTimes) *json
 		Version: jsonVersion, Product: meta.Product, Sampler: meta.Sampler,
 		DurationMS: ms(meta.Duration), IntervalMS: ms(meta.Interval),
 		Time: r.Selection.Kind.String(), TotalMS: weightMS(r, r.Total),
-		Event: meta.Event.Name, TotalEvents: meta.Events(r.Total),
 		CPUMS: weightMS(r, r.Running), BlockedMS: ms(r.Blocked), RunnableMS: ms(r.Runnable),
 		Samples: r.Samples, Processes: r.Processes, Threads: r.Threads,
 		Functions: make([]jsonFunction, len(functions)),
 		Quality:   newJSONQuality(r),
+	}
+	if !r.Measure.IsTime() {
+		doc.Event, doc.TotalEvents = r.Measure.String(), r.Total
+	}
+	if !r.Measure.IsThreadTime() || len(meta.OtherMeasures) > 0 {
+		for id, m := range meta.Measures() {
+			doc.Measures = append(doc.Measures, jsonMeasure{m.Name, m.Unit.String(), id == int(r.Selection.Measure)})
+		}
 	}
 	for i, times := range functions {
 		f := r.Functions[times.Function]
@@ -157,21 +172,18 @@ func newJSONQuality(r *calltree.Result) jsonQuality {
 }
 
 func newJSONTimes(r *calltree.Result, t calltree.Times) jsonTimes {
-	if meta := &r.Profile.Meta; meta.Event.Name != "" {
-		return jsonTimes{SelfEvents: new(meta.Events(t.Self)), TotalEvents: new(meta.Events(t.Total))}
+	if r.Measure.IsTime() {
+		return jsonTimes{SelfMS: ms(t.Self), TotalMS: ms(t.Total)}
 	}
-	return jsonTimes{SelfMS: ms(t.Self), TotalMS: ms(t.Total)}
+	return jsonTimes{SelfEvents: &t.Self, TotalEvents: &t.Total}
 }
 
-// weightMS is 0 if the samples count events.
-func weightMS(r *calltree.Result, weight time.Duration) float64 {
-	if r.Profile.Meta.Event.Name != "" {
-		return 0
-	}
-	return ms(weight)
+// weightMS is 0 unless the measure is time.
+func weightMS(r *calltree.Result, weight profile.Amount) float64 {
+	return newJSONTimes(r, calltree.Times{Total: weight}).TotalMS
 }
 
-func ms(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+func ms[T time.Duration | profile.Amount](d T) float64 { return float64(d) / float64(time.Millisecond) }
 
 func writeJSON(w io.Writer, doc any) error {
 	e := json.NewEncoder(w)

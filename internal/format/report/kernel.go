@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 )
@@ -10,12 +9,12 @@ import (
 const (
 	// Time in the kernel with no caller is worth a hint from this share and this length.
 	bareKernelPercent = 25
-	leastBareKernel   = 50 * time.Millisecond
+	leastBareKernel   = 50 * profile.Millisecond
 )
 
 // kernelHint says how to see which calls the kernel's time belongs to, if perf events were not allowed to tell.
 func (p page) kernelHint() {
-	var bare time.Duration
+	var bare profile.Amount
 	for path, self := range p.Paths() {
 		id, caller := p.Path(path)
 		switch f := &p.Functions[id]; {
@@ -26,7 +25,7 @@ func (p page) kernelHint() {
 			bare += self
 		}
 	}
-	if p.Profile.Meta.Sampler == "perf" && bare >= max(leastBareKernel, p.Total/100*bareKernelPercent) {
+	if p.Measure.IsTime() && p.Profile.Meta.Sampler == "perf" && bare >= max(leastBareKernel, p.Total/100*bareKernelPercent) {
 		fmt.Fprintf(p.out, "%s of the CPU time is in the kernel, where this user may not sample. "+
 			"To split it by call, record as root or with CAP_PERFMON, or use --sampler ptrace.\n", percent(bare, p.Total))
 	}

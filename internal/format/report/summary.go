@@ -27,13 +27,13 @@ func Summary(w io.Writer, prof *profile.Profile) {
 	r := calltree.New(prof, calltree.Options{}).Select(calltree.Selection{})
 	p := newPage(w, r, Options{Width: TerminalWidth(w)})
 	p.recording()
-	if prof.Meta.Event.Name != "" {
+	if !r.Measure.IsTime() {
 		fmt.Fprintf(p.out, "Counted %s.\n", amount(r))
 	} else if r.Blocked+r.Runnable > 0 {
 		fmt.Fprintln(p.out, states(r))
 	}
 	if r.Total == 0 {
-		fmt.Fprintln(p.out, p.ofTimeOrEvents("No sample caught the program on a CPU.", "The event never happened."))
+		fmt.Fprintln(p.out, p.word("No sample caught the program on a CPU.", "No sample has any bytes.", "The event never happened."))
 	} else {
 		hottest := slices.DeleteFunc(r.ByFunction(), func(f calltree.FunctionTimes) bool { return f.Self == 0 })
 		fmt.Fprintln(p.out)
@@ -86,7 +86,7 @@ func (p page) quality() {
 	libs := unnamedLibs(p.Result)
 	for _, lib := range libs[:min(len(libs), maxUnnamedLibs)] {
 		lack := cmp.Or(lacks[lib.Symbols], "Incomplete symbols")
-		fmt.Fprintf(p.out, "%s for %s (%s of %s)", lack, terminal.Escape(lib.Name), percent(lib.self, p.Total), p.ofTimeOrEvents("CPU time", "the events"))
+		fmt.Fprintf(p.out, "%s for %s (%s of %s)", lack, terminal.Escape(lib.Name), percent(lib.self, p.Total), p.word("CPU time", "the bytes", "the events"))
 		if lib.SymbolHint != "" {
 			fmt.Fprint(p.out, ": ", terminal.Escape(lib.SymbolHint))
 		}
@@ -119,14 +119,14 @@ var lacks = map[profile.SymbolStatus]string{
 
 type unnamedLib struct {
 	*profile.Lib
-	self time.Duration
+	self profile.Amount
 }
 
 // unnamedLibs returns the hot Libs that tell less than they could, hottest first.
 func unnamedLibs(r *calltree.Result) []unnamedLib {
 	if slices.ContainsFunc(r.Profile.Frames, func(f profile.Frame) bool { return f.Pushed }) {
 		// A label's self time is that of the module that pushed it.
-		r = calltree.New(r.Profile, calltree.Options{NoLabels: true}).Select(calltree.Selection{})
+		r = calltree.New(r.Profile, calltree.Options{NoLabels: true}).Select(calltree.Selection{Measure: r.Selection.Measure})
 	}
 	var libs []unnamedLib
 	for id, times := range r.ByLib() {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // table lays out cells in columns, indented by margin. The last column is not padded.
@@ -77,7 +79,8 @@ func span(d, scale time.Duration) string {
 }
 
 // duration gives a time in running text.
-func duration(d time.Duration) string {
+func duration[T time.Duration | profile.Amount](nanoseconds T) string {
+	d := time.Duration(nanoseconds)
 	if d >= time.Second {
 		return fmt.Sprintf("%.2f s", d.Seconds())
 	}
@@ -85,7 +88,7 @@ func duration(d time.Duration) string {
 }
 
 // number groups digits by thousands.
-func number[T int | int64](n T) string {
+func number[T int | ~int64](n T) string {
 	s := strconv.FormatInt(int64(n), 10)
 	for i := len(s) - 3; i > 0 && s[i-1] != '-'; i -= 3 {
 		s = s[:i] + "," + s[i:]

@@ -34,8 +34,8 @@ type Options struct {
 	Source func(path, buildID string) ([]byte, error)
 }
 
-func (o Options) least(r *calltree.Result) time.Duration {
-	return min(r.Total, time.Duration(math.Round(float64(r.Total)*o.MinPercent/100)))
+func (o Options) least(r *calltree.Result) profile.Amount {
+	return min(r.Total, profile.Amount(math.Round(float64(r.Total)*o.MinPercent/100)))
 }
 
 // functions returns the functions to show, and those left out.
@@ -79,12 +79,12 @@ func Top(w io.Writer, r *calltree.Result, o Options) error {
 	shown, rest := o.functions(r)
 	p.functionTable(shown)
 	if len(rest) > 0 {
-		var self time.Duration
+		var self profile.Amount
 		for _, f := range rest {
 			self += f.Self
 		}
 		fmt.Fprintf(p.out, "\nLeft out: %s with %s of the %s; %s.\n", count(len(rest), "function"), percent(self, r.Total),
-			p.ofTimeOrEvents("self time", "events"), o.showAll())
+			p.word("self time", "bytes", "events"), o.showAll())
 	}
 	return p.out.Flush()
 }
@@ -151,15 +151,23 @@ func (p page) finish(t table, last func(row, room int) string) {
 	t.write(p.out)
 }
 
-// share returns the two cells for a time.
-func (p page) share(d time.Duration) []string {
-	if d == 0 {
+// share returns the two cells for an amount.
+func (p page) share(a profile.Amount) []string {
+	if a == 0 {
 		return []string{"-", ""}
 	}
-	if meta := &p.Profile.Meta; meta.Event.Name != "" {
-		return []string{percent(d, p.Total), number(meta.Events(d))}
+	return []string{percent(a, p.Total), p.cell(a)}
+}
+
+// cell gives an amount in a table.
+func (p page) cell(a profile.Amount) string {
+	switch p.Measure.Unit {
+	case profile.Bytes:
+		return a.Size()
+	case profile.Count:
+		return number(a)
 	}
-	return []string{percent(d, p.Total), span(d, p.Total)}
+	return span(time.Duration(a), time.Duration(p.Total))
 }
 
 func (p page) module(id calltree.FunctionID) string {
@@ -188,17 +196,15 @@ func (p page) name(id calltree.FunctionID, inlined bool, room int) string {
 	return shorten(terminal.Escape(f.Name), max(room-len(suffix), minNameWidth)) + suffix
 }
 
-var kindNames = map[calltree.Kind]string{calltree.CPU: "CPU", calltree.Blocked: "blocked", calltree.Wall: "wall"}
-
 // header gives the totals, and what the reader should know before trusting them.
 func (p page) header() {
 	fmt.Fprintf(p.out, "%s: %s\n", terminal.Escape(cmp.Or(p.Profile.Meta.Product, "Profile")), totals(p.Result))
-	if p.Selection.Kind != calltree.CPU && p.Profile.Meta.Event.Name == "" {
+	if p.Selection.Kind != calltree.CPU && p.Measure.IsTime() {
 		fmt.Fprintln(p.out, states(p.Result))
 	}
 	if d := p.Incomplete(); d > 0 {
 		fmt.Fprintf(p.out, "Warning: %s of %s in incomplete stacks, whose outer callers are unknown.\n",
-			percent(d, p.Total), p.ofTimeOrEvents("this time is", "these events are"))
+			percent(d, p.Total), p.word("this time is", "these bytes are", "these events are"))
 	}
 	if lost := tally(p.Profile.Meta.Quality.Lost); lost != "" {
 		fmt.Fprintf(p.out, "Warning: lost in recording: %s.\n", lost)
@@ -217,7 +223,15 @@ func (p page) header() {
 	fmt.Fprintln(p.out)
 }
 
+func choices(r *calltree.Result) string {
+	return fmt.Sprintf("--event chooses from: %.1000s", strings.Join(r.Profile.Meta.MeasureNames(), ", "))
+}
+
 func (p page) notes() {
+	// Go's CPU profiles have a second measure, which only counts the samples.
+	if len(p.Profile.Meta.OtherMeasures) > 0 && p.Measure.Name != calltree.CPU.String() {
+		fmt.Fprintln(p.out, terminal.Escape(fmt.Sprintf("Note: This is %s; %s.", p.Measure.Name, choices(p.Result))))
+	}
 	for _, note := range p.Profile.Meta.Quality.Notes {
 		fmt.Fprintln(p.out, "Note:", terminal.Escape(note))
 	}
@@ -230,18 +244,18 @@ func totals(r *calltree.Result) string {
 
 // amount gives the selected total with its unit.
 func amount(r *calltree.Result) string {
-	if meta := &r.Profile.Meta; meta.Event.Name != "" {
-		return number(meta.Events(r.Total)) + " " + terminal.Escape(meta.Event.Name)
+	switch r.Measure.Unit {
+	case profile.Bytes:
+		return r.Total.Size() + " of " + terminal.Escape(r.Measure.Name)
+	case profile.Count:
+		return number(r.Total) + " " + terminal.Escape(r.Measure.Name)
 	}
-	return fmt.Sprintf("%s of %s time", duration(r.Total), kindNames[r.Selection.Kind])
+	return fmt.Sprintf("%s of %s time", duration(r.Total), r.Selection.Kind.Prose())
 }
 
-// ofTimeOrEvents picks the words that suit what the samples count.
-func (p page) ofTimeOrEvents(forTime, forEvents string) string {
-	if p.Profile.Meta.Event.Name != "" {
-		return forEvents
-	}
-	return forTime
+// word picks the words that suit the measure's unit.
+func (p page) word(forTime, forBytes, forCount string) string {
+	return [...]string{profile.Nanoseconds: forTime, profile.Bytes: forBytes, profile.Count: forCount}[p.Measure.Unit]
 }
 
 func states(r *calltree.Result) string {
@@ -251,13 +265,16 @@ func states(r *calltree.Result) string {
 
 // WhyEmpty explains a Result that has no time.
 func WhyEmpty(r *calltree.Result) string {
-	if name := r.Profile.Meta.Event.Name; name != "" && r.Selection.Kind == calltree.Blocked {
-		return fmt.Sprintf("the profile counts %s, and holds no waits; record without --event to see them", terminal.Escape(name))
+	if !r.Measure.IsTime() && r.Selection.Kind == calltree.Blocked {
+		return fmt.Sprintf("the profile counts %s, and holds no waits; record without --event to see them", terminal.Escape(r.Measure.String()))
 	}
 	if r.Running+r.Blocked+r.Runnable > 0 {
-		return fmt.Sprintf("no %s time to report. %s Try --time wall.", kindNames[r.Selection.Kind], states(r))
+		return fmt.Sprintf("no %s time to report. %s Try --time wall.", r.Selection.Kind.Prose(), states(r))
 	}
-	if r.Select(calltree.Selection{Kind: calltree.Wall}).Total == 0 {
+	if r.Select(calltree.Selection{Measure: r.Selection.Measure, Kind: calltree.Wall}).Total == 0 {
+		if len(r.Profile.Meta.OtherMeasures) > 0 {
+			return terminal.Escape(fmt.Sprintf("the profile has no samples of %s; %s", r.Measure.Name, choices(r)))
+		}
 		return "the profile has no samples; if the program ended too soon for one, record a longer run or raise the rate with -r"
 	}
 	if from, end := r.Selection.From, r.Profile.Meta.Duration; from > 0 && from >= end {

@@ -13,7 +13,6 @@ import (
 	"hash/crc32"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/profile"
@@ -69,7 +68,7 @@ func Write(w io.Writer, r *calltree.Result) error {
 `, bottom+footerHeight, title, style, text(g.summary()), headerHeight)
 
 	g.box("all", "", 0, 0, r.Total, "")
-	next := make([]time.Duration, depth+1) // by depth: where the next box starts
+	next := make([]profile.Amount, depth+1) // by depth: where the next box starts
 	for _, row := range rows {
 		start := next[row.Depth]
 		next[row.Depth], next[row.Depth+1] = start+row.Total, start
@@ -92,8 +91,8 @@ func Write(w io.Writer, r *calltree.Result) error {
 
 func (g *graph) summary() string {
 	s := g.amount(g.Total)
-	if g.Profile.Meta.Event.Name == "" {
-		s += " of " + strings.Replace(g.Selection.Kind.String(), "cpu", "CPU", 1) + " time"
+	if g.Measure.IsTime() {
+		s += " of " + g.Selection.Kind.Prose() + " time"
 	}
 	if d := g.Incomplete(); d > 0 {
 		s += fmt.Sprintf(", %.2f%% of it in incomplete stacks", 100*g.share(d))
@@ -102,7 +101,7 @@ func (g *graph) summary() string {
 }
 
 // box is an inner <svg>, which clips its name to whatever width it gets.
-func (g *graph) box(name, about string, depth int, start, total time.Duration, fill string) {
+func (g *graph) box(name, about string, depth int, start, total profile.Amount, fill string) {
 	class := ""
 	if g.share(total) < minTextShare {
 		class = ` class="narrow"`
@@ -132,16 +131,19 @@ func (g *graph) fill(f calltree.Function, inlined bool) string {
 	return fmt.Sprintf("hsl(%d,62%%,%d%%)", hue, lightness)
 }
 
-func (g *graph) share(d time.Duration) float64 { return float64(d) / float64(g.Total) }
+func (g *graph) share(d profile.Amount) float64 { return float64(d) / float64(g.Total) }
 
-func (g *graph) amount(d time.Duration) string {
-	switch meta := &g.Profile.Meta; {
-	case meta.Event.Name != "":
-		return fmt.Sprintf("%d %s", meta.Events(d), meta.Event.Name)
-	case d >= time.Second:
-		return fmt.Sprintf("%.2f s", d.Seconds())
+func (g *graph) amount(a profile.Amount) string {
+	switch n := g.Measure.Number(a); {
+	case g.Measure.Unit == profile.Bytes:
+		return a.Size() + " of " + g.Measure.Name
+	case g.Measure.Unit == profile.Count:
+		return fmt.Sprintf("%d %s", a, g.Measure.Name)
+	case n >= 1000:
+		return fmt.Sprintf("%.2f s", n/1000)
+	default:
+		return fmt.Sprintf("%.1f ms", n)
 	}
-	return fmt.Sprintf("%.1f ms", d.Seconds()*1e3)
 }
 
 // text makes foreign text safe between tags.

@@ -67,7 +67,8 @@ func TestIntervalsShareOutAllTime(t *testing.T) {
 			from, lost = from+length, lost+p.Meta.Quality.Lost["crumbs"]
 			for _, process := range p.Processes {
 				samples := process.Threads[0].Samples
-				for i, weight := range samples.Weight {
+				for i, amount := range samples.Weight {
+					weight := time.Duration(amount)
 					got[leafName(p, samples.Stack[i])] += weight
 					if process.PID == worker && weight != 3*step && from != end || samples.Time[i] > length {
 						t.Fatalf("seed %d: process %d has a sample of %v at %v", seed, process.PID, weight, samples.Time[i])

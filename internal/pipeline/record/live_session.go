@@ -92,9 +92,9 @@ func (s *session) Sample(sample event.Sample) {
 	s.readRingsFor(sample)
 	switch {
 	case idle(sample.Task), s.options.NoWaits && sample.State != profile.Running:
-	case s.profile.Meta.Event.Name == "":
+	case sample.Count == 0:
 		s.schedule.clip(sample, s.end, s.Recorder.Sample)
-	case sample.Time <= s.end && s.schedule.covers(sample.Time): // its weight is a count, and spans no time
+	case sample.Time <= s.end && s.schedule.covers(sample.Time): // a count spans no time
 		s.Recorder.Sample(sample)
 	}
 }

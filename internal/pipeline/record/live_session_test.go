@@ -26,7 +26,7 @@ func charged(p *profile.Profile) (total time.Duration) {
 	for _, process := range p.Processes {
 		for _, t := range process.Threads {
 			for _, weight := range t.Samples.Weight {
-				total += weight
+				total += time.Duration(weight)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ func (r *Recorder) Sample(s event.Sample) {
 	}
 	at = max(at, t.latest())
 	if !extendWait(&t.Samples, at, stack, s) {
-		t.Samples.Append(at, stack, s.Weight, s.State)
+		t.Samples.Append(at, stack, profile.Amount(s.Weight)+profile.Amount(s.Count), s.State)
 	}
 	if t.End != profile.Alive {
 		t.End = max(t.End, at)
@@ -56,7 +56,7 @@ func extendWait(samples *profile.Samples, at time.Duration, stack profile.StackI
 		return false
 	}
 	samples.Time[last] = at
-	samples.Weight[last] += s.Weight
+	samples.Weight[last] += profile.Amount(s.Weight)
 	return true
 }
 

@@ -33,7 +33,7 @@ func TestWhichFuncsAreOneFunction(t *testing.T) {
 	} {
 		var got []int64
 		for _, f := range index(t, tc.text).Select(calltree.Selection{}).ByFunction() {
-			got = append(got, f.Self.Milliseconds())
+			got = append(got, int64(f.Self/profile.Millisecond))
 		}
 		if !slices.Equal(got, tc.want) {
 			t.Errorf("%s: self times %v; want %v", tc.name, got, tc.want)
@@ -44,7 +44,7 @@ func TestWhichFuncsAreOneFunction(t *testing.T) {
 func TestOtherCPUTimeIsNoThread(t *testing.T) {
 	p := profiletest.Parse(t, "process 10 a\nthread 10 a\nf 1\nthread 11 rest\nf 2\nprocess 20 b\nthread 21 rest\nf 4")
 	p.Processes[0].Threads[1].Name, p.Processes[1].Threads[0].Name = profile.RestThread, profile.RestThread
-	if r := calltree.New(p, calltree.Options{}).Select(calltree.Selection{}); r.Threads != 1 || r.Processes != 2 || r.Total != 7*time.Millisecond {
+	if r := calltree.New(p, calltree.Options{}).Select(calltree.Selection{}); r.Threads != 1 || r.Processes != 2 || r.Total != 7*profile.Millisecond {
 		t.Errorf("%v from %d threads in %d processes; want 7ms from 1 in 2", r.Total, r.Threads, r.Processes)
 	}
 }
@@ -96,12 +96,12 @@ func TestFlattenKeepsTheHeaviest(t *testing.T) {
 	r := index(t, "m;a;x 1\nm;a;y 5\nm;b 4\nn 2").Select(calltree.Selection{})
 	for _, tc := range []struct {
 		limit int
-		least time.Duration
+		least profile.Amount
 		want  string
 	}{
 		{0, 0, "m0 a1 y2 x2 b1 n0 cut 0"},
 		{4, 0, "m0 a1 y2 b1 cut 2"},
-		{0, 2 * time.Millisecond, "m0 a1 y2 b1 n0 cut 1"},
+		{0, 2 * profile.Millisecond, "m0 a1 y2 b1 n0 cut 1"},
 	} {
 		rows, cut := calltree.Flatten(r.CallTree(), tc.limit, tc.least)
 		got := ""
@@ -137,7 +137,7 @@ func TestDeepRecursion(t *testing.T) {
 			t.Fatalf("%T has %d rows; want %d", tree, len(rows), depth)
 		}
 		for i, row := range rows {
-			if row.Depth != i || row.Total != time.Duration(depth-i) {
+			if row.Depth != i || row.Total != profile.Amount(depth-i) {
 				t.Fatalf("%T: row %d is %+v", tree, i, row)
 			}
 		}

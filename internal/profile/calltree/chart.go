@@ -3,7 +3,6 @@ package calltree
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 )
@@ -17,10 +16,10 @@ type Box struct {
 
 // Busiest returns the selected thread with the most time, or nil if none has any.
 func (r *Result) Busiest() (busiest *profile.Thread) {
-	var most time.Duration
+	var most profile.Amount
 	for _, process := range r.Profile.Processes {
 		for _, thread := range process.Threads {
-			var sum time.Duration
+			var sum profile.Amount
 			for _, weight := range r.ThreadPaths(thread) {
 				sum += weight
 			}
@@ -36,13 +35,11 @@ func (r *Result) Busiest() (busiest *profile.Thread) {
 // It returns whole levels, from the roots to maxDepth or until it has maxBoxes.
 func (r *Result) Chart(thread *profile.Thread, grid Grid, maxDepth, maxBoxes int) (boxes []Box) {
 	shown, most := make([]PathID, grid.Columns), make([]float64, grid.Columns)
-	for i := range r.weights(thread) {
-		if !r.Selection.Kind.includes(thread.Samples.State[i]) {
-			continue
-		}
-		for column, part := range grid.Spread(r.Profile, &thread.Samples, i) {
+	samples := thread.SamplesOf(r.Selection.Measure)
+	for i := range r.ThreadRows(thread) {
+		for column, part := range grid.Spread(r.Measure, r.Profile.Meta.Interval, samples, i) {
 			if part > most[column] {
-				shown[column], most[column] = r.stackPath(thread.Samples.Stack[i]), part
+				shown[column], most[column] = r.StackPath(samples.Stack[i]), part
 			}
 		}
 	}

@@ -3,7 +3,8 @@ package calltree
 import (
 	"container/heap"
 	"slices"
-	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // Row is a node of a flattened Tree.
@@ -18,7 +19,7 @@ type Row struct {
 // Flatten lists the heaviest nodes of t, each followed by its subtree: at most
 // limit of them unless that is 0, and none lighter than least. It also returns
 // the number of branches that it cut off.
-func Flatten(t Tree, limit int, least time.Duration) (rows []Row, cut int) {
+func Flatten(t Tree, limit int, least profile.Amount) (rows []Row, cut int) {
 	var (
 		picked   []Row   // a parent before its children, and siblings in order
 		children [][]int // of each picked row

@@ -1,7 +1,5 @@
 package calltree
 
-import "time"
-
 // forest links rows whose parents are earlier rows, or none.
 type forest struct {
 	parent, firstChild, nextSibling []int32
@@ -23,9 +21,9 @@ func newForest(parent []int32) forest {
 	return f
 }
 
-// totals adds to each row's own time that of all rows below it.
-func (f forest) totals(self []time.Duration) []time.Duration {
-	total := make([]time.Duration, len(self))
+// totals adds to each row's own amount that of all rows below it.
+func totals[N ~int64 | ~float64](f forest, self []N) []N {
+	total := make([]N, len(self))
 	for row := len(self) - 1; row >= 0; row-- {
 		total[row] += self[row]
 		if parent := f.parent[row]; parent != none {

@@ -29,11 +29,11 @@ func (g Grid) Edge(column int) time.Duration {
 }
 
 // Spread yields the columns that a sample lies in, each with the sample's weight there, in column widths.
-func (g Grid) Spread(p *profile.Profile, samples *profile.Samples, row int) iter.Seq2[int, float64] {
+func (g Grid) Spread(m profile.Measure, interval time.Duration, samples *profile.Samples, row int) iter.Seq2[int, float64] {
 	return func(yield func(int, float64) bool) {
 		at := samples.Time[row]
-		start, end := g.Position(at-samples.Weight[row]), g.Position(at)
-		if p.Meta.Event.Name != "" { // a count has no length
+		start, end := g.Position(at-m.Width(samples.Weight[row], interval)), g.Position(at)
+		if !m.IsTime() { // a count has no length
 			if at > g.From && at <= g.To {
 				yield(g.Column(at-1), end-start)
 			}

@@ -128,7 +128,8 @@ func (x *Index) Path(id PathID) (innermost FunctionID, caller PathID) {
 	return x.function[id], PathID(x.paths.parent[id])
 }
 
-func (x *Index) stackPath(stack profile.StackID) PathID {
+// StackPath returns the path of a stack, or profile.None if a transform dropped it.
+func (x *Index) StackPath(stack profile.StackID) PathID {
 	switch {
 	case stack != none:
 		return x.pathOf[stack]

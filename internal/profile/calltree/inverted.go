@@ -2,7 +2,8 @@ package calltree
 
 import (
 	"sort"
-	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
 )
 
 // InvertedTree returns the tree that leads from the innermost functions to
@@ -12,7 +13,7 @@ import (
 // With the paths sorted from the inside out, as in a suffix array, each node
 // is a range of them, and binary searches find its children.
 func (r *Result) InvertedTree() Tree {
-	t := &invertedTree{Index: r.Index, inversion: r.lazyInversion(), before: make([]time.Duration, 1, r.endingPaths+1)}
+	t := &invertedTree{Index: r.Index, inversion: r.lazyInversion(), before: make([]profile.Amount, 1, r.endingPaths+1)}
 	t.ends = make([]int32, 0, r.endingPaths)
 	for _, path := range t.insideOut {
 		if self := r.self[path]; self > 0 {
@@ -26,8 +27,8 @@ func (r *Result) InvertedTree() Tree {
 type invertedTree struct {
 	*Index
 	*inversion
-	ends   []int32         // the paths that have self time, inside out
-	before []time.Duration // the self time of ends[:i]
+	ends   []int32          // the paths that have self time, inside out
+	before []profile.Amount // the self time of ends[:i]
 }
 
 // span is a range of ends whose innermost functions are the same, to a depth of shared.

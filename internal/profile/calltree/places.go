@@ -94,7 +94,7 @@ func sumFrames[Key comparable](r *Result, skip func(*profile.Frame) bool, keyOf 
 	}
 
 	stacks, times := newForest(callers), make([]Times, len(rows)+1)
-	total := stacks.totals(self)
+	total := totals(stacks, self)
 	for id, first := range firstOfKind(stacks, rowOf, len(times)) {
 		times[rowOf[id]].Self += self[id]
 		if first {

@@ -47,7 +47,7 @@ func drawProfile(rt *rapid.T) string {
 type timesByName map[string]calltree.Times
 
 // add counts one sample that passes through keys and, if last is not empty, ends there.
-func (m timesByName) add(keys []string, last string, weight time.Duration) {
+func (m timesByName) add(keys []string, last string, weight profile.Amount) {
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
 		t := m[key]
 		t.Total += weight
@@ -59,7 +59,7 @@ func (m timesByName) add(keys []string, last string, weight time.Duration) {
 }
 
 type answers struct {
-	Total, Threaded                           time.Duration
+	Total, Threaded                           profile.Amount
 	Samples                                   int
 	Functions, Libs, Tree, Inverted, LinesOfA timesByName
 }
@@ -85,10 +85,10 @@ func reference(p *profile.Profile, s calltree.Selection, through string, noInlin
 	for _, process := range p.Processes {
 		for _, thread := range process.Threads {
 			for i, end := range thread.Samples.Time {
-				var weight time.Duration
-				for at := end - thread.Samples.Weight[i]; at < end; at += time.Millisecond {
+				var weight profile.Amount
+				for at := end - time.Duration(thread.Samples.Weight[i]); at < end; at += time.Millisecond {
 					if at >= s.From && (s.To == 0 || at < s.To) {
-						weight += time.Millisecond
+						weight += profile.Millisecond
 					}
 				}
 				names, libs, lines := innermostFirst(p, thread.Samples.Stack[i], noInlines)

@@ -2,6 +2,7 @@ package calltree
 
 import (
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
@@ -17,15 +18,22 @@ const (
 	Wall
 )
 
-func (k Kind) String() string { return [...]string{"cpu", "blocked", "wall"}[k] }
+// KindNames are by Kind, as flags, queries and pprof's sample types spell them.
+var KindNames = []string{"cpu", "blocked", "wall"}
+
+func (k Kind) String() string { return KindNames[k] }
+
+// Prose returns the name as a sentence has it.
+func (k Kind) Prose() string { return strings.Replace(k.String(), "cpu", "CPU", 1) }
 
 func (k Kind) includes(state profile.State) bool {
 	return k == Wall || (k == CPU && state == profile.Running) || (k == Blocked && state == profile.Blocked)
 }
 
-// Selection picks samples. The zero Selection picks all CPU time.
+// Selection picks samples. The zero Selection picks all of the first measure, or its CPU time if it is time.
 type Selection struct {
-	Kind Kind
+	Measure profile.MeasureID
+	Kind    Kind
 	// Threads and Through keep everything if they are nil.
 	Threads map[*profile.Thread]bool
 	Through []FunctionID // keep stacks that pass through any of these
@@ -35,21 +43,22 @@ type Selection struct {
 	During During
 }
 
-// Result is the time that a Selection picked.
+// Result is the sum of what a Selection picked.
 type Result struct {
 	*Index
 	Selection Selection
+	Measure   profile.Measure
 
-	Total              time.Duration
+	Total              profile.Amount
 	Samples            int
 	Processes, Threads int // those with samples
 	// What the selected threads did in the selected range and stacks, whatever the Kind.
-	Running, Blocked, Runnable time.Duration
+	Running, Blocked, Runnable profile.Amount
 
-	keep        []bool          // by profile.StackID+1; nil keeps all
-	stackSelf   []time.Duration // by profile.StackID
-	self, total []time.Duration // by PathID
-	endingPaths int             // at least the number of those with self time
+	keep        []bool           // by profile.StackID+1; nil keeps all
+	stackSelf   []profile.Amount // by profile.StackID
+	self, total []profile.Amount // by PathID
+	endingPaths int              // at least the number of those with self time
 }
 
 // Select sums the samples that s picks.
@@ -57,10 +66,11 @@ func (x *Index) Select(s Selection) *Result {
 	r := &Result{
 		Index:       x,
 		Selection:   s,
+		Measure:     x.Profile.Meta.Measures()[s.Measure],
 		endingPaths: 1, // that of no stack
 		keep:        x.stacksThrough(s.Through),
-		stackSelf:   make([]time.Duration, len(x.pathOf)),
-		self:        make([]time.Duration, len(x.function)),
+		stackSelf:   make([]profile.Amount, len(x.pathOf)),
+		self:        make([]profile.Amount, len(x.function)),
 	}
 	for _, process := range x.Profile.Processes {
 		before := r.Samples
@@ -77,14 +87,14 @@ func (x *Index) Select(s Selection) *Result {
 			r.endingPaths++
 		}
 	}
-	r.total = x.paths.totals(r.self)
+	r.total = totals(x.paths, r.self)
 	return r
 }
 
 func (r *Result) addThread(thread *profile.Thread) {
-	before := r.Samples
+	before, samples := r.Samples, thread.SamplesOf(r.Selection.Measure)
 	for i, weight := range r.weights(thread) {
-		state := thread.Samples.State[i]
+		state := samples.State[i]
 		switch state {
 		case profile.Running:
 			r.Running += weight
@@ -98,7 +108,7 @@ func (r *Result) addThread(thread *profile.Thread) {
 		}
 		r.Samples++
 		r.Total += weight
-		if stack := thread.Samples.Stack[i]; stack == none {
+		if stack := samples.Stack[i]; stack == none {
 			r.self[noStackPath] += weight
 		} else {
 			r.stackSelf[stack] += weight
@@ -110,20 +120,21 @@ func (r *Result) addThread(thread *profile.Thread) {
 }
 
 // weights yields the row and clipped weight of each selected sample of a thread, whatever its state.
-func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
-	return func(yield func(int, time.Duration) bool) {
-		s, samples := &r.Selection, &thread.Samples
+func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, profile.Amount] {
+	return func(yield func(int, profile.Amount) bool) {
+		s, samples := &r.Selection, thread.SamplesOf(r.Selection.Measure)
 		if s.Threads != nil && !s.Threads[thread] {
 			return
 		}
-		isTime := r.Profile.Meta.Event.Name == ""
+		isTime := r.Measure.IsTime()
 		spans := s.spans(thread)
 		for i, end := range samples.Time {
 			weight := samples.Weight[i]
+			start := end - time.Duration(weight)
 			switch {
-			case isTime && s.During == nil && end-weight >= s.From && (s.To == 0 || end <= s.To): // most are whole
+			case isTime && s.During == nil && start >= s.From && (s.To == 0 || end <= s.To): // most are whole
 			case isTime:
-				weight = s.overlap(spans, end-weight, end)
+				weight = profile.Amount(s.overlap(spans, start, end))
 			case s.overlap(spans, end-1, end) <= 0: // a count has no length to cut
 				continue
 			}
@@ -138,8 +149,8 @@ func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, time.Duration] {
 }
 
 // Rows yields the row and clipped weight of each sample that s picks in a thread of p, whatever Kind and Through say.
-func (s Selection) Rows(p *profile.Profile, thread *profile.Thread) iter.Seq2[int, time.Duration] {
-	return (&Result{Index: &Index{Profile: p}, Selection: s}).weights(thread)
+func (s Selection) Rows(p *profile.Profile, thread *profile.Thread) iter.Seq2[int, profile.Amount] {
+	return (&Result{Selection: s, Measure: p.Meta.Measures()[s.Measure]}).weights(thread)
 }
 
 // overlap returns how much of a stretch of time is selected.
@@ -158,10 +169,23 @@ func (s *Selection) overlap(spans []stretch, start, end time.Duration) time.Dura
 
 // ThreadPaths yields the path and weight of each selected sample of one thread.
 // Its cost does not depend on the profile's tables, so it suits thousands of threads.
-func (r *Result) ThreadPaths(thread *profile.Thread) iter.Seq2[PathID, time.Duration] {
-	return func(yield func(PathID, time.Duration) bool) {
+func (r *Result) ThreadPaths(thread *profile.Thread) iter.Seq2[PathID, profile.Amount] {
+	return func(yield func(PathID, profile.Amount) bool) {
+		stacks := thread.SamplesOf(r.Selection.Measure).Stack
+		for i, weight := range r.ThreadRows(thread) {
+			if !yield(r.StackPath(stacks[i]), weight) {
+				return
+			}
+		}
+	}
+}
+
+// ThreadRows is ThreadPaths with each sample's row in place of its path.
+func (r *Result) ThreadRows(thread *profile.Thread) iter.Seq2[int, profile.Amount] {
+	return func(yield func(int, profile.Amount) bool) {
+		states := thread.SamplesOf(r.Selection.Measure).State
 		for i, weight := range r.weights(thread) {
-			if r.Selection.Kind.includes(thread.Samples.State[i]) && !yield(r.stackPath(thread.Samples.Stack[i]), weight) {
+			if r.Selection.Kind.includes(states[i]) && !yield(i, weight) {
 				return
 			}
 		}
@@ -169,8 +193,8 @@ func (r *Result) ThreadPaths(thread *profile.Thread) iter.Seq2[PathID, time.Dura
 }
 
 // Paths yields each path that samples end in, with their time.
-func (r *Result) Paths() iter.Seq2[PathID, time.Duration] {
-	return func(yield func(PathID, time.Duration) bool) {
+func (r *Result) Paths() iter.Seq2[PathID, profile.Amount] {
+	return func(yield func(PathID, profile.Amount) bool) {
 		for path, self := range r.self {
 			if self > 0 && !yield(PathID(path), self) {
 				return
@@ -185,7 +209,7 @@ func (x *Index) stacksThrough(functions []FunctionID) []bool {
 	}
 	through, keep := x.pathsThrough(functions), make([]bool, len(x.pathOf)+1)
 	for i := range keep {
-		path := x.stackPath(profile.StackID(i - 1))
+		path := x.StackPath(profile.StackID(i - 1))
 		keep[i] = path != none && (through == nil || through[path])
 	}
 	return keep

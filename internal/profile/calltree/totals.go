@@ -3,15 +3,14 @@ package calltree
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-// Times are how long something was innermost, and how long it was anywhere on
+// Times are the amounts in which something was innermost, and in which it was anywhere on
 // the stack. Recursion counts once.
 type Times struct {
-	Self, Total time.Duration
+	Self, Total profile.Amount
 }
 
 // FunctionTimes is a Function's share of a Result.
@@ -60,9 +59,25 @@ func (r *Result) ByLib() []Times {
 	return times[1:]
 }
 
+// GroupTotals sums a value of each path, by PathID, into every group of functions that is on the path, once.
+// groupOf is by FunctionID, and paths beyond the values have none.
+func (x *Index) GroupTotals(values []float64, groupOf []int32, groups int) []float64 {
+	kinds, sums := make([]int32, len(x.function)), make([]float64, groups)
+	for path, function := range x.function {
+		kinds[path] = groupOf[function]
+	}
+	total := totals(x.paths, values)
+	for path, first := range firstOfKind(x.paths, kinds, groups)[:len(values)] {
+		if first {
+			sums[kinds[path]] += total[path]
+		}
+	}
+	return sums
+}
+
 // Incomplete returns the time in stacks whose walk stopped short.
-func (r *Result) Incomplete() time.Duration {
-	var sum time.Duration
+func (r *Result) Incomplete() profile.Amount {
+	var sum profile.Amount
 	for root := r.paths.firstRoot; root != none; root = r.paths.nextSibling[root] {
 		if r.Functions[r.function[root]].Name == profile.IncompleteStack {
 			sum += r.total[root]
@@ -87,7 +102,7 @@ func (r *Result) Neighbours(function FunctionID) (callers, callees []FunctionTim
 		}
 	}
 	sum := func(neighbourOf []FunctionID) (all []FunctionTimes) {
-		totals := map[FunctionID]time.Duration{}
+		totals := map[FunctionID]profile.Amount{}
 		for path, first := range firstOfKind(r.paths, neighbourOf, len(r.Functions)+1) {
 			if first && neighbourOf[path] != 0 {
 				totals[neighbourOf[path]-1] += r.total[path]

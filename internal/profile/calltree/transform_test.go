@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -90,7 +89,7 @@ func walkByID(rt *rapid.T, x *calltree.Index, tree calltree.Tree, nodes []calltr
 
 func TestTransformsAndSearchMatchReference(t *testing.T) {
 	type sums struct {
-		Total                                       time.Duration
+		Total                                       profile.Amount
 		Functions, Tree, Inverted, Callers, Callees timesByName
 	}
 	rapid.Check(t, func(rt *rapid.T) {

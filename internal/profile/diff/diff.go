@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
@@ -37,9 +37,9 @@ var Defaults = Options{Noise: 0.015, MaxDrift: 0.25}
 
 // Change is a function's self or total time in both profiles.
 type Change struct {
-	Before, After time.Duration
-	Delta         time.Duration // After at the first machine's speed, less Before
-	Margin        time.Duration // what noise can explain
+	Before, After profile.Amount
+	Delta         profile.Amount // After at the first machine's speed, less Before
+	Margin        profile.Amount // what noise can explain
 }
 
 // Significant reports whether noise cannot explain c.
@@ -65,25 +65,12 @@ type Comparison struct {
 
 // Compare matches the functions of two results, which have the same Kind and some time.
 func Compare(before, after *calltree.Result, o Options) (*Comparison, error) {
-	a, b := &before.Profile.Meta, &after.Profile.Meta
-	if a.Event.Name != b.Event.Name {
-		return nil, fmt.Errorf("the first profile counts %s and the second %s; record both alike", cmp.Or(a.Event.Name, "time"), cmp.Or(b.Event.Name, "time"))
+	if a, b := before.Measure, after.Measure; !a.Comparable(b) {
+		return nil, fmt.Errorf("the first profile counts %s and the second %s; record both alike", a, b)
 	}
-	t := table{byName: map[string]*function{}, sameBuilds: commonBuilds(before.Profile, after.Profile)}
+	t := table{rows: map[string]int32{}, sameBuilds: commonBuilds(before.Profile, after.Profile)}
 	t.measure(0, before)
 	t.measure(1, after)
-	rescale := 1.0
-	if a.Event.Name != "" { // each profile has its own weight for one event
-		rescale = float64(b.Event.PerInterval) / float64(b.Interval) * float64(a.Interval) / float64(a.Event.PerInterval)
-		if !(rescale > 0) || math.IsInf(rescale, 0) {
-			return nil, fmt.Errorf("a profile does not say how many %s a sample stands for; record it again", a.Event.Name)
-		}
-		for _, f := range t.functions {
-			for _, e := range []*estimate{&f.self[1], &f.total[1]} {
-				*e = estimate{e.time * rescale, e.variance * rescale * rescale}
-			}
-		}
-	}
 
 	c := &Comparison{Before: before, After: after, Speed: 1}
 	m := estimateMachine(t.functions, o.Noise)
@@ -92,30 +79,30 @@ func Compare(before, after *calltree.Result, o Options) (*Comparison, error) {
 	}
 	relative := m.noise * m.noise
 	// Sleeps and counts do not follow the machine's speed.
-	if before.Selection.Kind == calltree.CPU && a.Event.Name == "" && o.MaxDrift > 0 {
+	if before.Selection.Kind == calltree.CPU && before.Measure.IsTime() && o.MaxDrift > 0 {
 		c.Speed, relative = min(max(m.factor, 1/(1+o.MaxDrift)), 1+o.MaxDrift), relative+m.variance
 	}
 
 	selfDoubt := t.unplacedTime(lostAny(before) || lostAny(after), c.Speed)
-	totalDoubt := selfDoubt + math.Abs(float64(after.Incomplete())*rescale/c.Speed-float64(before.Incomplete()))
+	totalDoubt := selfDoubt + math.Abs(float64(after.Incomplete())/c.Speed-float64(before.Incomplete()))
 	var allSelf, allTotal float64
 	for _, f := range t.functions {
-		allSelf, allTotal = allSelf+f.self[0].time+f.self[1].time, allTotal+f.total[0].time+f.total[1].time
+		allSelf, allTotal = allSelf+f.self[0].amount+f.self[1].amount, allTotal+f.total[0].amount+f.total[1].amount
 	}
 	change := func(e [2]estimate, all, doubt float64) Change {
-		if e[0].time+e[1].time == 0 {
+		if e[0].amount+e[1].amount == 0 {
 			return Change{}
 		}
-		scaled := e[1].time / c.Speed
-		level := (e[0].time + scaled) / 2
+		scaled := e[1].amount / c.Speed
+		level := (e[0].amount + scaled) / 2
 		deviation := math.Sqrt(e[0].variance + e[1].variance/(c.Speed*c.Speed) + relative*level*level)
 		// Functions share the chance of a false alarm by size, so thousands of cold ones cost the hot ones nothing.
-		chance := max(falseAlarms/2*(e[0].time+e[1].time)/all, 1e-15)
+		chance := max(falseAlarms/2*(e[0].amount+e[1].amount)/all, 1e-15)
 		margin := math.Sqrt2*math.Erfcinv(chance)*deviation + doubt
-		return Change{time.Duration(e[0].time), time.Duration(math.Round(e[1].time)), time.Duration(scaled - e[0].time), time.Duration(min(margin, 1<<62))}
+		return Change{profile.Amount(e[0].amount), profile.Amount(math.Round(e[1].amount)), profile.Amount(scaled - e[0].amount), profile.Amount(min(margin, 1<<62))}
 	}
 	for _, f := range t.functions {
-		if f.total[0].time+f.total[1].time > 0 {
+		if f.total[0].amount+f.total[1].amount > 0 {
 			c.Functions = append(c.Functions, &Function{f.name, f.module, change(f.self, allSelf, selfDoubt), change(f.total, allTotal, totalDoubt)})
 		}
 	}
@@ -127,7 +114,7 @@ func Compare(before, after *calltree.Result, o Options) (*Comparison, error) {
 	return c, nil
 }
 
-func (f *Function) rank() (group int, size time.Duration) {
+func (f *Function) rank() (group int, size profile.Amount) {
 	switch {
 	case f.Self.Significant():
 		return 0, f.Self.Delta.Abs()
@@ -151,8 +138,9 @@ func lostAny(r *calltree.Result) bool {
 func (t *table) unplacedTime(lost bool, speed float64) float64 {
 	var before, after float64
 	for _, name := range unplaced {
-		if f := t.byName[name]; f != nil {
-			before, after = before+f.self[0].time, after+f.self[1].time/speed
+		if row, ok := t.rows[name]; ok {
+			f := t.functions[row]
+			before, after = before+f.self[0].amount, after+f.self[1].amount/speed
 		}
 	}
 	if lost {
@@ -164,7 +152,7 @@ func (t *table) unplacedTime(lost bool, speed float64) float64 {
 // Regressions returns the functions whose self or total time grew beyond noise, by more than a fraction
 // of what it was before, and by LeastShare of the first profile. Time that only moved does not count.
 func (c *Comparison) Regressions(above float64) (found []*Function) {
-	var gained, lost time.Duration
+	var gained, lost profile.Amount
 	for _, f := range c.Functions {
 		if f.Self.Significant() {
 			gained, lost = gained+max(f.Self.Delta, 0), lost-min(f.Self.Delta, 0)

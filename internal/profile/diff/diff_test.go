@@ -59,7 +59,7 @@ func TestStableNames(t *testing.T) {
 func TestTotalsCountRecursionAndClonesOnce(t *testing.T) {
 	c := compare(t, summed(t, "main;f;f.cold 3|main;f;g;f 4|main;g 5"), summed(t, "main;f.isra.0 9"), Defaults)
 	f := c.Functions[slices.Index(names(c.Functions), "f")]
-	if f.Self.Before != 7*time.Millisecond || f.Total.Before != 7*time.Millisecond || f.Total.After != 9*time.Millisecond {
+	if f.Self.Before != 7*profile.Millisecond || f.Total.Before != 7*profile.Millisecond || f.Total.After != 9*profile.Millisecond {
 		t.Errorf("got %+v, want 7 ms before and 9 ms after", f)
 	}
 }
@@ -91,10 +91,11 @@ func TestGate(t *testing.T) {
 }
 
 func TestEventsAreComparedByCount(t *testing.T) {
-	before, after := summed(t, "a 4000"), summed(t, "a 2000")
-	before.Meta.Event, after.Meta.Event = profile.Event{Name: "faults", PerInterval: 10}, profile.Event{Name: "faults", PerInterval: 20}
+	before, after := summed(t, "a 4000"), summed(t, "a 4000")
+	before.Meta.Measure = profile.Measure{Name: "faults", Unit: profile.Count, Period: 10}
+	after.Meta.Measure = profile.Measure{Name: "faults", Unit: profile.Count, Period: 20}
 	if f := compare(t, before, after, Defaults).Functions[0]; f.Self.Delta != 0 {
-		t.Errorf("40,000 faults in both, but got %+v", f.Self)
+		t.Errorf("as many faults in both, but got %+v", f.Self)
 	}
 }
 
@@ -121,7 +122,7 @@ func (w workload) record(random *rand.Rand, growth float64) *profile.Profile {
 		for i, stack := range stacks {
 			for left -= each[i]; left < 0; {
 				weight := 1 + random.IntN(w.heavy)
-				thread.AppendSum(stack, time.Duration(weight)*time.Millisecond, profile.Running)
+				thread.AppendSum(0, stack, profile.Amount(weight)*profile.Millisecond, profile.Running, time.Duration(weight)*time.Millisecond)
 				// Where calls are short, the program drifts against the clock between two samples.
 				left += float64(weight) + min(1, float64(w.rounds)/5000)*(random.Float64()-0.5)
 			}

@@ -33,8 +33,8 @@ func estimateMachine(functions []*function, noise float64) machine {
 	var votes []vote
 	for _, f := range functions {
 		before, after := f.self[0], f.self[1]
-		v := vote{math.Log(after.time / before.time), before.variance/(before.time*before.time) + after.variance/(after.time*after.time)}
-		if before.time > 0 && after.time > 0 && v.variance < maxVoteError*maxVoteError && !slices.Contains(unplaced, f.name) {
+		v := vote{math.Log(after.amount / before.amount), before.variance/(before.amount*before.amount) + after.variance/(after.amount*after.amount)}
+		if before.amount > 0 && after.amount > 0 && v.variance < maxVoteError*maxVoteError && !slices.Contains(unplaced, f.name) {
 			votes = append(votes, v)
 		}
 	}

@@ -44,7 +44,13 @@ type threadEntry struct {
 	Head        head
 	KeptSamples int
 	Samples     profile.Samples
+	Others      []samplesEntry // by measure, from the second on
 	Markers     markerEntry
+}
+
+type samplesEntry struct {
+	Kept    int
+	Samples profile.Samples
 }
 
 // head is what a process and a thread have in common.

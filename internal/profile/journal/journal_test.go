@@ -40,7 +40,7 @@ func grow(b *profile.Builder, choice int) {
 	default:
 		caller := profile.StackID(choice%(len(p.Stacks)+1) - 1)
 		stack := b.Stack(caller, b.Native(lib, addr.Rel(choice), profile.CategoryUser))
-		thread.Samples.Append(p.Meta.Duration, stack, time.Millisecond, profile.Running)
+		thread.Samples.Append(p.Meta.Duration, stack, profile.Millisecond, profile.Running)
 	}
 }
 

@@ -105,16 +105,27 @@ func (e *entry) applyTo(p *profile.Profile) (*profile.Profile, error) {
 		}
 		for _, change := range change.Threads {
 			t := rowAt(&process.Threads, change.Index)
-			if t == nil || change.KeptSamples < 0 || change.KeptSamples > t.Samples.Len() || !change.Samples.Even() || !change.Markers.applyTo(t) {
+			if t == nil || !(samplesEntry{change.KeptSamples, change.Samples}).applyTo(&t.Samples) || !change.Markers.applyTo(t) {
 				return nil, errInconsistent
 			}
 			t.TID, t.Name, t.Start, t.End = change.Head.ID, change.Head.Name, change.Head.Start, change.Head.End
-			s, n, more := &t.Samples, change.KeptSamples, &change.Samples
-			s.Time, s.Stack = append(s.Time[:n], more.Time...), append(s.Stack[:n], more.Stack...)
-			s.Weight, s.State = append(s.Weight[:n], more.Weight...), append(s.State[:n], more.State...)
+			for i, other := range change.Others {
+				if !other.applyTo(t.Table(profile.MeasureID(i + 1))) {
+					return nil, errInconsistent
+				}
+			}
 		}
 	}
 	return p, nil
+}
+
+func (e samplesEntry) applyTo(s *profile.Samples) bool {
+	if e.Kept < 0 || e.Kept > s.Len() || !e.Samples.Even() {
+		return false
+	}
+	s.Time, s.Stack = append(s.Time[:e.Kept], e.Samples.Time...), append(s.Stack[:e.Kept], e.Samples.Stack...)
+	s.Weight, s.State = append(s.Weight[:e.Kept], e.Samples.Weight...), append(s.State[:e.Kept], e.Samples.State...)
+	return true
 }
 
 // rowAt returns an existing row or adds the next one. It returns nil for any other.

@@ -12,7 +12,7 @@ import (
 )
 
 // Writer follows one profile, whose tables, processes and threads may only be
-// added to. A thread's last sample may grow, and a marker that is Alive may end.
+// added to. The last of a thread's Samples may grow, and a marker that is Alive may end.
 type Writer struct {
 	buffer  bytes.Buffer
 	encoder *gob.Encoder
@@ -29,12 +29,14 @@ type processMark struct {
 	lastMapping profile.Mapping
 	threads     []threadMark
 	markers     []markerMark // by thread
+	otherRows   [][]int      // by thread and measure
 	readings    []int        // by counter
 }
 
 type threadMark struct {
 	head    head
 	samples int
+	others  int // the samples of all other measures
 	latest  time.Duration
 }
 
@@ -88,16 +90,24 @@ func (m *processMark) update(p *profile.Process) (e processEntry, changed bool) 
 	for i, t := range p.Threads {
 		if i == len(m.threads) {
 			m.threads, m.markers = append(m.threads, threadMark{samples: -1}), append(m.markers, markerMark{})
+			m.otherRows = append(m.otherRows, nil)
 		}
 		now := threadMark{head: head{t.TID, t.Name, t.Start, t.End}, samples: t.Samples.Len()}
 		if now.samples > 0 {
 			now.latest = t.Samples.Time[now.samples-1]
 		}
+		var others []samplesEntry
+		for id := range t.OtherSamples {
+			now.others += t.OtherSamples[id].Len()
+		}
 		if markers := m.markers[i].update(t.Markers); now != m.threads[i] || !markers.empty() {
-			s, from := &t.Samples, max(m.threads[i].samples-1, 0)
-			e.Threads = append(e.Threads, threadEntry{i, now.head, from, profile.Samples{
-				Time: s.Time[from:], Stack: s.Stack[from:], Weight: s.Weight[from:], State: s.State[from:],
-			}, markers})
+			m.otherRows[i] = append(m.otherRows[i], make([]int, len(t.OtherSamples)-len(m.otherRows[i]))...)
+			for id, s := range t.OtherSamples {
+				written := &m.otherRows[i][id]
+				others, *written = append(others, samplesEntry{*written, s.Rows(*written, s.Len())}), s.Len()
+			}
+			from := max(m.threads[i].samples-1, 0)
+			e.Threads = append(e.Threads, threadEntry{i, now.head, from, t.Samples.Rows(from, now.samples), others, markers})
 			m.threads[i], changed = now, true
 		}
 	}

@@ -104,7 +104,7 @@ func (p *parser) sample(line string) error {
 		p.startThread(process.PID, process.Name)
 	}
 	p.thread.End += weight
-	p.thread.Samples.Append(p.thread.End, stack, weight, state)
+	p.thread.Samples.Append(p.thread.End, stack, profile.Amount(weight), state)
 	p.process.End = max(p.process.End, p.thread.End)
 	p.Profile.Meta.Duration = max(p.Profile.Meta.Duration, p.thread.End)
 	return nil

@@ -2,14 +2,13 @@ package viewer
 
 import (
 	"slices"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
 // timesBefore returns the baseline's time at the same path of names as each row of a flame graph.
-func (v *Viewer) timesBefore(sel selection, path []calltree.FunctionID, rows []calltree.Row) []time.Duration {
+func (v *Viewer) timesBefore(sel selection, path []calltree.FunctionID, rows []calltree.Row) []profile.Amount {
 	r := v.baseline.result(v.baselineSelection(sel))
 	tree, _ := calltree.Below(r.CallTree(), list(path, v.counterpart))
 	byFunction := func(nodes []calltree.Node) map[calltree.FunctionID]calltree.Node {
@@ -19,7 +18,7 @@ func (v *Viewer) timesBefore(sel selection, path []calltree.FunctionID, rows []c
 		}
 		return found
 	}
-	before := make([]time.Duration, len(rows))
+	before := make([]profile.Amount, len(rows))
 	children := map[int]map[calltree.FunctionID]calltree.Node{profile.None: byFunction(tree.Roots())} // by row
 	for i, row := range rows {
 		if n, ok := children[row.Parent][v.counterpart(row.Function)]; ok {

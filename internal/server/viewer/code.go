@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
@@ -41,7 +40,7 @@ func (v *Viewer) source(q *query) sourceReply {
 	id := v.functionID(q, "fn", q.values.Get("fn"))
 	r := v.result(v.selection(q))
 	places := slices.DeleteFunc(r.ByLine(id), func(p calltree.PlaceTimes) bool { return p.Line == 0 })
-	file, byFile := r.Functions[id].File, map[string]time.Duration{}
+	file, byFile := r.Functions[id].File, map[string]profile.Amount{}
 	for _, place := range places {
 		if byFile[place.File] += place.Total; byFile[place.File] > byFile[file] {
 			file = place.File

@@ -3,7 +3,6 @@ package viewer
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
@@ -46,10 +45,10 @@ func (v *Viewer) flame(q *query) flameReply {
 	if len(above) < len(path) {
 		total = 0
 	}
-	rows, _ := calltree.Flatten(tree, maxBoxes, time.Duration(least*float64(total)))
+	rows, _ := calltree.Flatten(tree, maxBoxes, profile.Amount(least*float64(total)))
 
 	boxes, functions := make([]flameBox, len(rows)), functionTable{}
-	next := make([]time.Duration, len(rows)+1) // by parent+1: where its next child starts
+	next := make([]profile.Amount, len(rows)+1) // by parent+1: where its next child starts
 	for i, row := range rows {
 		start, inherited := next[row.Parent+1], rootCategory
 		next[row.Parent+1], next[i+1] = start+row.Total, start

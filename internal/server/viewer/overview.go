@@ -83,13 +83,13 @@ func (v *Viewer) overview(q *query) profileReply {
 	}
 
 	var samples, threadID, counterID int
-	busiest, most := -1, []time.Duration{0, 0}
+	busiest, most := -1, []profile.Amount{0, 0}
 	describeThread := func(t *profile.Thread) thread {
-		var sums [profile.Runnable + 1]time.Duration
+		var sums [profile.Runnable + 1]profile.Amount
 		for i, state := range t.Samples.State {
 			sums[state] += t.Samples.Weight[i]
 		}
-		if busy := []time.Duration{sums[profile.Running], sums[profile.Blocked] + sums[profile.Runnable]}; slices.Compare(busy, most) > 0 {
+		if busy := []profile.Amount{sums[profile.Running], sums[profile.Blocked] + sums[profile.Runnable]}; slices.Compare(busy, most) > 0 {
 			busiest, most = threadID, busy
 		}
 		samples, threadID = samples+t.Samples.Len(), threadID+1
@@ -109,10 +109,14 @@ func (v *Viewer) overview(q *query) profileReply {
 		}
 	})
 
+	var unit string
+	if !meta.Measure.IsTime() {
+		unit = meta.Measure.String()
+	}
 	base := "http://" + q.request.Host + v.prefix // which, through a tunnel, is not the address that skink listens on
 	return profileReply{
 		Product: meta.Product, Command: strings.Join(meta.Command, " "), Sampler: meta.Sampler, OS: meta.OS,
-		Duration: milliseconds(v.end), Interval: v.weight(meta.Interval), Unit: cmp.Or(meta.Event.Name, "ms"),
+		Duration: milliseconds(v.end), Interval: v.weight(meta.Measures()[0].Period), Unit: cmp.Or(unit, "ms"),
 		Samples: samples, Categories: categories, Processes: processes, Busiest: busiest,
 		Libs:       list(p.Libs, func(l profile.Lib) library { return library{l.Name} }),
 		Quality:    quality{meta.Quality.Walks, v.problems()},

@@ -185,7 +185,7 @@ func (s *subject) selection(q *query) selection {
 		transforms: s.transforms(q),
 		search:     q.values.Get("q"),
 	}
-	sel.Kind = calltree.Kind(q.choice("time", "cpu", "blocked", "wall"))
+	sel.Kind = calltree.Kind(q.choice("time", calltree.KindNames...))
 	if sel.From, sel.To = q.span(math.MaxInt64); q.values.Get("to") == "" {
 		sel.To = 0
 	}

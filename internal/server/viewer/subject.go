@@ -89,13 +89,8 @@ func (s *subject) result(sel selection) *result {
 	})
 }
 
-// weight is an amount of time, or of events, as the page wants it.
-func (s *subject) weight(d time.Duration) float64 {
-	if s.profile.Meta.Event.Name != "" {
-		return float64(s.profile.Meta.Events(d))
-	}
-	return milliseconds(d)
-}
+// weight is an amount as the page wants it.
+func (s *subject) weight(a profile.Amount) float64 { return s.profile.Meta.Measure.Number(a) }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 

@@ -73,14 +73,14 @@ func (v *Viewer) timeline(q *query) timelineReply {
 }
 
 func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) activity {
-	categories := s.stackCategories()
+	categories, measure, interval := s.stackCategories(), s.profile.Meta.Measures()[0], s.profile.Meta.Interval
 	cpu := map[profile.Category][]float64{}
 	blocked, runnable := make([]float64, grid.Columns), make([]float64, grid.Columns)
 	for _, thread := range threads {
 		samples := &thread.Samples
 		first, _ := slices.BinarySearch(samples.Time, grid.From)
 		for i := first; i < samples.Len(); i++ {
-			if samples.Time[i]-samples.Weight[i] >= grid.To {
+			if samples.Time[i]-measure.Width(samples.Weight[i], interval) >= grid.To {
 				continue // a later sample may reach further back
 			}
 			load := blocked
@@ -94,7 +94,7 @@ func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) act
 					cpu[category] = load
 				}
 			}
-			for column, part := range grid.Spread(s.profile, samples, i) {
+			for column, part := range grid.Spread(measure, interval, samples, i) {
 				load[column] += part
 			}
 		}

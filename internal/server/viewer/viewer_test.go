@@ -123,7 +123,14 @@ func TestAnswersForAKnownProfile(t *testing.T) {
 
 func TestAProfileOfEventsIsWeighedInCounts(t *testing.T) {
 	p := profiletest.Parse(t, known)
-	p.Meta.Event = profile.Event{Name: "page-faults", PerInterval: 10}
+	p.Meta.Measure = profile.Measure{Name: "page-faults", Unit: profile.Count, Period: 10}
+	for _, process := range p.Processes {
+		for _, thread := range process.Threads {
+			for i := range thread.Samples.Weight {
+				thread.Samples.Weight[i] /= profile.Millisecond / 10
+			}
+		}
+	}
 	v := newViewer(t, p, nil)
 	if got := fmt.Sprint(pick(v.ask(t, "profile"), "unit"), " ", pick(v.ask(t, "tree?to=4"), "total")); got != "page-faults 70" {
 		t.Errorf("unit and total: %s", got)

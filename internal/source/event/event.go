@@ -64,6 +64,7 @@ type Sample struct {
 	Time time.Duration // when the time ended
 	Task
 	Weight time.Duration
+	Count  int64 // in place of Weight, if the source counts events
 	State  profile.State
 	Stack  *Stack // nil if none was observed
 	Leaf   string // if not empty, a frame of this name goes below Stack

@@ -124,27 +124,28 @@ func (a *attr) interval() time.Duration {
 	return time.Millisecond
 }
 
-func (a *attr) event() profile.Event {
+func (a *attr) measure() profile.Measure {
 	switch {
 	case a.isTime():
-		return profile.Event{}
+		return profile.Measure{}
 	case a.kind == typeSoftware || a.kind == typeTracepoint:
-		return profile.Event{Name: a.label(), PerInterval: 1}
+		return profile.Measure{Name: a.label(), Unit: profile.Count, Period: 1}
 	}
-	return profile.Event{Name: a.label(), PerInterval: 1000}
+	return profile.Measure{Name: a.label(), Unit: profile.Count, Period: 1000}
 }
 
-func (a *attr) weight(period uint64) time.Duration {
+// weight returns what a sample stands for: a time, or else a count.
+func (a *attr) weight(period uint64) (time.Duration, int64) {
 	if period == 0 && a.flags&flagFreq == 0 {
 		period = a.rate
 	}
 	switch {
 	case a.isClock() && period != 0:
-		return time.Duration(min(period, uint64(time.Hour)))
+		return time.Duration(min(period, uint64(time.Hour))), 0
 	case a.isTime():
-		return a.interval()
+		return a.interval(), 0
 	}
-	return a.event().Weight(max(period, 1), a.interval())
+	return 0, int64(min(max(period, 1), 1<<50))
 }
 
 // kernelArch returns the 64-bit member of the machine's family. Each sample says whether it is of the 32-bit one.

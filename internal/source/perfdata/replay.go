@@ -47,7 +47,7 @@ func (r *Recording) Replay(eventName string) (*Replay, error) {
 	}
 	chosen.layout.Arch = chosen.kernelArch(r.Machine)
 	meta := profile.Meta{
-		Product: "perf.data", Start: r.Start, Interval: chosen.interval(), Event: chosen.event(), Sampler: "perf record",
+		Product: "perf.data", Start: r.Start, Interval: chosen.interval(), Measure: chosen.measure(), Sampler: "perf record",
 		OS: strings.TrimSpace("Linux " + r.Release + " " + r.Machine), CPU: r.CPU, CPUCount: r.CPUCount,
 	}
 	if r.Simpleperf {
@@ -146,7 +146,8 @@ func (p *Replay) deliverSample(s *perfrecord.Sample, at time.Duration) {
 	if s.TID <= 0 && p.chosen.layout.Fields&perfrecord.FieldTID != 0 {
 		return // an idle CPU
 	}
-	sample := event.Sample{Time: at, Task: s.Task, Weight: p.chosen.weight(s.Period)}
+	sample := event.Sample{Time: at, Task: s.Task}
+	sample.Weight, sample.Count = p.chosen.weight(s.Period)
 	if len(s.Kernel) > 0 && p.namesKernel == nil {
 		p.namesKernel = new(p.NamesKernel != nil && p.NamesKernel())
 	}

@@ -224,7 +224,7 @@ func (d *dispatcher) sampled(r *ring, s *perfrecord.Sample, fine bool) {
 		sample.Leaf = event.Kernel
 	}
 	if !d.trigger.isClock() {
-		sample.Weight = d.trigger.Weight(s.Period, d.config.Interval)
+		sample.Weight, sample.Count = 0, max(int64(s.Period), 1)
 	} else if d.ledger.Tick(s.Time, s.TID, r.cpu, period); !fine && d.deferDeep(sample) {
 		return
 	}

@@ -83,7 +83,7 @@ func Open(config Config) (*Sampler, error) {
 
 // Describe says in meta what the samples count, and how often they come.
 func (s *Sampler) Describe(meta *profile.Meta) {
-	meta.Event, meta.Interval = s.trigger.Event, s.config.Interval
+	meta.Measure, meta.Interval = s.trigger.Measure, s.config.Interval
 }
 
 // Launch starts a command that is sampled from its first instruction.

@@ -17,17 +17,17 @@ const clockName = "cpu-clock"
 
 // trigger is the kind of event on which samples are taken. The zero value is the CPU clock.
 type trigger struct {
-	profile.Event
+	profile.Measure
 	kind   uint32
 	config uint64
 }
 
-func hardware(name string, config uint64, perInterval int64) trigger {
-	return trigger{profile.Event{Name: name, PerInterval: perInterval}, unix.PERF_TYPE_HARDWARE, config}
+func hardware(name string, config uint64, period profile.Amount) trigger {
+	return trigger{profile.Measure{Name: name, Unit: profile.Count, Period: period}, unix.PERF_TYPE_HARDWARE, config}
 }
 
 func software(name string, config uint64) trigger {
-	return trigger{profile.Event{Name: name, PerInterval: 1}, unix.PERF_TYPE_SOFTWARE, config}
+	return trigger{profile.Measure{Name: name, Unit: profile.Count, Period: 1}, unix.PERF_TYPE_SOFTWARE, config}
 }
 
 var triggers = []trigger{
@@ -63,7 +63,7 @@ func findTrigger(name string) (trigger, error) {
 	return trigger{}, fmt.Errorf("unknown event %q; choose one of %s", name, strings.Join(EventNames(), ", "))
 }
 
-func (t trigger) isClock() bool { return t.Name == "" }
+func (t trigger) isClock() bool { return t.IsTime() }
 
 // apply lets the kernel vary the number of events between samples, to keep their rate.
 func (t trigger) apply(attr *unix.PerfEventAttr, interval time.Duration) {

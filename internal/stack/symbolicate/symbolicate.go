@@ -120,11 +120,7 @@ func (m stackMap) copyProcess(old *profile.Process) *profile.Process {
 	process.Threads = nil
 	for _, oldThread := range old.Threads {
 		thread := *oldThread
-		thread.Samples.Stack = slices.Clone(thread.Samples.Stack)
-		for i, stack := range thread.Samples.Stack {
-			thread.Samples.Stack[i] = m.get(stack)
-		}
-		thread.Markers = profile.RenumberStacks(thread.Markers, m.get)
+		thread.RenumberStacks(m.get)
 		process.Threads = append(process.Threads, &thread)
 	}
 	return &process

@@ -71,7 +71,7 @@ func (r *recording) sample(frames ...profile.FrameID) {
 	for _, frame := range frames {
 		stack = r.Stack(stack, frame)
 	}
-	r.thread.Samples.Append(time.Duration(r.thread.Samples.Len()), stack, time.Millisecond, profile.Running)
+	r.thread.Samples.Append(time.Duration(r.thread.Samples.Len()), stack, profile.Millisecond, profile.Running)
 }
 
 func (r *recording) code(lib profile.LibID, a addr.Rel) profile.FrameID {

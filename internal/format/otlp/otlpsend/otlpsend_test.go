@@ -32,7 +32,7 @@ func named(name string) *profile.Profile {
 	b.Profile.Meta = profile.Meta{Start: time.Unix(1e9, 0), Duration: time.Second, Interval: time.Millisecond}
 	thread := &profile.Thread{TID: 1}
 	for i := range 20 {
-		thread.Samples.Append(time.Duration(i+1)*time.Millisecond, b.Stack(profile.None, b.Label(name, 0)), time.Millisecond, profile.State(i%2))
+		thread.Samples.Append(time.Duration(i+1)*time.Millisecond, b.Stack(profile.None, b.Label(name, 0)), profile.Millisecond, profile.State(i%2))
 	}
 	b.Profile.Processes = []*profile.Process{{PID: 1, Threads: []*profile.Thread{thread}}}
 	return b.Profile
