@@ -5,7 +5,8 @@ import { choose } from './chosen.js';
 import { wash } from './colors.js';
 import { duration, number, ticks } from './format.js';
 import { Graph } from './graph.js';
-import { lifetime, parseThreads, threadName, threads } from './profile.js';
+import { hasKinds } from './measures.js';
+import { isTime, lifetime, parseThreads, threadName, threads } from './profile.js';
 import { selectedRange, selectRange } from './range.js';
 import { selection, state } from './state.js';
 
@@ -14,7 +15,8 @@ import { selection, state } from './state.js';
 const minBuckets = 100;
 
 /** @param {Call} call */
-const facts = ({ start, end }) => `${duration(end - start)}, from ${number(start)} ms`;
+const facts = ({ start, end }) =>
+  `${isTime() ? `${duration(end - start)}, ` : ''}from ${number(start)} ms`;
 
 /** @param {Call|undefined} call */
 const chooseCall = call => choose(call && { func: call.func, facts: facts(call) });
@@ -60,9 +62,9 @@ export class ChartView {
     this.#graph.show(calls, cursor);
     chooseCall(cursor);
     if (!calls.length) return '';
-    const whose =
-      threadName(answer.thread) +
-      (parseThreads(state.threads).size > 1 ? ', the busiest of the chosen threads' : '');
-    return state.time === 'wall' ? whose : `${whose} · wall time fills the gaps`;
+    let summary = threadName(answer.thread);
+    if (parseThreads(state.threads).size > 1) summary += ', the busiest of the chosen threads';
+    if (hasKinds() && state.time !== 'wall') summary += ' · wall time fills the gaps';
+    return summary;
   }
 }

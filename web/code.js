@@ -1,11 +1,11 @@
-// The pane with a function's source or assembly, and the time in each line.
+// The pane with a function's source or assembly, and the weight of each line.
 import { closeCode } from './actions.js';
 import { ask } from './api.js';
 import { cell, figureCell, figureTitle } from './cells.js';
 import { part } from './dom.js';
 import { percent } from './format.js';
 import { go, selection, state } from './state.js';
-import { context, Table } from './table.js';
+import { Table } from './table.js';
 
 const kinds = ['source', 'assembly'];
 
@@ -33,14 +33,14 @@ export class CodePane {
   }
 
   /**
-   * Moves to the next line that has time, or with -1 to the one before.
+   * Moves to the next line that has samples, or with -1 to the one before.
    * @param {number} step
    */
   nextHot(step) {
     const { length } = this.#lines;
     for (let i = 1; i <= length; i++) {
       const index = (this.#table.cursor + step * i + length) % length;
-      if (this.#lines[index]?.total) return this.#table.show(index, context);
+      if (this.#lines[index]?.total) return this.#table.show(index);
     }
   }
 
@@ -62,14 +62,10 @@ export class CodePane {
     part('#code-title').textContent = place ? `${name} · ${place.split(/[/\\]/).at(-1)}` : name;
     part('#code-title').title = place;
     part('#code-problem').textContent = answer.problem;
-    part('#code-problem').hidden = !answer.problem;
     this.#lines = 'lines' in answer ? answer.lines : answer.instructions;
     this.#most = this.#lines.reduce((most, line) => Math.max(most, line.total), 0);
     this.#table.reset(this.#lines.length);
     this.#table.element.scrollTop = 0;
-    this.#table.show(
-      this.#lines.findIndex(line => line.total === this.#most),
-      context
-    );
+    this.#table.show(this.#lines.findIndex(line => line.total === this.#most));
   }
 }

@@ -50,7 +50,7 @@ export function wash(category, { fn, lib }) {
 }
 
 /**
- * Red for more time than before and blue for less, stronger as the change grows.
+ * Red for more than before and blue for less, stronger as the change grows.
  * @param {number} before
  * @param {number} now
  */

@@ -116,9 +116,9 @@ export class FlameView {
   #legend() {
     const entries = profile.baseline
       ? [
-          { text: 'Less time', color: difference(2, 1) },
+          { text: 'Less', color: difference(2, 1) },
           { text: 'The same', color: difference(1, 1) },
-          { text: `More time than in ${profile.baseline}`, color: difference(1, 2) }
+          { text: `More than in ${profile.baseline}`, color: difference(1, 2) }
         ]
       : this.#categories.map(id => ({
           text: profile.categories[id]?.name ?? '',

@@ -1,5 +1,5 @@
 // Numbers as people read them.
-import { profile } from './profile.js';
+import { isTime, profile } from './profile.js';
 
 const tenths = new Intl.NumberFormat('en', { minimumFractionDigits: 1, maximumFractionDigits: 1 });
 const plain = new Intl.NumberFormat('en', { maximumFractionDigits: 3 });
@@ -20,13 +20,19 @@ export function duration(ms) {
   return `${number(Number((ms * 1000).toPrecision(3)))} µs`;
 }
 
+/** @param {number} bytes */
+function size(bytes) {
+  const power = Math.floor(Math.log2(bytes || 1) / 10);
+  return power ? `${tenths.format(bytes / 1024 ** power)} ${' KMGTPE'[power]}iB` : `${bytes} B`;
+}
+
 /**
- * A weight in a column: always the same unit, so that rows compare at a glance.
+ * A weight in a column. Time is always in milliseconds, so that rows compare at a glance.
  * @param {number} value
  */
 export function figure(value) {
   if (value === 0) return '';
-  if (profile.unit !== 'ms') return number(value);
+  if (!isTime()) return profile.quantity === 'bytes' ? size(value) : number(value);
   return value < 0.05 ? '<0.1' : tenths.format(value);
 }
 
@@ -34,8 +40,10 @@ export function figure(value) {
  * A weight with its unit.
  * @param {number} value
  */
-export const weight = value =>
-  profile.unit === 'ms' ? duration(value) : `${number(value)} ${profile.unit}`;
+export function weight(value) {
+  if (isTime()) return duration(value);
+  return profile.quantity === 'bytes' ? size(value) : `${number(value)} ${profile.unit}`;
+}
 
 /**
  * @param {number} value

@@ -7,7 +7,7 @@ import { el } from './dom.js';
 import { count, weight } from './format.js';
 import { Pages, pageSize } from './pages.js';
 import { go, notePath, parsePath, selection, state } from './state.js';
-import { context, Table } from './table.js';
+import { Table } from './table.js';
 
 class Neighbours {
   /** @type {TimedFunction[]} */
@@ -118,10 +118,7 @@ export class FunctionsView {
     const fn =
       wanted !== undefined && (listed || length > functions.length) ? wanted : functions[0]?.fn;
     this.#table.reset(length);
-    this.#table.show(
-      functions.findIndex(func => func.fn === fn),
-      context
-    );
+    this.#table.show(functions.findIndex(func => func.fn === fn));
     this.#inspect(fn, functions[this.#table.cursor]);
     return length ? `${weight(total)} in ${count(length, 'function')}` : '';
   }

@@ -53,12 +53,12 @@ export class Graph {
     element.onscroll = () => this.#draw();
     new ResizeObserver(() => this.#draw()).observe(element);
     element.onkeydown = event => this.#key(event);
-    this.#canvas.onmousedown = event => this.move(this.#at(event));
+    this.#canvas.onmousedown = event => this.#move(this.#at(event));
     this.#canvas.ondblclick = event => {
       const box = this.#at(event);
       if (box) options.activate(box);
     };
-    this.#canvas.onmouseleave = () => this.#hover(undefined);
+    this.#canvas.onmouseleave = () => this.#hover();
     this.#canvas.onmousemove = event => {
       const box = this.#at(event);
       showTip(event, box ? [box.func.name, options.facts(box), whereIs(box.func)] : []);
@@ -77,22 +77,22 @@ export class Graph {
       this.#rows[box.depth].push(box);
     }
     this.#extent.style.height = `${headHeight + this.#rows.length * rowHeight}px`;
-    this.#cursor = this.#hovered = undefined;
+    this.#hovered = undefined;
     this.element.scrollTop = 0;
     this.#reveal(cursor);
   }
 
   /**
    * Moves the cursor as the user would.
-   * @param {B|undefined} box
+   * @param {B} [box]
    */
-  move(box) {
+  #move(box) {
     if (!box) return;
     this.#reveal(box);
     this.#options.moved(box);
   }
 
-  /** @param {B|undefined} box */
+  /** @param {B} [box] */
   #reveal(box) {
     this.#cursor = box;
     const y = (box?.depth ?? 0) * rowHeight;
@@ -104,7 +104,7 @@ export class Graph {
     this.#draw();
   }
 
-  /** @param {B|undefined} box */
+  /** @param {B} [box] */
   #hover(box) {
     if (box === this.#hovered) return;
     this.#hovered = box;
@@ -113,7 +113,7 @@ export class Graph {
 
   /** @param {MouseEvent} event */
   #at({ offsetX, offsetY }) {
-    if (offsetY < headHeight) return undefined;
+    if (offsetY < headHeight) return;
     const x = offsetX / this.element.clientWidth;
     const depth = Math.floor((offsetY - headHeight + this.element.scrollTop) / rowHeight);
     return this.#rows[depth]?.find(box => box.left <= x && x < box.right);
@@ -133,18 +133,18 @@ export class Graph {
         .sort((a, b) => overlap(b) - overlap(a))[0];
     switch (event.key) {
       case 'ArrowLeft':
-        this.move(row[row.indexOf(box) - 1]);
+        this.#move(row[row.indexOf(box) - 1]);
         break;
       case 'ArrowRight':
-        this.move(row[row.indexOf(box) + 1]);
+        this.#move(row[row.indexOf(box) + 1]);
         break;
       case 'ArrowUp':
       case 'k':
-        this.move(widest(box.depth - 1));
+        this.#move(widest(box.depth - 1));
         break;
       case 'ArrowDown':
       case 'j':
-        this.move(widest(box.depth + 1));
+        this.#move(widest(box.depth + 1));
         break;
       case 'Enter':
         this.#options.activate(box);
@@ -161,7 +161,7 @@ export class Graph {
     const context = surface(this.#canvas, width, height);
     context.font = '12px system-ui, sans-serif';
     context.textBaseline = 'middle';
-    const [text, accent] = [themed('text'), themed('accent')];
+    const [text, accent] = ['text', 'accent'].map(themed);
     const query = state.q.toLowerCase();
     const first = Math.floor(scrollTop / rowHeight);
     for (const box of this.#rows.slice(first, first + Math.ceil(height / rowHeight)).flat()) {

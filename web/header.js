@@ -8,7 +8,7 @@ export function showHeader() {
   document.title = `${profile.product} – skink`;
   part('#command').textContent = part('#command').title = profile.command || profile.product;
   part('#facts').textContent = [
-    duration(profile.duration),
+    profile.duration && duration(profile.duration),
     count(profile.samples, 'sample'),
     profile.sampler,
     profile.baseline && `compared with ${profile.baseline}`,

@@ -1,6 +1,7 @@
 // The keys that work everywhere, and the sheet that lists all keys.
 import { actions, closeCode, runner, setTransforms, transforms } from './actions.js';
 import { el, field, focusView, part, within } from './dom.js';
+import { nextMeasure } from './measures.js';
 import { closeMenu, openMenu } from './menu.js';
 import { clearRange, nudgeRange, zoomIn } from './range.js';
 import { go, state } from './state.js';
@@ -33,11 +34,7 @@ export function installKeys(timeline, code) {
     Page: [
       ['1 … 6', 'Choose a view'],
       ['/', 'Search', () => field('#search').select()],
-      [
-        't',
-        'CPU, blocked or wall time',
-        () => go({ time: { '': 'blocked', cpu: 'blocked', blocked: 'wall' }[state.time] ?? '' })
-      ],
+      ['t', 'The next measure, or kind of time', nextMeasure],
       ['i', 'Inlined frames on or off', () => field('#inlines').click()],
       ['l', 'Labels on or off', () => field('#labels').click()],
       ['u', 'Remove the last transform', () => setTransforms(transforms().slice(0, -1))],
@@ -70,8 +67,8 @@ export function installKeys(timeline, code) {
         'Order functions by self or total',
         () => state.view === 'functions' && go({ sort: state.sort ? '' : 'total', path: '' })
       ],
-      ['n', 'Next line of code with time', () => code.nextHot(1)],
-      ['N', 'Previous line of code with time', () => code.nextHot(-1)]
+      ['n', 'Next line of code with samples', () => code.nextHot(1)],
+      ['N', 'Previous line of code with samples', () => code.nextHot(-1)]
     ],
     'The chosen function': [
       ...actions.map(

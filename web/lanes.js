@@ -1,8 +1,8 @@
 // Paints one row of the timeline, a bucket to a pixel, and tells what is at a point of it.
 import { ink, themed } from './colors.js';
 import { surface } from './dom.js';
-import { duration, number } from './format.js';
-import { lifetime, profile } from './profile.js';
+import { duration, number, weight } from './format.js';
+import { isTime, lifetime, profile } from './profile.js';
 
 /**
  * Lines for a tooltip at a share of the lane's width.
@@ -45,7 +45,7 @@ export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threa
   context.fillRect(x(born), floor, Math.max(1, x(died) - x(born)), 1);
 
   const sums = blocked.map((_, i) => cpu.reduce((sum, { load }) => sum + load[i], 0));
-  const peak = threads.length > 1 || profile.unit !== 'ms' ? Math.max(1, ...sums) : 1;
+  const peak = threads.length > 1 || !isTime() ? Math.max(1, ...sums) : 1;
   const room = floor - (markers.length ? markerHeight + 2 : 2);
   const stacked = sums.map(() => 0);
   for (const { category, load } of cpu) {
@@ -82,7 +82,10 @@ export function paintActivity(canvas, { cpu, blocked, runnable, markers }, threa
     return [
       ...loads
         .filter(({ value }) => value > 0)
-        .map(({ name, value }) => `${name}: ${Math.round(value * 100)}%`),
+        .map(
+          ({ name, value }) =>
+            `${name}: ${isTime() ? `${Math.round(value * 100)}%` : weight(value)}`
+        ),
       ...markers
         .filter(({ start, end }) => x(start) - 2 <= share * width && share * width <= x(end) + 2)
         .slice(0, maxMarkersInTip)

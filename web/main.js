@@ -11,23 +11,15 @@ import { FunctionsView } from './functions.js';
 import { showHeader } from './header.js';
 import { installKeys } from './keys.js';
 import { MarkersView } from './markers.js';
-import { loadProfile, profile, threads } from './profile.js';
+import { showMeasure } from './measures.js';
+import { isTime, loadProfile, profile, threads } from './profile.js';
 import './splitter.js';
 import { go, jumps, selection, state } from './state.js';
 import { Timeline } from './timeline.js';
 import { TreeView } from './tree.js';
 
-/**
- * A View draws the state. `load` resolves to a summary of what it shows, or to "" if nothing.
- * @typedef {object} View
- * @property {HTMLElement} element
- * @property {(signal: AbortSignal) => Promise<string>} load
- */
-
-/**
- * `upright` views share their cursor, since a path means the same in them.
- * @type {{id: string, title: string, upright?: boolean, view: View}[]}
- */
+// A view has an `element`, and a `load` that resolves to a summary of what it shows, or to "" if
+// nothing. `upright` views share their cursor, since a path means the same in them.
 const tabs = [
   { id: 'tree', title: 'Call tree', upright: true, view: new TreeView(false) },
   { id: 'inverted', title: 'Inverted', view: new TreeView(true) },
@@ -46,14 +38,18 @@ function whyEmpty() {
       ? 'No markers in this selection. Press A for all threads.'
       : 'This profile has no markers.';
   }
-  if (!profile.samples) {
+  if (!profile.samples && !profile.measures.some(({ measure }) => measure)) {
     return 'This profile has no samples. The program may have ended before the first was due.';
   }
-  if (['', 'cpu'].includes(state.time) && !all.some(thread => thread.cpu)) {
+  if (state.view === 'chart' && !profile.duration) {
+    return 'This profile does not say when its samples were taken.';
+  }
+  const { value: measure } = field('#measure');
+  if (measure === 'CPU time' && !all.some(thread => thread.cpu)) {
     return 'This profile has no CPU samples. Press t to see where it was blocked.';
   }
   if (state.q) return `Nothing in this selection matches “${state.q}”.`;
-  return `No ${state.time || 'CPU'} time in this selection. Widen it, or press t for another kind of time.`;
+  return `This selection has no “${measure}”. Widen it, or press t for another measure.`;
 }
 
 function installControls() {
@@ -69,7 +65,6 @@ function installControls() {
       if (id !== currentTab().id) go({ view: id, root: '', path });
     };
   });
-  field('#time').onchange = () => go({ time: field('#time').value });
   for (const name of ['inlines', 'labels']) {
     field(`#${name}`).onchange = () =>
       go({ [name]: field(`#${name}`).checked ? '' : '0', path: '', root: '' });
@@ -89,7 +84,7 @@ function showControls() {
   const { id } = currentTab();
   for (const tab of part('#tabs').children) tab.ariaSelected = String(tab.id === `tab-${id}`);
   part('#view').setAttribute('aria-labelledby', `tab-${id}`);
-  field('#time').value = state.time === 'cpu' ? '' : state.time;
+  showMeasure();
   field('#inlines').checked = state.inlines !== '0';
   field('#labels').checked = state.labels !== '0';
   if (field('#search').value !== state.q) field('#search').value = state.q;
@@ -106,11 +101,21 @@ async function start() {
   installControls();
   const timeline = new Timeline();
   const code = new CodePane();
-  const slots = { view: new Slot(), crumbs: new Slot(), code: new Slot() };
+  const slots = { profile: new Slot(), view: new Slot(), crumbs: new Slot(), code: new Slot() };
 
   function render() {
     part('#error').hidden = true;
     showControls();
+    slots.profile.run(state.measure, async signal => {
+      if (profile.measure === +state.measure) return;
+      await loadProfile(signal);
+      showHeader();
+      if (!profile.duration) go({ from: '', to: '', zoom: '' }, true);
+      render();
+    });
+    // Figures take their unit from the profile, so they wait for it.
+    if (profile.measure !== +state.measure) return;
+    document.body.dataset.quantity = profile.quantity;
     timeline.update();
     const { id, view } = currentTab();
     if (!view.element.isConnected) {
@@ -120,14 +125,13 @@ async function start() {
       choose();
     }
     for (const unit of document.querySelectorAll('.unit')) {
-      unit.textContent = profile.unit === 'ms' ? ' ms' : '';
+      unit.textContent = isTime() ? ' ms' : '';
     }
     const { sort, root, zoom, fn } = state;
     slots.view.run([id, selection(), sort, root, jumps(), dark.matches], async signal => {
       const summary = await view.load(signal);
       part('#total').textContent = summary;
       part('#empty').textContent = summary ? '' : whyEmpty();
-      part('#empty').hidden = !!summary;
     });
     slots.crumbs.run([selection(), zoom], loadCrumbs);
     slots.code.run([selection(), state.code, fn], signal => code.load(signal));

@@ -26,7 +26,7 @@ export class Pages {
    * @returns {T|undefined} nothing until its page has arrived
    */
   at(index) {
-    if (index < 0) return undefined;
+    if (index < 0) return;
     const offset = index - (index % pageSize);
     if (!this.#pages.has(offset)) {
       this.#pages.set(offset, []);

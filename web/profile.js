@@ -1,12 +1,16 @@
-// What is known of the whole profile, and sets of its threads.
+// What is known of the whole profile in the chosen measure, and sets of its threads.
 import { ask } from './api.js';
+import { state } from './state.js';
 
 export const profile = /** @type {ProfileReply} */ ({});
 /** @type {Map<number, Thread & {process: Process}>} */
 export const threads = new Map();
 
-export async function loadProfile() {
-  Object.assign(profile, await ask('profile', {}));
+export const isTime = () => profile.quantity === 'nanoseconds';
+
+/** @param {AbortSignal} [signal] */
+export async function loadProfile(signal) {
+  Object.assign(profile, await ask('profile', { measure: state.measure }, signal));
   for (const process of profile.processes) {
     for (const thread of process.threads) threads.set(thread.id, { ...thread, process });
   }

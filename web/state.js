@@ -2,6 +2,7 @@
 // The window gets a "statechange" event when there is something new to show.
 
 const selectionKeys = /** @type {const} */ ([
+  'measure',
   'time',
   'threads',
   'from',

@@ -5,8 +5,7 @@ import { clamp, el, within } from './dom.js';
 const maxHeight = 8e6;
 const overscan = 4;
 const textRowHeight = 22;
-/** The rows to keep in sight below a cursor that jumps. */
-export const context = 6;
+const jumpMargin = 6;
 let tables = 0;
 
 /**
@@ -90,7 +89,7 @@ export class Table {
    */
   move(index) {
     if (this.count === 0) return;
-    this.show(clamp(index, 0, this.count - 1));
+    this.show(clamp(index, 0, this.count - 1), 0);
     this.#options.moved?.(this.cursor);
   }
 
@@ -98,7 +97,7 @@ export class Table {
    * Puts the cursor on a row and brings it into sight, with `margin` rows below it.
    * @param {number} index
    */
-  show(index, margin = 0) {
+  show(index, margin = jumpMargin) {
     this.cursor = index;
     const { height, stretch } = this.#geometry();
     const y = index * this.#rowHeight;

@@ -7,12 +7,12 @@ import { dark } from './colors.js';
 import { clamp, el, field, part, within } from './dom.js';
 import { duration, ticks, weight } from './format.js';
 import { laneHeight, paintActivity, paintCounter } from './lanes.js';
-import { formatThreads, parseThreads, profile, threads } from './profile.js';
+import { formatThreads, isTime, parseThreads, profile, threads } from './profile.js';
 import { drawRange, timeAt, zoomedRange } from './range.js';
 import { go, state } from './state.js';
 import { Table } from './table.js';
 import { showTip } from './tooltip.js';
-import { cpuOf, listTracks } from './tracks.js';
+import { cpuOf, groupOf, listTracks } from './tracks.js';
 
 const manyThreads = 12; // from which processes start closed
 const minBuckets = 50;
@@ -24,11 +24,11 @@ const idsOf = track => track.threads.map(thread => thread.id);
 export class Timeline {
   /** @type {Track[]} */
   #tracks = [];
-  /** @type {Set<Process>} */
+  /** @type {Set<string>} */
   #open = new Set(
-    profile.processes.filter(
-      p => threads.size < manyThreads || p === threads.get(profile.busiest)?.process
-    )
+    profile.processes
+      .filter(p => threads.size < manyThreads || p === threads.get(profile.busiest)?.process)
+      .map(groupOf)
   );
   /** @type {Set<number>} */
   #chosen = new Set();
@@ -88,7 +88,7 @@ export class Timeline {
     this.#chosen = parseThreads(state.threads);
     field('#order').value = state.order;
     const width = part('#ruler').clientWidth;
-    this.#slot.run([state.zoom, state.order, width, dark.matches], async () => {
+    this.#slot.run([profile.measure, state.zoom, state.order, width, dark.matches], async () => {
       const [from, to] = zoomedRange();
       part('#ruler').replaceChildren(
         ...ticks(from, to, width).map(({ x, text }) => {
@@ -134,7 +134,7 @@ export class Timeline {
         el('span', { class: 'dim' }, track.note),
         el(
           'span',
-          { class: 'dim', title: 'On the CPU' },
+          { class: 'dim', title: isTime() ? 'On the CPU' : '' },
           track.threads.length ? weight(cpuOf(track.threads)) : ''
         )
       ),
@@ -165,7 +165,13 @@ export class Timeline {
       const busy = lanes.filter(({ track }) => track.threads.length);
       if (busy.length) {
         const sets = busy.map(({ track }) => formatThreads(idsOf(track)));
-        const { rows } = await ask('timeline', { rows: sets.join(';'), from, to, buckets });
+        const { rows } = await ask('timeline', {
+          measure: profile.measure,
+          rows: sets.join(';'),
+          from,
+          to,
+          buckets
+        });
         busy.forEach(({ track, canvas }, i) =>
           this.#probes.set(canvas, paintActivity(canvas, rows[i], track.threads, [from, to]))
         );

@@ -9,8 +9,11 @@ import { profile, threads } from './profile.js';
  * @property {number} level
  * @property {Thread[]} threads
  * @property {number} [counter]
- * @property {Process} [group] the process, if the row opens and closes
+ * @property {string} [group] the process, if the row opens and closes
  */
+
+/** @param {Process} process */
+export const groupOf = process => `process of ${process.threads[0]?.id}`;
 
 /** @param {Thread[]} list */
 export const cpuOf = list => list.reduce((sum, thread) => sum + thread.cpu, 0);
@@ -18,7 +21,7 @@ export const cpuOf = list => list.reduce((sum, thread) => sum + thread.cpu, 0);
 /**
  * @param {string} filter
  * @param {boolean} byStart
- * @param {Set<Process>} open
+ * @param {Set<string>} open
  */
 export function listTracks(filter, byStart, open) {
   /**
@@ -56,12 +59,12 @@ export function listTracks(filter, byStart, open) {
       note: String(process.pid),
       level: 1,
       threads: list,
-      group: several ? process : undefined
+      group: several ? groupOf(process) : undefined
     });
     for (const { id, name } of process.counters) {
       tracks.push({ name, note: 'counter', level: 2, threads: [], counter: id });
     }
-    if (!several || !(open.has(process) || filter)) continue;
+    if (!several || !(open.has(groupOf(process)) || filter)) continue;
     for (const thread of list) {
       tracks.push({
         name: thread.name || process.name,

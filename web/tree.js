@@ -7,7 +7,7 @@ import { within } from './dom.js';
 import { number, weight } from './format.js';
 import { pageSize } from './pages.js';
 import { notePath, selection, state } from './state.js';
-import { context, Table } from './table.js';
+import { Table } from './table.js';
 
 /**
  * A Row with no node is the root, or stands for its parent's children that are not fetched yet.
@@ -159,12 +159,15 @@ export class TreeView {
     const unasked = this.#inverted ? answer.levels.slice(0, 1) : whileHot(answer);
     const end = openPath(this.#root, found ? answer.levels : unasked);
     this.element.scrollTop = 0;
-    this.#show(end, context);
+    this.#show(end);
     return this.#rows.length ? weight(answer.total) : '';
   }
 
-  /** @param {Row} cursor */
-  #show(cursor, margin = 0) {
+  /**
+   * @param {Row} cursor
+   * @param {number} [margin]
+   */
+  #show(cursor, margin) {
     this.#rows = flatten(this.#root);
     this.#table.reset(this.#rows.length);
     this.#table.show(this.#rows.indexOf(cursor), margin);
@@ -234,14 +237,8 @@ export class TreeView {
     const { parameters, signal } = this.#source;
     // The last child may have come out of turn, as a step of a path.
     const offset = Math.max(0, row.children.length - 1);
-    adopt(
-      row,
-      await ask(
-        'tree',
-        { ...parameters, node: row.node?.node ?? '', offset, limit: pageSize },
-        signal
-      )
-    );
+    const node = row.node?.node ?? '';
+    adopt(row, await ask('tree', { ...parameters, node, offset, limit: pageSize }, signal));
   }
 
   /** @param {Row} row */
@@ -249,7 +246,7 @@ export class TreeView {
     if (row.node?.leaf) return;
     if (row.children.length) {
       row.open = !row.open;
-      this.#show(row);
+      this.#show(row, 0);
       return;
     }
     const parent = row.node ? row : (row.parent ?? this.#root);
@@ -257,7 +254,7 @@ export class TreeView {
     attend(
       this.#fetch(parent).then(() => {
         const cursor = this.#rows[this.#table.cursor];
-        this.#show(cursor?.node ? cursor : (parent.children[next] ?? parent));
+        this.#show(cursor?.node ? cursor : (parent.children[next] ?? parent), 0);
       })
     );
   }
@@ -272,7 +269,7 @@ export class TreeView {
       row.open = true;
       row = row.children[0] ?? row;
     }
-    this.#show(row, context);
+    this.#show(row);
     notePath(pathTo(row));
   }
 

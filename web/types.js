@@ -44,6 +44,7 @@
  * @typedef {{name: string}} Library
  * @typedef {Span & {text: string, thread: number, instant: boolean}} Marker
  * @typedef {{count: number, markers: Marker[]}} MarkersReply
+ * @typedef {{title: string, measure: string, time: string}} MenuEntry
  * @typedef {{
  *   fn: number,
  *   name: string,
@@ -76,6 +77,9 @@
  *   os: string,
  *   duration: number,
  *   interval: number,
+ *   measure: number,
+ *   measures: MenuEntry[],
+ *   quantity: string,
  *   unit: string,
  *   samples: number,
  *   categories: Category[],

@@ -7,7 +7,18 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-// timesBefore returns the baseline's time at the same path of names as each row of a flame graph.
+// baselineMeasure returns what a measure is compared with, or None. The first measures may differ in name if both are time.
+func (v *Viewer) baselineMeasure(id profile.MeasureID) profile.MeasureID {
+	if v.baseline == nil {
+		return profile.None
+	}
+	own := v.measures[id]
+	return profile.MeasureID(slices.IndexFunc(v.baseline.measures, func(m measure) bool {
+		return own.Comparable(m.Measure) && (m.Name == own.Name || id == 0 && m.id == 0)
+	}))
+}
+
+// timesBefore returns the baseline's weight at the same path of names as each row of a flame graph.
 func (v *Viewer) timesBefore(sel selection, path []calltree.FunctionID, rows []calltree.Row) []profile.Amount {
 	r := v.baseline.result(v.baselineSelection(sel))
 	tree, _ := calltree.Below(r.CallTree(), list(path, v.counterpart))

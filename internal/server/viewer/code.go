@@ -47,7 +47,7 @@ func (v *Viewer) source(q *query) sourceReply {
 		}
 	}
 	places = slices.DeleteFunc(places, func(p calltree.PlaceTimes) bool { return p.File != file })
-	timed := list(places, func(p calltree.PlaceTimes) sourceLine { return sourceLine{p.Line, "", v.times(p.Times)} })
+	timed := list(places, func(p calltree.PlaceTimes) sourceLine { return sourceLine{p.Line, "", r.times(p.Times)} })
 
 	text, err := v.sourceText(q.request.Context(), id, file)
 	if err != nil {
@@ -157,7 +157,7 @@ func (v *Viewer) assembly(q *query) assemblyReply {
 		rows[at] = row{old.text, cmp.Or(old.line, frame.Line), calltree.Times{Self: old.Self + sum.Self, Total: old.Total + sum.Total}}
 	}
 	return assemblyReply{problem, list(slices.Sorted(maps.Keys(rows)), func(at addr.Rel) instruction {
-		return instruction{at.String(), rows[at].text, rows[at].line, v.times(rows[at].Times)}
+		return instruction{at.String(), rows[at].text, rows[at].line, r.times(rows[at].Times)}
 	})}
 }
 

@@ -37,10 +37,12 @@ func (s *subject) function(id calltree.FunctionID) namedFunction {
 	return described
 }
 
-func (s *subject) times(t calltree.Times) times { return times{s.weight(t.Self), s.weight(t.Total)} }
+func (r *result) times(t calltree.Times) times {
+	return times{r.Measure.Number(t.Self), r.Measure.Number(t.Total)}
+}
 
-func (s *subject) timedFunction(f calltree.FunctionTimes) timedFunction {
-	return timedFunction{s.function(f.Function), s.times(f.Times)}
+func (r *result) timedFunction(f calltree.FunctionTimes) timedFunction {
+	return timedFunction{r.subject.function(f.Function), r.times(f.Times)}
 }
 
 func (r *result) sortByTotal() []calltree.FunctionTimes {
@@ -61,7 +63,7 @@ func (v *Viewer) functions(q *query) functionsReply {
 	if q.choice("sort", "self", "total") == 1 {
 		all = r.byTotal()
 	}
-	return functionsReply{v.weight(r.Total), len(all), list(page(q, all), v.timedFunction)}
+	return functionsReply{r.Measure.Number(r.Total), len(all), list(page(q, all), r.timedFunction)}
 }
 
 type neighboursReply struct {
@@ -78,9 +80,9 @@ func (v *Viewer) neighbours(q *query) neighboursReply {
 	}
 	callers, callees := r.Neighbours(own.Function)
 	return neighboursReply{
-		Function: v.timedFunction(own),
-		Callers:  list(callers[:min(len(callers), maxLimit)], v.timedFunction),
-		Callees:  list(callees[:min(len(callees), maxLimit)], v.timedFunction),
+		Function: r.timedFunction(own),
+		Callers:  list(callers[:min(len(callers), maxLimit)], r.timedFunction),
+		Callees:  list(callees[:min(len(callees), maxLimit)], r.timedFunction),
 	}
 }
 

@@ -56,15 +56,15 @@ func (v *Viewer) flame(q *query) flameReply {
 			inherited = boxes[row.Parent].Category
 		}
 		category := cmp.Or(r.Functions[row.Function].Category, inherited)
-		boxes[i] = flameBox{row.Function, row.Parent, row.Depth, v.weight(start), v.times(row.Times), category, nil}
+		boxes[i] = flameBox{row.Function, row.Parent, row.Depth, r.Measure.Number(start), r.times(row.Times), category, nil}
 		functions[row.Function] = v.function(row.Function)
 	}
-	if v.baseline != nil {
+	if sel.Measure = v.baselineMeasure(sel.Measure); sel.Measure != profile.None {
 		for i, before := range v.timesBefore(sel, path, rows) {
-			boxes[i].Before = new(v.baseline.weight(before))
+			boxes[i].Before = new(r.Measure.Number(before))
 		}
 	}
-	return flameReply{v.weight(total), functions, boxes}
+	return flameReply{r.Measure.Number(total), functions, boxes}
 }
 
 type chartBox struct {
@@ -82,10 +82,11 @@ type chartReply struct {
 }
 
 func (v *Viewer) chart(q *query) chartReply {
-	grid, r := q.grid(v.end), v.result(v.selection(q))
+	end, r := v.measure(q).end, v.result(v.selection(q))
+	grid := q.grid(end)
 	thread, functions := r.Busiest(), functionTable{}
 	var boxes []calltree.Box
-	if thread != nil {
+	if thread != nil && end > 0 {
 		boxes = r.Chart(thread, grid, maxChartDepth, maxBoxes)
 	}
 	converted := list(boxes, func(b calltree.Box) chartBox {

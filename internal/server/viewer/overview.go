@@ -1,7 +1,6 @@
 package viewer
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -14,22 +13,26 @@ import (
 // fixedColors are by profile.Category. Nothing is shown as CategoryInherit.
 var fixedColors = [profile.FirstOwnCategory]string{"grey", "grey", "yellow", "orange"}
 
+// profileReply describes the profile in one of its measures.
 type profileReply struct {
-	Product    string     `json:"product"`
-	Command    string     `json:"command"`
-	Sampler    string     `json:"sampler"`
-	OS         string     `json:"os"`
-	Duration   float64    `json:"duration"`
-	Interval   float64    `json:"interval"`
-	Unit       string     `json:"unit"`
-	Samples    int        `json:"samples"`
-	Categories []category `json:"categories"`
-	Processes  []process  `json:"processes"`
-	Busiest    int        `json:"busiest"`
-	Libs       []library  `json:"libs"`
-	Quality    quality    `json:"quality"`
-	FirefoxURL string     `json:"firefoxURL"`
-	Baseline   string     `json:"baseline"`
+	Product    string            `json:"product"`
+	Command    string            `json:"command"`
+	Sampler    string            `json:"sampler"`
+	OS         string            `json:"os"`
+	Duration   float64           `json:"duration"`
+	Interval   float64           `json:"interval"`
+	Measure    profile.MeasureID `json:"measure"`
+	Measures   []menuEntry       `json:"measures"`
+	Quantity   string            `json:"quantity"` // a profile.Unit
+	Unit       string            `json:"unit"`
+	Samples    int               `json:"samples"`
+	Categories []category        `json:"categories"`
+	Processes  []process         `json:"processes"`
+	Busiest    int               `json:"busiest"`
+	Libs       []library         `json:"libs"`
+	Quality    quality           `json:"quality"`
+	FirefoxURL string            `json:"firefoxURL"`
+	Baseline   string            `json:"baseline"`
 }
 
 type category struct {
@@ -73,7 +76,7 @@ type quality struct {
 }
 
 func (v *Viewer) overview(q *query) profileReply {
-	p, meta := v.profile, &v.profile.Meta
+	p, meta, m := v.profile, &v.profile.Meta, v.measure(q)
 	var categories []category
 	for id, color := range fixedColors {
 		categories = append(categories, category{p.CategoryName(max(profile.Category(id), profile.CategoryOther)), color})
@@ -86,16 +89,17 @@ func (v *Viewer) overview(q *query) profileReply {
 	busiest, most := -1, []profile.Amount{0, 0}
 	describeThread := func(t *profile.Thread) thread {
 		var sums [profile.Runnable + 1]profile.Amount
-		for i, state := range t.Samples.State {
-			sums[state] += t.Samples.Weight[i]
+		own := t.SamplesOf(m.id)
+		for i, state := range own.State {
+			sums[state] += own.Weight[i]
 		}
 		if busy := []profile.Amount{sums[profile.Running], sums[profile.Blocked] + sums[profile.Runnable]}; slices.Compare(busy, most) > 0 {
 			busiest, most = threadID, busy
 		}
-		samples, threadID = samples+t.Samples.Len(), threadID+1
+		samples, threadID = samples+own.Len(), threadID+1
 		return thread{
-			ID: threadID - 1, TID: t.TID, Name: t.Name, Start: milliseconds(t.Start), End: v.endOf(t.End), Markers: len(t.Markers),
-			CPU: v.weight(sums[profile.Running]), Blocked: v.weight(sums[profile.Blocked]), Runnable: v.weight(sums[profile.Runnable]),
+			ID: threadID - 1, TID: t.TID, Name: t.Name, Start: milliseconds(t.Start), End: m.endOf(t.End), Markers: len(t.Markers),
+			CPU: m.Number(sums[profile.Running]), Blocked: m.Number(sums[profile.Blocked]), Runnable: m.Number(sums[profile.Runnable]),
 		}
 	}
 	describeCounter := func(c profile.Counter) counter {
@@ -104,30 +108,35 @@ func (v *Viewer) overview(q *query) profileReply {
 	}
 	processes := list(p.Processes, func(each *profile.Process) process {
 		return process{
-			PID: each.PID, Name: each.Name, Start: milliseconds(each.Start), End: v.endOf(each.End),
+			PID: each.PID, Name: each.Name, Start: milliseconds(each.Start), End: m.endOf(each.End),
 			Threads: list(each.Threads, describeThread), Counters: list(each.Counters, describeCounter),
 		}
 	})
 
-	var unit string
-	if !meta.Measure.IsTime() {
-		unit = meta.Measure.String()
+	unit, problems, baseline := "ms", v.problems(m), v.baselineName
+	if !m.IsTime() {
+		unit = m.String()
+	}
+	if v.baseline != nil && v.baselineMeasure(m.id) == profile.None {
+		problems = slices.Insert(problems, 0, problem{"The baseline has no " + m.String(), "This measure is compared with nothing.", "Record both in the same way.", 0})
+		baseline = ""
 	}
 	base := "http://" + q.request.Host + v.prefix // which, through a tunnel, is not the address that skink listens on
 	return profileReply{
 		Product: meta.Product, Command: strings.Join(meta.Command, " "), Sampler: meta.Sampler, OS: meta.OS,
-		Duration: milliseconds(v.end), Interval: v.weight(meta.Measures()[0].Period), Unit: cmp.Or(unit, "ms"),
+		Duration: milliseconds(m.end), Interval: milliseconds(meta.Interval),
+		Measure: m.id, Measures: v.measureMenu(), Quantity: m.Unit.String(), Unit: unit,
 		Samples: samples, Categories: categories, Processes: processes, Busiest: busiest,
 		Libs:       list(p.Libs, func(l profile.Lib) library { return library{l.Name} }),
-		Quality:    quality{meta.Quality.Walks, v.problems()},
+		Quality:    quality{meta.Quality.Walks, problems},
 		FirefoxURL: server.FirefoxProfiler + "/from-url/" + url.QueryEscape(base+"/profile.json") + "/?symbolServer=" + url.QueryEscape(base),
-		Baseline:   v.baselineName,
+		Baseline:   baseline,
 	}
 }
 
-func (s *subject) endOf(end time.Duration) float64 {
+func (m measure) endOf(end time.Duration) float64 {
 	if end == profile.Alive {
-		end = s.end
+		end = m.end
 	}
 	return milliseconds(end)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-// leastUnnamedShare is the part of the CPU time from which a module's missing symbols matter.
+// leastUnnamedShare is the part of the total from which a module's missing symbols matter.
 const leastUnnamedShare = 0.01
 
 type problem struct {
@@ -33,7 +33,7 @@ var incompleteAdvice = map[string]string{
 }
 
 // problems returns those first that affect the most time.
-func (s *subject) problems() []problem {
+func (s *subject) problems(m measure) []problem {
 	quality, all := &s.profile.Meta.Quality, []problem{}
 	for _, reason := range largestFirst(quality.Incomplete) {
 		n := quality.Incomplete[reason]
@@ -41,7 +41,7 @@ func (s *subject) problems() []problem {
 		all = append(all, problem{
 			fmt.Sprintf("%s of stacks are incomplete: %s", percent(share), reason),
 			fmt.Sprintf("%d of %d stacks lack their outer frames, and hang under %s.", n, quality.Walks, profile.IncompleteStack),
-			cmp.Or(incompleteAdvice[reason], "Their inner frames are right, so the inverted tree still shows where their time went."),
+			cmp.Or(incompleteAdvice[reason], "Their inner frames are right, and the inverted tree starts from them."),
 			share,
 		})
 	}
@@ -53,7 +53,7 @@ func (s *subject) problems() []problem {
 			float64(quality.Lost[kind]) / (float64(quality.Lost[kind]) + float64(max(quality.Walks, 0))),
 		})
 	}
-	all = append(all, s.unnamedLibs()...)
+	all = append(all, s.unnamedLibs(m)...)
 	for _, note := range quality.Notes {
 		all = append(all, problem{"Note", note, "", 0})
 	}
@@ -61,10 +61,10 @@ func (s *subject) problems() []problem {
 	return all
 }
 
-func (s *subject) unnamedLibs() (all []problem) {
+func (s *subject) unnamedLibs(m measure) (all []problem) {
 	// A label's self time is that of the module that pushed it.
 	labelled := slices.ContainsFunc(s.profile.Frames, func(f profile.Frame) bool { return f.Pushed })
-	r := s.result(selection{options: calltree.Options{NoLabels: labelled}})
+	r := s.result(selection{Selection: calltree.Selection{Measure: m.id, Kind: m.kind}, options: calltree.Options{NoLabels: labelled}})
 	for id, times := range r.ByLib() {
 		lib, share := &s.profile.Libs[id], float64(times.Self)/float64(max(r.Total, 1))
 		if share < leastUnnamedShare || !lib.LacksSymbols() && lib.SymbolHint == "" {

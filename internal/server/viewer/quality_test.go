@@ -11,7 +11,7 @@ func TestProblemsComeByTheTimeThatTheyAffect(t *testing.T) {
 	v := knownViewer(t)
 	v.profile.Meta.Quality = profile.Quality{Walks: 100, Incomplete: map[string]int64{"rare": 1}, Lost: map[string]int64{"samples": 100}}
 	v.profile.Libs[0].Symbols, v.profile.Libs[0].SymbolHint = profile.SymbolsDebugInfo, "it was built with -gsplit-dwarf"
-	got := list(v.problems(), func(p problem) string { return p.Title })
+	got := list(v.problems(v.measures[0]), func(p problem) string { return p.Title })
 	want := []string{"Incomplete debug information for app", "Lost: samples (100)", "No symbols for libc", "1% of stacks are incomplete: rare"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -185,7 +185,10 @@ func (s *subject) selection(q *query) selection {
 		transforms: s.transforms(q),
 		search:     q.values.Get("q"),
 	}
-	sel.Kind = calltree.Kind(q.choice("time", calltree.KindNames...))
+	m := s.measure(q)
+	if sel.Measure, sel.Kind = m.id, m.kind; q.values.Get("time") != "" {
+		sel.Kind = calltree.Kind(q.choice("time", calltree.KindNames...))
+	}
 	if sel.From, sel.To = q.span(math.MaxInt64); q.values.Get("to") == "" {
 		sel.To = 0
 	}

@@ -16,7 +16,7 @@ type subject struct {
 	plain    *calltree.Index   // with nothing hidden; its functions are those of every index
 	threads  []*profile.Thread // by ID
 	counters []*profile.Counter
-	end      time.Duration
+	measures []measure // by ID
 
 	stackCategories func() []profile.Category
 	sortedMarkers   func() []threadMarker
@@ -28,18 +28,14 @@ type subject struct {
 }
 
 func newSubject(p *profile.Profile) *subject {
-	s := &subject{profile: p, end: p.Meta.Duration}
+	s := &subject{profile: p}
 	for _, process := range p.Processes {
 		s.threads = append(s.threads, process.Threads...)
 		for i := range process.Counters {
 			s.counters = append(s.counters, &process.Counters[i])
 		}
 	}
-	for _, thread := range s.threads {
-		if n := thread.Samples.Len(); n > 0 {
-			s.end = max(s.end, thread.Samples.Time[n-1])
-		}
-	}
+	s.measures = s.surveyMeasures()
 	s.plain = s.index(selection{})
 	s.stackCategories = sync.OnceValue(s.categorizeStacks)
 	s.sortedMarkers = sync.OnceValue(s.sortMarkers)
@@ -60,6 +56,7 @@ func (sel *selection) indexKey() string { return fmt.Sprint(sel.options, sel.tra
 // result is a selection's sums, and what is made of them on first use.
 type result struct {
 	*calltree.Result
+	subject         *subject
 	inverted        func() calltree.Tree
 	bySelf, byTotal func() []calltree.FunctionTimes
 }
@@ -71,7 +68,7 @@ func (s *subject) index(sel selection) *calltree.Index {
 }
 
 func (s *subject) result(sel selection) *result {
-	key := fmt.Appendf(nil, "%s %d %d %d %q ", sel.indexKey(), sel.Kind, sel.From, sel.To, sel.search)
+	key := fmt.Appendf(nil, "%s %d %d %d %d %q ", sel.indexKey(), sel.Measure, sel.Kind, sel.From, sel.To, sel.search)
 	for _, thread := range s.threads {
 		if key = append(key, '-'); sel.Threads == nil || sel.Threads[thread] {
 			key[len(key)-1] = '+'
@@ -82,15 +79,12 @@ func (s *subject) result(sel selection) *result {
 		if sel.search != "" {
 			sel.Through = index.Search(sel.search)
 		}
-		r := &result{Result: index.Select(sel.Selection)}
+		r := &result{Result: index.Select(sel.Selection), subject: s}
 		r.inverted, r.bySelf = sync.OnceValue(r.InvertedTree), sync.OnceValue(r.ByFunction)
 		r.byTotal = sync.OnceValue(r.sortByTotal)
 		return r
 	})
 }
-
-// weight is an amount as the page wants it.
-func (s *subject) weight(a profile.Amount) float64 { return s.profile.Meta.Measure.Number(a) }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 

@@ -33,7 +33,7 @@ type timelineReply struct {
 	Rows []activity `json:"rows"`
 }
 
-// activity is one row of the timeline. Its loads are by bucket, in CPUs.
+// activity is one row of the timeline. Its loads are by bucket: CPUs for time, and otherwise amounts.
 type activity struct {
 	CPU      []categoryLoad `json:"cpu"`
 	Blocked  []float64      `json:"blocked"`
@@ -54,7 +54,8 @@ type span struct {
 }
 
 func (v *Viewer) timeline(q *query) timelineReply {
-	grid, sets := q.grid(v.end), split(q.values.Get("rows"), ";")
+	m := v.measure(q)
+	grid, sets := q.grid(m.end), split(q.values.Get("rows"), ";")
 	if most := maxTimelineCells / grid.Columns; len(sets) > most {
 		q.fail("rows", q.values.Get("rows"), fmt.Sprintf("at most %d rows of that many buckets", most))
 		return timelineReply{}
@@ -69,18 +70,18 @@ func (v *Viewer) timeline(q *query) timelineReply {
 			}
 		}
 	}
-	return timelineReply{list(rows, func(threads []*profile.Thread) activity { return v.timelineRow(threads, grid) })}
+	return timelineReply{list(rows, func(threads []*profile.Thread) activity { return v.timelineRow(m, threads, grid) })}
 }
 
-func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) activity {
-	categories, measure, interval := s.stackCategories(), s.profile.Meta.Measures()[0], s.profile.Meta.Interval
+func (s *subject) timelineRow(m measure, threads []*profile.Thread, grid calltree.Grid) activity {
+	categories, interval := s.stackCategories(), s.profile.Meta.Interval
 	cpu := map[profile.Category][]float64{}
 	blocked, runnable := make([]float64, grid.Columns), make([]float64, grid.Columns)
 	for _, thread := range threads {
-		samples := &thread.Samples
+		samples := thread.SamplesOf(m.id)
 		first, _ := slices.BinarySearch(samples.Time, grid.From)
 		for i := first; i < samples.Len(); i++ {
-			if samples.Time[i]-measure.Width(samples.Weight[i], interval) >= grid.To {
+			if samples.Time[i]-m.Width(samples.Weight[i], interval) >= grid.To {
 				continue // a later sample may reach further back
 			}
 			load := blocked
@@ -94,7 +95,10 @@ func (s *subject) timelineRow(threads []*profile.Thread, grid calltree.Grid) act
 					cpu[category] = load
 				}
 			}
-			for column, part := range grid.Spread(measure, interval, samples, i) {
+			for column, part := range grid.Spread(m.Measure, interval, samples, i) {
+				if !m.IsTime() {
+					part = m.Number(samples.Weight[i])
+				}
 				load[column] += part
 			}
 		}
@@ -140,7 +144,7 @@ type counterReply struct {
 
 // counter counts in each bucket the value that holds at its start, and those that are set in it.
 func (v *Viewer) counter(q *query) counterReply {
-	id, grid := q.parseInt("id", q.values.Get("id"), 0, len(v.counters)-1), q.grid(v.end)
+	id, grid := q.parseInt("id", q.values.Get("id"), 0, len(v.counters)-1), q.grid(v.measure(q).end)
 	if q.err != nil {
 		return counterReply{}
 	}

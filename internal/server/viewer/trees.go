@@ -22,8 +22,8 @@ type treeNode struct {
 	Leaf    bool  `json:"leaf"`
 }
 
-func (s *subject) node(n calltree.Node) treeNode {
-	return treeNode{s.function(n.Function), s.times(n.Times), n.ID(), n.Inlined, n.Leaf}
+func (r *result) node(n calltree.Node) treeNode {
+	return treeNode{r.subject.function(n.Function), r.times(n.Times), n.ID(), n.Inlined, n.Leaf}
 }
 
 func (v *Viewer) selectTree(q *query) (*result, calltree.Tree) {
@@ -52,7 +52,7 @@ func (v *Viewer) tree(q *query) treeReply {
 			q.fail("node", text, "a node of this tree")
 		}
 	}
-	return treeReply{v.weight(r.Total), len(nodes), list(page(q, nodes), v.node)}
+	return treeReply{r.Measure.Number(r.Total), len(nodes), list(page(q, nodes), r.node)}
 }
 
 type level struct {
@@ -77,11 +77,11 @@ func (v *Viewer) path(q *query) pathReply {
 	for len(levels) < depth && (len(nodes) > 0 || len(levels) == 0) {
 		chosen := slices.IndexFunc(nodes, func(n calltree.Node) bool { return len(wanted) == 0 || n.Function == wanted[len(levels)] })
 		sent := max(min(len(nodes), defaultLimit, left), chosen+1)
-		levels, left = append(levels, level{len(nodes), list(nodes[:sent], v.node), chosen}), left-sent
+		levels, left = append(levels, level{len(nodes), list(nodes[:sent], r.node), chosen}), left-sent
 		if chosen < 0 {
 			break
 		}
 		nodes = tree.Children(nodes[chosen])
 	}
-	return pathReply{v.weight(r.Total), levels}
+	return pathReply{r.Measure.Number(r.Total), levels}
 }

@@ -76,9 +76,20 @@ func pick(value any, path string) any {
 	return value
 }
 
+// check takes cases of a query, the members to pick from its reply, and their values.
+func (v *Viewer) check(t *testing.T, cases [][3]string) {
+	t.Helper()
+	for _, tc := range cases {
+		reply := v.ask(t, tc[0])
+		got := list(strings.Fields(tc[1]), func(path string) string { return fmt.Sprint(pick(reply, path)) })
+		if got := strings.Join(got, " "); got != tc[2] {
+			t.Errorf("%s: %s\n got %s\nwant %s", tc[0], tc[1], got, tc[2])
+		}
+	}
+}
+
 func TestAnswersForAKnownProfile(t *testing.T) {
-	v := knownViewer(t)
-	for _, tc := range [][3]string{
+	knownViewer(t).check(t, [][3]string{
 		{"profile", "duration busiest samples processes.threads.cpu processes.threads.blocked", "16 0 5 [[8 3]] [[8 0]]"},
 		{"profile", "quality.problems.title", "[25% of stacks are incomplete: no unwind information No symbols for libc]"},
 		{"tree", "total count nodes.name nodes.total", "11 2 [main work] [8 3]"},
@@ -112,13 +123,7 @@ func TestAnswersForAKnownProfile(t *testing.T) {
 		{"source?fn=<parse>", "file problem lines.text lines.self lines.total", "a.c  [one two three] [0 0 2] [0 4 2]"},
 		{"source?fn=<parse>&tx=m<peek>", "lines.self", "[0 4 2]"},
 		{"assembly?fn=<parse>", "instructions.address instructions.self instructions.line", "[0x10 0x20] [4 2] [2 3]"},
-	} {
-		reply := v.ask(t, tc[0])
-		got := list(strings.Fields(tc[1]), func(path string) string { return fmt.Sprint(pick(reply, path)) })
-		if got := strings.Join(got, " "); got != tc[2] {
-			t.Errorf("%s: %s\n got %s\nwant %s", tc[0], tc[1], got, tc[2])
-		}
-	}
+	})
 }
 
 func TestAProfileOfEventsIsWeighedInCounts(t *testing.T) {
@@ -162,7 +167,7 @@ func TestDeepStacksGetBoundedAnswers(t *testing.T) {
 }
 
 var badQueries = []string{
-	"tree?time=idle", "tree?threads=2", "tree?threads=1-0", "tree?from=NaN", "tree?from=3&to=3", "tree?tx=x1", "tree?tx=f999", "tree?tx=l7",
+	"tree?time=idle", "tree?measure=1", "profile?measure=-1", "timeline?measure=x", "tree?threads=2", "tree?threads=1-0", "tree?from=NaN", "tree?from=3&to=3", "tree?tx=x1", "tree?tx=f999", "tree?tx=l7",
 	"tree?tx=s", "tree?tx=" + strings.Repeat("m1~", maxTransforms) + "m1", "tree?node=999", "tree?inverted=1&node=77", "tree?offset=-1",
 	"path?path=1..2", "flame?min=2", "chart?buckets=0", "source", "names?fn=-1", "counter?id=1", "timeline?rows=0;x",
 	"timeline?buckets=16000&rows=" + strings.Repeat(";", 300), "timeline?buckets=1&rows=" + strings.Repeat("0-1;", maxRowsOfThread+1),

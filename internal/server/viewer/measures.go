@@ -1,0 +1,78 @@
+package viewer
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/profile/calltree"
+)
+
+// measure is one of a profile's measures, as the viewer shows it.
+type measure struct {
+	profile.Measure
+	id   profile.MeasureID
+	kind calltree.Kind // unless the query names one
+	end  time.Duration // of its timeline; 0 if it has none
+}
+
+func (s *subject) surveyMeasures() (all []measure) {
+	meta, longest := &s.profile.Meta, time.Duration(0)
+	for id, described := range meta.Measures() {
+		m, runs := measure{Measure: described, id: profile.MeasureID(id)}, false
+		for _, thread := range s.threads {
+			if samples := thread.SamplesOf(m.id); samples.Len() > 0 {
+				m.end = max(m.end, samples.Time[samples.Len()-1])
+				runs = runs || slices.Contains(samples.State, profile.Running)
+			}
+		}
+		if !runs && m.IsTime() && !m.IsThreadTime() {
+			m.kind = calltree.Blocked
+		}
+		all, longest = append(all, m), max(longest, m.end)
+	}
+	// Sums are laid end to end, in no real time. That is a fair picture of time, but would pass bytes off as seconds.
+	for i := range all {
+		switch m := &all[i]; {
+		case meta.Summed() && !m.IsTime():
+			m.end = 0
+		case !meta.Summed() || meta.Duration > longest:
+			m.end = max(meta.Duration, longest)
+		}
+	}
+	return all
+}
+
+func (s *subject) measure(q *query) measure {
+	return s.measures[q.integer("measure", 0, 0, len(s.measures)-1)]
+}
+
+// menuEntry is a measure or a kind of time, with the query's parameters that choose it. Defaults are empty.
+type menuEntry struct {
+	Title   string `json:"title"`
+	Measure string `json:"measure"`
+	Time    string `json:"time"`
+}
+
+func (s *subject) measureMenu() (menu []menuEntry) {
+	for _, m := range s.measures {
+		var id string
+		if m.id > 0 {
+			id = strconv.Itoa(int(m.id))
+		}
+		if !m.IsThreadTime() {
+			menu = append(menu, menuEntry{m.Name, id, ""})
+			continue
+		}
+		for i, name := range calltree.KindNames {
+			kind := calltree.Kind(i)
+			if kind == m.kind {
+				name = ""
+			}
+			menu = append(menu, menuEntry{strings.ToUpper(kind.Prose()[:1]) + kind.Prose()[1:] + " time", id, name})
+		}
+	}
+	return menu
+}
