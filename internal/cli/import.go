@@ -10,7 +10,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/format"
-	"github.com/skink-profiler/skink/internal/format/gecko"
+	"github.com/skink-profiler/skink/internal/format/firefox/geckostack"
 	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/journal"
@@ -117,10 +117,10 @@ func (f *importFlags) convert(in *input, progress func(done, total int)) (p *pro
 	if err != nil {
 		return nil, err
 	}
-	fromFirefox := p.Meta.Sampler == gecko.Sampler && !p.Meta.Symbolicated
+	fromFirefox := p.Meta.Sampler == geckostack.Sampler && !p.Meta.Symbolicated
 	p = record.Symbolicate(p, f.disk, finder, progress)
 	if fromFirefox {
-		labels := gecko.PlaceLabels(p)
+		labels := geckostack.PlaceLabels(p)
 		p.Meta.Quality.Notes = append(p.Meta.Quality.Notes, fmt.Sprintf(
 			"Labels in the call tree: %d moved under the function that evidently pushed them, %d left where Firefox put them.", labels.Moved, labels.Left))
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/format/gecko"
+	"github.com/skink-profiler/skink/internal/format/firefox/geckostack"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -20,7 +20,7 @@ type rawProcess struct {
 
 func (r *reader) raw() {
 	m := &r.p.Meta
-	m.Sampler, m.Symbolicated, m.Product = gecko.Sampler, false, cmp.Or(m.Product, "Firefox")
+	m.Sampler, m.Symbolicated, m.Product = geckostack.Sampler, false, cmp.Or(m.Product, "Firefox")
 	r.b = profile.NewBuilder()
 	stored := withChildren(r.root)
 	lists := make([][]rawLib, len(stored))
@@ -129,7 +129,7 @@ func (p *rawProcess) counter(stored object) {
 type rawStacks struct {
 	b        *profile.Builder
 	mappings []profile.Mapping
-	frames   []gecko.Frame
+	frames   []geckostack.Frame
 	rows     []profile.Stack
 
 	callerFrames map[profile.FrameID]profile.FrameID
@@ -143,7 +143,7 @@ func (p *rawProcess) stacks(thread object) *rawStacks {
 		callers: map[profile.StackID]profile.StackID{profile.None: profile.None}, leaves: map[profile.StackID]profile.StackID{profile.None: profile.None},
 	}
 	thread.get("frameTable").rows([]string{"location", "relevantForJS", "line", "category"}, func(c []value) {
-		f := gecko.Frame{Location: p.text(c[0]), ForJS: string(c[1].text) == "true", Line: uint32(max(c[2].int(optionalCount), 0))}
+		f := geckostack.Frame{Location: p.text(c[0]), ForJS: string(c[1].text) == "true", Line: uint32(max(c[2].int(optionalCount), 0))}
 		if row := c[3].int(optionalCount); row != profile.None {
 			f.Category = p.categoryOrOther(row)
 		}

@@ -1,8 +1,8 @@
-// Package gecko knows what the stacks that Firefox records mean: how a frame's
+// Package geckostack knows what the stacks that Firefox records mean: how a frame's
 // text says what it is, and where its labels belong.
 //
 // Package firefox reads the JSON around them.
-package gecko
+package geckostack
 
 import (
 	"cmp"
