@@ -80,10 +80,17 @@ func (f *selectionFlags) checkSelection(given func(flag string) bool) error {
 
 func (f *selectionFlags) selection(p *profile.Profile) (s calltree.Selection, err error) {
 	s = calltree.Selection{Kind: calltree.Kind(slices.Index(calltree.KindNames, f.time)), From: f.from, To: f.to}
-	if s.Measure, err = p.Meta.FindMeasure(f.event); err != nil {
+	s.Measure, err = p.Meta.FindMeasure(f.event)
+	if kind := slices.Index(calltree.KindNames, strings.ToLower(f.event)); err != nil && kind >= 0 && !f.timeGiven {
+		// In skink's own pprof files the kinds of time are sample types.
+		if id := slices.IndexFunc(p.Meta.Measures(), profile.Measure.IsThreadTime); id >= 0 {
+			s.Measure, s.Kind, err = profile.MeasureID(id), calltree.Kind(kind), nil
+		}
+	}
+	if err != nil {
 		return s, err
 	}
-	if f.event != "" && !f.timeGiven && onlyWaits(p, s.Measure) {
+	if f.event != "" && !f.timeGiven && !p.Meta.Measures()[s.Measure].IsThreadTime() && onlyWaits(p, s.Measure) {
 		s.Kind = calltree.Blocked
 	}
 	if s.Threads, err = calltree.FindThreads(p, f.processes, f.threads); err == nil && f.during != "" {

@@ -46,7 +46,7 @@ func (u Unit) String() string { return UnitNames[u] }
 type Measure struct {
 	Name   string // such as "page-faults" or "alloc_space"
 	Unit   Unit
-	Period Amount // what a typical sample weighs; Meta.Interval if 0
+	Period Amount // what a typical sample weighs; time may leave it 0, for Meta.Interval
 }
 
 // MeasureID is a row of Meta.Measures.

@@ -121,6 +121,25 @@ func TestReadsWhatGoWrites(t *testing.T) {
 	}
 }
 
+func TestASampleTypeThatCannotBeReadIsLeftOut(t *testing.T) {
+	var b bytes.Buffer
+	in := &proto.Profile{
+		SampleType: []*proto.ValueType{{Type: "growth", Unit: "bytes"}, {Type: "held", Unit: "kilobytes"}},
+		Sample:     []*proto.Sample{{Value: []int64{-1, 3}}},
+	}
+	if err := in.WriteUncompressed(&b); err != nil {
+		t.Fatal(err)
+	}
+	p, err := Read(b.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	total := calltree.New(p, calltree.Options{}).Select(calltree.Selection{}).Total
+	if got := fmt.Sprint(p.Meta.Measures(), total, p.Meta.Quality.Notes); !regexp.MustCompile(`^\[held bytes\] 3072 .*growth was left out`).MatchString(got) {
+		t.Error(got)
+	}
+}
+
 func TestReadRefuses(t *testing.T) {
 	withValue := func(value int64) []byte {
 		var b bytes.Buffer

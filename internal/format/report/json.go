@@ -141,7 +141,7 @@ func newJSONReport(r *calltree.Result, functions []calltree.FunctionTimes) *json
 	if !r.Measure.IsTime() {
 		doc.Event, doc.TotalEvents = r.Measure.String(), r.Total
 	}
-	if !r.Measure.IsThreadTime() || len(meta.OtherMeasures) > 0 {
+	if len(meta.OtherMeasures) > 0 {
 		for id, m := range meta.Measures() {
 			doc.Measures = append(doc.Measures, jsonMeasure{m.Name, m.Unit.String(), id == int(r.Selection.Measure)})
 		}

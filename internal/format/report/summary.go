@@ -55,12 +55,17 @@ func (p page) recording() {
 			samples += thread.Samples.Len()
 		}
 	}
-	fmt.Fprintf(p.out, "Recorded %s: %s from %s in %s", duration(meta.Duration),
+	// Sums of bytes or counts have a length and a rate only to be drawn by.
+	timed, length := p.Measure.IsTime() || !meta.Summed(), ""
+	if timed {
+		length = " " + duration(meta.Duration)
+	}
+	fmt.Fprintf(p.out, "Recorded%s: %s from %s in %s", length,
 		count(samples, "sample"), count(threads, "thread"), count(len(p.Profile.Processes), "process"))
 	if meta.Sampler != "" {
 		fmt.Fprintf(p.out, ", with the %s sampler", terminal.Escape(meta.Sampler))
 	}
-	if meta.Interval > 0 {
+	if timed && meta.Interval > 0 {
 		fmt.Fprintf(p.out, " at %.6g Hz", float64(time.Second)/float64(meta.Interval))
 	}
 	fmt.Fprintln(p.out, ".")

@@ -35,7 +35,7 @@ type Options struct {
 // Defaults suit runs on one kind of machine.
 var Defaults = Options{Noise: 0.015, MaxDrift: 0.25}
 
-// Change is a function's self or total time in both profiles.
+// Change is a function's self or total amount in both profiles.
 type Change struct {
 	Before, After profile.Amount
 	Delta         profile.Amount // After at the first machine's speed, less Before
@@ -99,6 +99,9 @@ func Compare(before, after *calltree.Result, o Options) (*Comparison, error) {
 		// Functions share the chance of a false alarm by size, so thousands of cold ones cost the hot ones nothing.
 		chance := max(falseAlarms/2*(e[0].amount+e[1].amount)/all, 1e-15)
 		margin := math.Sqrt2*math.Erfcinv(chance)*deviation + doubt
+		if !before.Measure.IsTime() { // half an event shows, unlike half a nanosecond
+			margin = math.Round(margin)
+		}
 		return Change{profile.Amount(e[0].amount), profile.Amount(math.Round(e[1].amount)), profile.Amount(scaled - e[0].amount), profile.Amount(min(margin, 1<<62))}
 	}
 	for _, f := range t.functions {

@@ -99,6 +99,38 @@ func TestEventsAreComparedByCount(t *testing.T) {
 	}
 }
 
+// poisson records functions that allocate so many samples' worth in turn, each sample at a random distance from the last.
+func poisson(random *rand.Rand, samples ...float64) *calltree.Result {
+	const period = 512 << 10
+	b, thread := profile.NewBuilder(), &profile.Thread{}
+	b.Profile.Meta = profile.Meta{Interval: time.Millisecond, OtherMeasures: []profile.Measure{{Name: "alloc_space", Unit: profile.Bytes, Period: period}}}
+	for i, left := range samples {
+		stack := b.Stack(profile.None, b.Label(fmt.Sprint("f", i), profile.CategoryUser))
+		for left -= random.ExpFloat64(); left > 0; left -= random.ExpFloat64() {
+			thread.AppendSum(1, stack, period, profile.Running, time.Millisecond)
+		}
+	}
+	b.Profile.Processes = []*profile.Process{{Threads: []*profile.Thread{thread}}}
+	return calltree.New(b.Profile, calltree.Options{}).Select(calltree.Selection{Measure: 1})
+}
+
+func TestSamplesAtRandomDistancesRaiseFewFalseAlarms(t *testing.T) {
+	random, alarms, found := rand.New(rand.NewPCG(1, 2)), 0, 0
+	regressions := func(first float64) int {
+		c, err := Compare(poisson(random, 300, 300, 300), poisson(random, first, 300, 300), Defaults)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return min(len(c.Regressions(0)), 1)
+	}
+	for range 200 {
+		alarms, found = alarms+regressions(300), found+regressions(450)
+	}
+	if alarms > 4 || found < 180 {
+		t.Errorf("of 200 pairs, %d false alarms, and +50%% found in %d", alarms, found)
+	}
+}
+
 // workload is a program that calls each function in turn, so many times, on a machine whose speed varies by up to 8%.
 type workload struct {
 	ms     []float64 // each function's time

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	magic           = "skink journal 1\n"
+	anyVersion      = "skink journal "
+	magic           = anyVersion + "2\n"
 	entryHeaderSize = 8 // length and CRC-32 of the gob that follows
 	maxEntrySize    = 1 << 30
 )
@@ -40,12 +41,10 @@ type processEntry struct {
 }
 
 type threadEntry struct {
-	Index       int
-	Head        head
-	KeptSamples int
-	Samples     profile.Samples
-	Others      []samplesEntry // by measure, from the second on
-	Markers     markerEntry
+	Index   int
+	Head    head
+	Samples []samplesEntry // by measure
+	Markers markerEntry
 }
 
 type samplesEntry struct {

@@ -40,7 +40,8 @@ func grow(b *profile.Builder, choice int) {
 	default:
 		caller := profile.StackID(choice%(len(p.Stacks)+1) - 1)
 		stack := b.Stack(caller, b.Native(lib, addr.Rel(choice), profile.CategoryUser))
-		thread.Samples.Append(p.Meta.Duration, stack, profile.Millisecond, profile.Running)
+		p.Meta.OtherMeasures = []profile.Measure{{Name: "alloc_space", Unit: profile.Bytes, Period: 512}, {Name: "locks", Unit: profile.Count, Period: 1}}
+		thread.Table(profile.MeasureID(choice%3)).Append(p.Meta.Duration, stack, profile.Amount(choice), profile.Running)
 	}
 }
 

@@ -19,13 +19,13 @@ var (
 )
 
 // Is reports whether a file that starts with data is a journal.
-func Is(data []byte) bool { return bytes.HasPrefix(data, []byte(magic)) }
+func Is(data []byte) bool { return bytes.HasPrefix(data, []byte(anyVersion)) }
 
 // Read rebuilds the profile as of the last whole entry. Its frames have no names yet.
 func Read(r io.Reader) (*profile.Profile, error) {
 	head := make([]byte, len(magic))
-	if _, err := io.ReadFull(r, head); err != nil || !Is(head) {
-		return nil, errors.New("not a journal of this version of skink")
+	if _, err := io.ReadFull(r, head); err != nil || string(head) != magic {
+		return nil, errors.New("not a journal of this version of skink; import it with the version that wrote it")
 	}
 	var stream bytes.Buffer
 	decoder := gob.NewDecoder(&stream)
@@ -105,12 +105,12 @@ func (e *entry) applyTo(p *profile.Profile) (*profile.Profile, error) {
 		}
 		for _, change := range change.Threads {
 			t := rowAt(&process.Threads, change.Index)
-			if t == nil || !(samplesEntry{change.KeptSamples, change.Samples}).applyTo(&t.Samples) || !change.Markers.applyTo(t) {
+			if t == nil || len(change.Samples) > profile.MaxMeasures || !change.Markers.applyTo(t) {
 				return nil, errInconsistent
 			}
 			t.TID, t.Name, t.Start, t.End = change.Head.ID, change.Head.Name, change.Head.Start, change.Head.End
-			for i, other := range change.Others {
-				if !other.applyTo(t.Table(profile.MeasureID(i + 1))) {
+			for id, samples := range change.Samples {
+				if !samples.applyTo(t.Table(profile.MeasureID(id))) {
 					return nil, errInconsistent
 				}
 			}

@@ -12,7 +12,7 @@ import (
 )
 
 // Writer follows one profile, whose tables, processes and threads may only be
-// added to. The last of a thread's Samples may grow, and a marker that is Alive may end.
+// added to. A thread's last sample may grow, and a marker that is Alive may end.
 type Writer struct {
 	buffer  bytes.Buffer
 	encoder *gob.Encoder
@@ -29,15 +29,14 @@ type processMark struct {
 	lastMapping profile.Mapping
 	threads     []threadMark
 	markers     []markerMark // by thread
-	otherRows   [][]int      // by thread and measure
+	rows        [][]int      // by thread and measure
 	readings    []int        // by counter
 }
 
 type threadMark struct {
 	head    head
 	samples int
-	others  int // the samples of all other measures
-	latest  time.Duration
+	latest  time.Duration // both summed over the measures
 }
 
 // Append writes what p has gained since the last call, in one write.
@@ -90,24 +89,16 @@ func (m *processMark) update(p *profile.Process) (e processEntry, changed bool) 
 	for i, t := range p.Threads {
 		if i == len(m.threads) {
 			m.threads, m.markers = append(m.threads, threadMark{samples: -1}), append(m.markers, markerMark{})
-			m.otherRows = append(m.otherRows, nil)
+			m.rows = append(m.rows, nil)
 		}
-		now := threadMark{head: head{t.TID, t.Name, t.Start, t.End}, samples: t.Samples.Len()}
-		if now.samples > 0 {
-			now.latest = t.Samples.Time[now.samples-1]
-		}
-		var others []samplesEntry
-		for id := range t.OtherSamples {
-			now.others += t.OtherSamples[id].Len()
+		now := threadMark{head: head{t.TID, t.Name, t.Start, t.End}}
+		for _, s := range t.Tables() {
+			if n := s.Len(); n > 0 {
+				now.samples, now.latest = now.samples+n, now.latest+s.Time[n-1]
+			}
 		}
 		if markers := m.markers[i].update(t.Markers); now != m.threads[i] || !markers.empty() {
-			m.otherRows[i] = append(m.otherRows[i], make([]int, len(t.OtherSamples)-len(m.otherRows[i]))...)
-			for id, s := range t.OtherSamples {
-				written := &m.otherRows[i][id]
-				others, *written = append(others, samplesEntry{*written, s.Rows(*written, s.Len())}), s.Len()
-			}
-			from := max(m.threads[i].samples-1, 0)
-			e.Threads = append(e.Threads, threadEntry{i, now.head, from, t.Samples.Rows(from, now.samples), others, markers})
+			e.Threads = append(e.Threads, threadEntry{i, now.head, newSamples(t, &m.rows[i]), markers})
 			m.threads[i], changed = now, true
 		}
 	}
@@ -115,6 +106,18 @@ func (m *processMark) update(p *profile.Process) (e processEntry, changed bool) 
 	changed = changed || e.Head != m.head || len(e.Counters) > 0
 	m.head = e.Head
 	return e, changed
+}
+
+// newSamples repeats the last row that was written of each measure, which may have grown.
+func newSamples(t *profile.Thread, written *[]int) (entries []samplesEntry) {
+	for id, s := range t.Tables() {
+		if int(id) == len(*written) {
+			*written = append(*written, 0)
+		}
+		from := max((*written)[id]-1, 0)
+		entries, (*written)[id] = append(entries, samplesEntry{from, s.Rows(from, s.Len())}), s.Len()
+	}
+	return entries
 }
 
 func rowsAfter[Row any](table []Row, written *int) []Row {
