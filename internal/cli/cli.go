@@ -58,7 +58,6 @@ func Root() *cobra.Command {
 func Main() int {
 	object.UseCache(cache.Default())
 	defer cache.Default().Finish(cachePatience)
-	defer downloads.close()
 	started := false
 	root := Root()
 	for _, cmd := range root.Commands() {

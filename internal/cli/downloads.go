@@ -13,9 +13,7 @@ import (
 	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
-// downloads shows what the symbol servers are doing. A run of skink has one command, and so one of these.
-var downloads downloadView
-
+// downloadView shows what the symbol servers are doing.
 type downloadView struct {
 	servers *locate.Servers // nil if the user has named none
 
@@ -100,10 +98,4 @@ func (v *downloadView) yieldToProfile(patience time.Duration) {
 		})
 	}
 	v.show()
-}
-
-func (v *downloadView) close() {
-	if v.servers != nil {
-		v.servers.Close()
-	}
 }

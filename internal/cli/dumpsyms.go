@@ -1,25 +1,23 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/base/terminal"
-	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
+	"github.com/skink-profiler/skink/internal/module/dumpsyms"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
 func newDumpSymsCommand() *cobra.Command {
-	var places symbolFlags
+	places := symbolFlags{noBreakpad: true}
 	var output, store string
 	cmd := &cobra.Command{
 		Use:   "dump-syms BINARY [-o FILE | --store DIR]",
@@ -43,11 +41,11 @@ BINARY may be ELF, Mach-O or PE, or else a debug file, a dSYM or a PDB.`,
 				return err
 			}
 			defer m.Close()
-			if err := m.ForDump(); err != nil {
+			if err := dumpsyms.Check(m); err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			if store != "" {
-				if output, err = placeInStore(m, store); err != nil {
+				if output, err = dumpsyms.PlaceInStore(m, store); err != nil {
 					return fmt.Errorf("%s: %w", args[0], err)
 				}
 			}
@@ -62,21 +60,6 @@ BINARY may be ELF, Mach-O or PE, or else a debug file, a dSYM or a PDB.`,
 	places.register(cmd.Flags())
 	places.registerArch(cmd.Flags())
 	return cmd
-}
-
-func placeInStore(m *module.Module, store string) (string, error) {
-	name := m.DebugName() // a PDB's comes from inside the binary
-	switch {
-	case m.ID.Debug == "":
-		return "", errors.New("it has no debug ID to be stored under; link it with --build-id or /DEBUG, or use -o")
-	case !filepath.IsLocal(name) || name == ".":
-		return "", fmt.Errorf("its PDB's name, %q, cannot name a folder; use -o", name)
-	}
-	stem := name
-	if extension := filepath.Ext(name); strings.EqualFold(extension, ".pdb") {
-		stem = strings.TrimSuffix(name, extension)
-	}
-	return filepath.Join(store, name, m.ID.Debug, stem+".sym"), nil
 }
 
 func sameFile(a, b string) bool {
@@ -109,38 +92,20 @@ func saveSymbols(cmd *cobra.Command, m *module.Module, path string, inStore bool
 func dumpSymbols(m *module.Module, out, messages io.Writer) error {
 	progress := terminal.StartProgress("reading symbols")
 	defer progress.Stop()
-	dump := m.Dump(func(done, total int) { progress.Update("reading symbols", int64(done), int64(total)) })
+	dump := dumpsyms.Dump(m, func(done, total int) { progress.Update("reading symbols", int64(done), int64(total)) })
 	progress.Stop()
 	if err := damage(m); err != nil {
 		return err
 	}
 	lacksNames := m.SymbolLevel() < symbols.SymbolTable
-	if hint := m.SymbolHint(lacksNames); hint != "" {
+	if hint := advice.OnSymbols(m, lacksNames); hint != "" {
 		if lacksNames {
 			hint += " (dump-syms reads no .sym file, and asks no --symbol-server)"
 		}
 		fmt.Fprintln(messages, "skink:", terminal.Escape(m.File.Path+": "+hint))
 	}
-	if lack := missingTable(m.File); lack != "" {
+	if lack := advice.MissingTable(m.File); lack != "" {
 		fmt.Fprintln(messages, "skink:", terminal.Escape(m.File.Path+": "+lack+"; name the binary to get all unwind rules"))
 	}
 	return dump.Finish(out)
-}
-
-// missingTable says what stays behind in the binary of a debug file, or nothing.
-func missingTable(file *object.File) string {
-	text := file.Section(".text")
-	switch {
-	case !file.HasDebugInfo(), file.Kind == object.PDB && file.Arch == arch.I386:
-		return ""
-	case file.Kind == object.PDB:
-		return "a PDB lacks .pdata"
-	case text != nil && len(file.BytesAt(text.Addr)) > 0:
-		return ""
-	case file.Kind == object.MachO:
-		return "a dSYM lacks __unwind_info"
-	case file.Kind == object.PE && file.Arch != arch.I386:
-		return "a debug file lacks .pdata"
-	}
-	return "a debug file lacks .eh_frame"
 }

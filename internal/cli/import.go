@@ -55,7 +55,7 @@ func (f *importFlags) run(path string) error {
 		return err
 	}
 	f.disk.Sysroot, f.disk.Finder = finder.Sysroot, finder
-	downloads.yieldToProfile(0)
+	f.places.downloads.yieldToProfile(0)
 	in, err := openInput(path)
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", inputName(path), err)

@@ -59,7 +59,7 @@ func (f *recordFlags) run() error {
 	}
 	f.Announce, f.Save = f.announce, snapshots.save
 
-	downloads.mute()
+	f.places.downloads.mute()
 	dismissed := f.output.watchForDismissal()
 	result, err := record.Live(f.Options)
 	if err != nil {
@@ -114,7 +114,7 @@ func (f *recordFlags) announce(status record.Status) {
 	case record.NotSaved:
 		say("A recording with --otlp saves no snapshot.")
 	case record.Ended:
-		downloads.yieldToProfile(f.symbolWait)
+		f.places.downloads.yieldToProfile(f.symbolWait)
 	}
 }
 

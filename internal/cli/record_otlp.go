@@ -84,7 +84,7 @@ func (f *recordFlags) send() error {
 		f.announce(status)
 	}
 	if len(f.Command) > 0 {
-		downloads.mute()
+		f.places.downloads.mute()
 	}
 
 	result, err := record.Live(f.Options)

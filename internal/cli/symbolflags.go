@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/spf13/cobra"
+
 	"github.com/skink-profiler/skink/internal/base/cache"
 	"github.com/skink-profiler/skink/internal/module/locate"
 )
@@ -17,6 +19,9 @@ type symbolFlags struct {
 	dirs, servers, sourceMap      []string
 	windowsServers, sourceServers []string
 	sysroot, arch                 string
+
+	noBreakpad bool // see locate.Finder
+	downloads  downloadView
 }
 
 func (f *symbolFlags) register(flags *pflag.FlagSet) {
@@ -36,7 +41,7 @@ func (f *symbolFlags) registerArch(flags *pflag.FlagSet) {
 
 // finder checks the flags, and returns the places that they and the environment name.
 func (f *symbolFlags) finder() (finder *locate.Finder, err error) {
-	finder = &locate.Finder{Cache: cache.Default()}
+	finder = &locate.Finder{Cache: cache.Default(), NoBreakpad: f.noBreakpad}
 	for _, dir := range f.dirs {
 		if dir, err = folderFlag("--symbol-dir", dir, "the binaries, debug files or .sym files"); err != nil {
 			return nil, err
@@ -59,10 +64,12 @@ func (f *symbolFlags) finder() (finder *locate.Finder, err error) {
 		return nil, err
 	}
 	remotes := locate.Remotes{Breakpad: f.servers, Source: f.sourceServers, SymbolPath: finder.SymbolPath}
-	if finder.Servers, err = locate.NewServers(remotes, finder.Cache, &downloads); err != nil {
+	if finder.Servers, err = locate.NewServers(remotes, finder.Cache, &f.downloads); err != nil {
 		return nil, usagef("%w", err)
 	}
-	downloads.servers = finder.Servers
+	if f.downloads.servers = finder.Servers; finder.Servers != nil {
+		cobra.OnFinalize(finder.Servers.Close)
+	}
 	return finder, nil
 }
 
@@ -78,7 +85,7 @@ func (f *symbolFlags) symbolPath() (all locate.SymbolPath, _ error) {
 		}
 		all = append(all, path...)
 	}
-	return append(all, locate.SymbolPathFromEnvironment(downloads.Warn)...), nil
+	return append(all, locate.SymbolPathFromEnvironment(f.downloads.Warn)...), nil
 }
 
 func folderFlag(flag, path, contents string) (string, error) {

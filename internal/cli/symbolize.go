@@ -20,6 +20,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
@@ -85,7 +86,7 @@ func (s *symbolizer) run(addresses []uint64, in io.Reader) (err error) {
 	if err := damage(s.module); err != nil {
 		return err
 	}
-	if hint := cmp.Or(s.countingHint(), s.module.SymbolHint(s.lacksNames.Load())); hint != "" {
+	if hint := cmp.Or(s.countingHint(), advice.OnSymbols(s.module, s.lacksNames.Load())); hint != "" {
 		fmt.Fprintln(s.messages, "skink:", terminal.Escape(s.module.File.Path+": "+hint))
 	}
 	return nil
@@ -153,7 +154,7 @@ func (s *symbolizer) format(w io.Writer, addresses []uint64) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	for _, given := range addresses {
-		frames, named := framesAt(s.module, fileAddress(s.module, given, s.relative))
+		frames, named := s.module.FramesAt(fileAddress(s.module, given, s.relative))
 		if frames == nil {
 			s.noteMiss(given)
 		} else if s.hitCode.Store(true); !named {
@@ -179,7 +180,7 @@ func writeFrames(w io.Writer, prefix string, frames []symbols.Frame) {
 		frames = []symbols.Frame{{}}
 	}
 	for _, f := range frames {
-		fmt.Fprintln(w, prefix+terminal.Escape(frameText(f)))
+		fmt.Fprintln(w, prefix+terminal.Escape(f.Text()))
 		prefix = "  inlined into "
 	}
 }

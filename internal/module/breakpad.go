@@ -35,6 +35,11 @@ func FromBreakpad(path string) (*Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	return standFor(sym)
+}
+
+func standFor(sym SymbolFile) (*Module, error) {
+	path := sym.Attempts[len(sym.Attempts)-1].Path
 	var summary breakpad.Summary
 	if fault := object.Guard(func() { summary = sym.File.Summary() }); fault != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, fault), sym.release())
@@ -57,10 +62,10 @@ func (m *Module) Name() string {
 }
 
 // DebugName returns the name under which symbol stores file the module.
-func (m *Module) DebugName() string { return cmp.Or(m.pdbName(), m.debugName, m.Name()) }
+func (m *Module) DebugName() string { return cmp.Or(m.PDBName(), m.debugName, m.Name()) }
 
-// pdbName returns the name of the PDB that the binary was linked with, or "".
-func (m *Module) pdbName() (name string) {
+// PDBName returns the name of the PDB that the binary was linked with, or "".
+func (m *Module) PDBName() (name string) {
 	m.noteTrouble(object.Guard(func() { name = strings.Clone(locate.BaseName(m.File.PDBPath())) }))
 	return name
 }
@@ -74,7 +79,7 @@ func openSymbolFile(path string) (sym SymbolFile, err error) {
 	if err = cmp.Or(fault, err); err != nil {
 		return SymbolFile{}, errors.Join(fmt.Errorf("%s: %w", path, err), release())
 	}
-	sym.release = release
+	sym.release, sym.Attempts = release, []locate.Attempt{{Path: path}}
 	return sym, nil
 }
 
@@ -88,52 +93,59 @@ func (m *Module) SymbolFile() SymbolFile {
 		return local
 	}
 	s := &m.symbolFiles
-	s.anyOnce.Do(func() { s.any = m.findSymbolFile(m.finder) })
+	s.anyOnce.Do(func() { s.any = findSymbolFile(m.finder, m.wanted()) })
 	return s.any
 }
 
 func (m *Module) localSymbolFile() SymbolFile {
 	s := &m.symbolFiles
-	s.localOnce.Do(func() { s.local = m.findSymbolFile(m.finder.AtHand()) })
+	s.localOnce.Do(func() { s.local = findSymbolFile(m.finder.AtHand(), m.wanted()) })
 	return s.local
 }
 
 // FindBreakpad makes a module from a symbol file that is on this machine, or returns nil.
-func FindBreakpad(finder *locate.Finder, name, debugID string) *Module {
-	path, _ := finder.AtHand().Breakpad(name, debugID)
-	if path == "" {
-		return nil
+func FindBreakpad(finder *locate.Finder, w Wanted) (m *Module) {
+	if sym := findSymbolFile(finder.AtHand(), w); sym.File != nil {
+		m, _ = standFor(sym)
 	}
-	m, _ := FromBreakpad(path)
 	return m
 }
 
-func (m *Module) findSymbolFile(finder *locate.Finder) SymbolFile {
-	path, attempts := finder.Breakpad(m.DebugName(), m.ID.Debug)
+func (m *Module) wanted() Wanted {
+	return Wanted{DebugName: m.DebugName(), ID: m.ID, Arch: m.File.Arch}
+}
+
+func findSymbolFile(finder *locate.Finder, w Wanted) SymbolFile {
+	if w.ID.Debug == "" && w.Name != "" { // as in Wine's dumps
+		for _, path := range finder.BreakpadCandidates(w.Name) {
+			if sym, err := openSymbolFileOf(w, path); err == nil {
+				return sym
+			}
+		}
+	}
+	path, attempts := finder.Breakpad(w.DebugName, w.ID.Debug)
 	if path == "" {
 		return SymbolFile{Attempts: attempts}
 	}
-	sym, err := openSymbolFile(path)
-	if err == nil {
-		err = m.fits(sym.File)
-	}
-	if err != nil {
-		sym.close()
-		return SymbolFile{Attempts: append(attempts[:max(len(attempts)-1, 0)], locate.Attempt{Path: path, Err: err})}
-	}
-	sym.Attempts = attempts
+	sym, err := openSymbolFileOf(w, path)
+	sym.Attempts = append(attempts[:max(len(attempts)-1, 0)], locate.Attempt{Path: path, Err: err})
 	return sym
 }
 
-// fits checks what the debug ID leaves open: it holds only 16 bytes of the build ID.
-func (m *Module) fits(sym *breakpad.File) error {
-	switch {
-	case sym.Arch != arch.Unknown && sym.Arch != m.File.Arch:
-		return fmt.Errorf("it is for %v, not %v", sym.Arch, m.File.Arch)
-	case len(sym.CodeID) == len(m.ID.Code) && !strings.EqualFold(sym.CodeID, m.ID.Code):
-		return fmt.Errorf("it is from another build: its build ID is %s, not %s", sym.CodeID, m.ID.Code)
+func openSymbolFileOf(w Wanted, path string) (SymbolFile, error) {
+	sym, err := openSymbolFile(path)
+	if err != nil {
+		return sym, err
 	}
-	return nil
+	err = w.ID.Check(object.ID{Debug: sym.File.DebugID, Code: sym.File.CodeID}, object.Described)
+	if has := sym.File.Arch; has != arch.Unknown && w.Arch != arch.Unknown && has != w.Arch {
+		err = fmt.Errorf("it is for %v, not %v", has, w.Arch)
+	}
+	if err != nil {
+		sym.close()
+		return SymbolFile{}, err
+	}
+	return sym, nil
 }
 
 func (m *Module) breakpadRules() rule.Table {

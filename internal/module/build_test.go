@@ -13,6 +13,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/test/testenv"
@@ -122,7 +123,7 @@ func (w workshop) matches(m *module.Module, plain string) {
 			w.Fatalf("%v is %v, and in the plain build %v", answer.Addr, got, want)
 		}
 	}
-	if hint := m.SymbolHint(false); hint != "" {
+	if hint := advice.OnSymbols(m, false); hint != "" {
 		w.Errorf("hint: %s", hint)
 	}
 }
@@ -130,7 +131,7 @@ func (w workshop) matches(m *module.Module, plain string) {
 func (w workshop) wantHint(m *module.Module, parts ...string) {
 	w.Helper()
 	for _, part := range parts {
-		if hint := m.SymbolHint(false); !strings.Contains(hint, part) {
+		if hint := advice.OnSymbols(m, false); !strings.Contains(hint, part) {
 			w.Errorf("the hint lacks %q: %q", part, hint)
 		}
 	}

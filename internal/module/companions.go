@@ -1,17 +1,15 @@
 package module
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
+
+	"encoding/hex"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
@@ -28,11 +26,10 @@ type companions struct {
 	packages func() []string
 	inputs   *linkerInputs // set for a debug map
 
-	mu            sync.Mutex
-	files         map[string]*object.File
-	missingShared string // what to tell the user
-	missingSplit  string // likewise, of the first such unit
-	missingSplits int
+	mu       sync.Mutex
+	files    map[string]*object.File
+	gap      Gap
+	moreGaps int // of its kind
 }
 
 // companionsOf is called for the file whose DWARF is read, and again after Shed.
@@ -80,7 +77,7 @@ func (c *companions) first(paths []string, check func(*object.File) error) (foun
 				return file, nil
 			}
 		}
-		if refusal == nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		if refusal == nil && !locate.IsAbsent(err) {
 			refusal = refused(path, err)
 		}
 	}
@@ -121,10 +118,7 @@ func (c *companions) Shared() dwarf.Sections {
 	// The finder goes by build IDs, and a file for .debug_sup may have none.
 	paths := append(append(c.places(link.Name), link.Name), c.finder.Candidates(link.Name)...)
 	file, refusal := c.first(paths, func(file *object.File) error {
-		if id := file.SharedID(); len(id) == 0 || !bytes.Equal(id, link.ID) {
-			return fmt.Errorf("it is from another build: its ID is %x, not %x", id, link.ID)
-		}
-		return nil
+		return object.ID{Code: hex.EncodeToString(link.ID)}.Check(object.ID{Code: hex.EncodeToString(file.SharedID())}, object.ELF)
 	})
 	var search locate.Search
 	if file == nil && len(link.ID) > 0 {
@@ -141,8 +135,7 @@ func (c *companions) Shared() dwarf.Sections {
 		file = c.files[""]
 	}
 	if file == nil {
-		c.missingShared = fmt.Sprintf("its debug information is partly in %s, which is missing%s, so inlined functions may lack names; "+
-			"install the debug package that has that file, or pass its folder with --symbol-dir", link.Name, because(refusal))
+		c.noteGap(SharedFile, fmt.Sprintf("its debug information is partly in %s, which is missing%s", link.Name, because(refusal)))
 		return nil
 	}
 	return sectionsOf(file)
@@ -179,8 +172,7 @@ func (c *companions) Split(dir, name string, accept func(dwarf.Sections) error) 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.missingSplits++
-	c.missingSplit = cmp.Or(c.missingSplit, path+" is missing"+because(cmp.Or(refusal, refusedPackage)))
+	c.noteGap(SplitUnits, path+" is missing"+because(cmp.Or(refusal, refusedPackage)))
 }
 
 // sectionsOf joins sections of the same name. A .dwo file is not linked, so each type unit has one of its own.
@@ -208,29 +200,44 @@ func sectionsOf(file *object.File) dwarf.Sections {
 	}
 }
 
-// missingParts says which files the lookups so far have had to do without, or nothing.
-func (m *Module) missingParts() string {
+// Gap is a file of a module's debug information that lookups have had to do without.
+type Gap struct {
+	Kind GapKind
+	Text string // a clause that names it
+}
+
+// GapKind is the kind of file that is missing.
+type GapKind uint8
+
+// The kinds, the one that costs most last.
+const (
+	NoGap       GapKind = iota
+	SharedFile          // dwz's
+	SplitUnits          // .dwo or .dwp
+	ObjectFiles         // of a debug map
+)
+
+// noteGap is called under c.mu.
+func (c *companions) noteGap(kind GapKind, text string) {
+	if kind > c.gap.Kind {
+		c.gap, c.moreGaps = Gap{kind, text}, 0
+	} else if kind == c.gap.Kind && kind != SharedFile {
+		c.moreGaps++
+	}
+}
+
+// Gap returns the worst that the lookups so far have met.
+func (m *Module) Gap() Gap {
 	c := m.companions.Load()
 	if c == nil {
-		return ""
-	}
-	if c.inputs != nil {
-		return c.inputs.hint()
+		return Gap{}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.missingSplits == 0 {
-		return c.missingShared
+	if c.moreGaps == 0 {
+		return c.gap
 	}
-	return fmt.Sprintf("it was built with -gsplit-dwarf, and %s%s, so inlined calls are not shown; "+
-		"put the .dwo files or %s.dwp beside it, or pass their folder with --symbol-dir", c.missingSplit, andMore(c.missingSplits-1), filepath.Base(m.File.Path))
-}
-
-func andMore(count int) string {
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf(", and %d more like it", count)
+	return Gap{c.gap.Kind, fmt.Sprintf("%s, and %d more like it", c.gap.Text, c.moreGaps)}
 }
 
 func (c *companions) close() {

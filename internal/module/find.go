@@ -3,18 +3,37 @@ package module
 import (
 	"fmt"
 	"slices"
-	"strings"
+
+	"cmp"
+	"errors"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
+	"github.com/skink-profiler/skink/internal/symbols/breakpad"
 )
 
 // Wanted is a module as a profile, a dump or a request names it.
 type Wanted = locate.Build
 
+// NotFoundError reports that Find has found no file of a build. Its text is a clause.
+type NotFoundError struct {
+	Wanted  Wanted
+	Refused *locate.Attempt // the first file that was there and was not used, or nil
+	Places  string          // where it was looked for
+}
+
+func (e *NotFoundError) Error() string {
+	switch {
+	case e.Refused != nil:
+		return fmt.Sprintf("%s was not used (%v)", e.Refused.Path, e.Refused.Err)
+	case e.Places != "":
+		return "its symbols are not in " + e.Places
+	}
+	return "its symbols are not at hand"
+}
+
 // Find opens a build by its names and ID: its binary if that is anywhere, or else its debug file,
-// dSYM or PDB, or else its Breakpad file. The error is a clause that tells of the first file
-// that was refused, or else of where to put one.
+// dSYM or PDB, or else its Breakpad file.
 func Find(finder *locate.Finder, w Wanted) (*Module, error) {
 	w, err := w.Clean()
 	if err != nil {
@@ -26,45 +45,36 @@ func Find(finder *locate.Finder, w Wanted) (*Module, error) {
 		m.name, m.debugName = w.Name, w.DebugName
 		return m, nil
 	}
-	path, attempts := finder.Breakpad(w.DebugName, w.ID.Debug)
-	if path != "" {
-		return fromBreakpadOf(path, w)
+	sym := findSymbolFile(finder, w)
+	if sym.File != nil {
+		return standFor(sym)
 	}
-	attempts = append(search.Attempts, attempts...)
+	missing, attempts := &NotFoundError{Wanted: w, Places: finder.Places(w.Kind())}, slices.Concat(search.Attempts, sym.Attempts)
 	if i := slices.IndexFunc(attempts, locate.Attempt.Refused); i >= 0 {
-		return nil, fmt.Errorf("%s was not used (%w)", attempts[i].Path, attempts[i].Err)
+		missing.Refused = &attempts[i]
 	}
-	if places := finder.Places(w.Kind()); places != "" {
-		return nil, fmt.Errorf("its symbols are not in %s; %s", places, remedyFor(w))
-	}
-	return nil, fmt.Errorf("its symbols are not at hand; %s", remedyFor(w))
+	return nil, missing
 }
 
-// fromBreakpadOf checks what the debug ID leaves open: it holds only 16 bytes of a build ID.
-func fromBreakpadOf(path string, w Wanted) (*Module, error) {
-	m, err := FromBreakpad(path)
+// Open opens a file that the user has named: as a binary or a debug file, or else as a Breakpad file.
+func Open(path string, slice object.Want, finder *locate.Finder) (*Module, error) {
+	file, err := object.OpenSlice(path, slice)
+	if errors.Is(err, object.ErrUnknownFormat) && !object.InArchive(path) {
+		if m, err := FromBreakpad(path); !errors.Is(err, breakpad.ErrNotSymbolFile) {
+			return m, err
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	if w.Kind() == object.ELF && len(m.ID.Code) == len(w.ID.Code) && !strings.EqualFold(m.ID.Code, w.ID.Code) {
-		defer m.Close()
-		return nil, fmt.Errorf("%s was not used (it is from another build: its build ID is %s, not %s)", path, m.ID.Code, w.ID.Code)
-	}
-	return m, nil
+	return New(file, finder), nil
 }
 
-func remedyFor(w Wanted) string {
-	switch kind := w.Kind(); {
-	case kind == object.MachO && (strings.HasPrefix(w.Path, "/usr/lib/") || strings.HasPrefix(w.Path, "/System/")):
-		return "macOS keeps it in the dyld shared cache, which skink does not read; pass a Breakpad server that has it with --symbol-server"
-	case kind == object.MachO:
-		return "pass the folder of its binary, dSYM or .sym file with --symbol-dir"
-	case kind == object.PE && strings.Contains(strings.ToLower(w.Path), `:\windows\`):
-		return "Microsoft publishes those of Windows: pass --windows-symbol-server https://msdl.microsoft.com/download/symbols"
-	case kind == object.PE && w.ID.Debug == "":
-		return "pass the folder of its binary with --symbol-dir, or " + windowsServerRemedy
-	case kind == object.PE:
-		return "pass the folder of its binary, PDB or .sym file with --symbol-dir, or " + windowsServerRemedy
+// Check returns why the module is not of the wanted build, as a clause.
+func (m *Module) Check(w Wanted) (err error) {
+	if m.File.IsStandIn() {
+		return w.ID.Check(m.ID, object.Described)
 	}
-	return "pass the folder of its binary, debug file or .sym file with --symbol-dir"
+	fault := object.Guard(func() { err = w.Check(m.File) })
+	return cmp.Or(fault, err)
 }

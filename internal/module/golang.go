@@ -47,11 +47,3 @@ func hasGoBuildInfo(file *object.File) bool {
 	data := file.BytesAt(s.Addr)
 	return bytes.Contains(data[:min(len(data), searched)], []byte("\xff Go buildinf:"))
 }
-
-func (m *Module) isStrippedGo() (is bool) {
-	m.safely(func() error {
-		is = m.Unwind().GoTable() != nil && m.File.Symbols() == nil && m.DebugSearch().File == nil
-		return nil
-	})
-	return is
-}

@@ -4,53 +4,46 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 )
 
 // linkerInputs finds and holds the object files and archives that a Mach-O file's debug map names.
 type linkerInputs struct {
 	binary *object.File
-	places func(path string) []string
 
-	mu      sync.Mutex
-	files   map[string]*object.Input
-	missing string // what to tell the user of the first
-	count   int    // of those that are missing
+	mu    sync.Mutex
+	files map[string]*object.Input
 }
 
 // objectsOf is called for a file that has a debug map, and no DWARF.
 func (m *Module) objectsOf(binary *object.File) debugmap.Find {
 	c := m.newCompanions(binary)
-	c.inputs = &linkerInputs{binary: binary, files: map[string]*object.Input{}, places: func(path string) []string {
-		// After -oso_prefix a path counts from the folder of the build, which may be the current one.
-		return append(append(c.places(path), path), c.finder.Candidates(path)...)
-	}}
+	c.inputs = &linkerInputs{binary: binary, files: map[string]*object.Input{}}
 	m.companions.Store(c)
-	return c.inputs.find
+	return c.findObject
 }
 
-func (l *linkerInputs) find(wanted object.MappedObject, accept func(*object.File) error) {
+func (c *companions) findObject(wanted object.MappedObject, accept func(*object.File) error) {
 	var refusal error
-	for _, path := range l.places(wanted.Path) {
-		err := l.offer(path, wanted, accept)
+	// After -oso_prefix a path counts from the folder of the build, which may be the current one.
+	for _, path := range append(append(c.places(wanted.Path), wanted.Path), c.finder.Candidates(wanted.Path)...) {
+		err := c.inputs.offer(path, wanted, accept)
 		if err == nil {
 			return
 		}
-		if refusal == nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		if refusal == nil && !locate.IsAbsent(err) {
 			refusal = refused(path, err)
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.count++
-	l.missing = cmp.Or(l.missing, fmt.Sprintf("%v is missing%s", wanted, because(refusal)))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.noteGap(ObjectFiles, fmt.Sprintf("%v is missing%s", wanted, because(refusal)))
 }
 
 func (l *linkerInputs) offer(path string, wanted object.MappedObject, accept func(*object.File) error) error {
@@ -80,7 +73,7 @@ func (l *linkerInputs) checkTime(wanted object.MappedObject, input *object.Input
 	spell := func(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.DateTime + " UTC") }
 	if wanted.Time != 0 {
 		if member.Time != wanted.Time {
-			return fmt.Errorf("it is from another build: its time is %s, not %s", spell(member.Time), spell(wanted.Time))
+			return &object.OtherBuildError{Part: "time", Has: spell(member.Time), Want: spell(wanted.Time)}
 		}
 		return nil
 	}
@@ -100,17 +93,6 @@ func (l *linkerInputs) open(path string) (input *object.Input, err error) {
 		}
 	}
 	return input, err
-}
-
-// hint says which files the lookups so far have had to do without, or nothing.
-func (l *linkerInputs) hint() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.count == 0 {
-		return ""
-	}
-	return fmt.Sprintf("it has no dSYM, and its object file %s%s, so lines and inlined calls are not shown; "+
-		"run dsymutil where it was built, or pass the folder of the dSYM or the object files with --symbol-dir", l.missing, andMore(l.count-1))
 }
 
 func (l *linkerInputs) close() {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -57,7 +58,7 @@ func (w workshop) wantLines(want map[string]uint32, folders ...string) *module.M
 	for _, start := range m.File.FunctionStarts() {
 		got := m.Lookup(start).Real()
 		if line, ok := want[got.Function]; !ok || got.Line != line {
-			w.Errorf("got %v, want %v; %s", got, want, m.SymbolHint(false))
+			w.Errorf("got %v, want %v; %s", got, want, advice.OnSymbols(m, false))
 		}
 	}
 	return m
@@ -137,7 +138,7 @@ func TestDebugMapSurvivesDamagedObjects(t *testing.T) {
 			}
 			m := w.open("lib.dylib")
 			got := m.Lookup(m.File.FunctionStarts()[0]).Real()
-			if hint := m.SymbolHint(false); got.Function == "" || strings.Contains(hint, "bug in skink") || len(data) < len(whole)/2 && hint == "" {
+			if hint := advice.OnSymbols(m, false); got.Function == "" || strings.Contains(hint, "bug in skink") || len(data) < len(whole)/2 && hint == "" {
 				t.Fatalf("damage at %d of %d bytes: %v, and the hint %q", at, len(data), got, hint)
 			}
 		}

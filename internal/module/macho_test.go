@@ -8,6 +8,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/test/testenv"
 	"github.com/skink-profiler/skink/test/testenv/foreign"
@@ -45,14 +46,14 @@ func TestMachOMatchesLLVM(t *testing.T) {
 				for _, name := range []string{"program", "program.dSYM"} {
 					m := w.open(name)
 					oracle.Compare(t, answers, lookupIn(m), sameMachOName)
-					if hint := m.SymbolHint(false); hint != "" {
+					if hint := advice.OnSymbols(m, false); hint != "" {
 						t.Errorf("%s: %s", name, hint)
 					}
 				}
 				w.run("rm -r program.dSYM")
 				m := w.open("mapped")
 				oracle.Compare(t, answers, lookupIn(m), sameMachOName)
-				if hint := m.SymbolHint(false); hint != "" || m.DebugSearch().File != nil {
+				if hint := advice.OnSymbols(m, false); hint != "" || m.DebugSearch().File != nil {
 					t.Errorf("the debug map did not answer alone: %s", hint)
 				}
 				wantChangesComplete(t, m)

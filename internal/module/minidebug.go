@@ -10,7 +10,7 @@ func (m *Module) orMini(separate *object.File) *object.File {
 		return separate
 	}
 	m.miniOnce.Do(func() {
-		m.safely(func() (err error) {
+		m.Safely(func() (err error) {
 			if m.File.Symbols() == nil {
 				m.mini, err = m.File.MiniDebugInfo()
 			}

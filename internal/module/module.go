@@ -58,6 +58,12 @@ func New(file *object.File, finder *locate.Finder) *Module {
 	return m
 }
 
+// Finder returns what looks for the module's other files. It may be nil.
+func (m *Module) Finder() *locate.Finder { return m.finder }
+
+// DebianPackage names the package that installed the binary, or returns "".
+func (m *Module) DebianPackage() string { return m.debianPackage() }
+
 // Unwind returns the module's unwind tables. Use them under object.Guard.
 func (m *Module) Unwind() *unwind.Module { return m.unwind() }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/test/testenv"
 	"github.com/skink-profiler/skink/test/testenv/foreign"
@@ -57,7 +58,7 @@ func TestMinGWMatchesLLVM(t *testing.T) {
 			w.run(objcopy+" --only-keep-debug plain.exe split.debug", objcopy+" --strip-all --add-gnu-debuglink=split.debug plain.exe split.exe")
 			split := w.open("split.exe")
 			if split.File.HasDebugInfo() || split.DebugSearch().File == nil {
-				t.Fatalf("the debug link was not followed: %s", split.SymbolHint(false))
+				t.Fatalf("the debug link was not followed: %s", advice.OnSymbols(split, false))
 			}
 			oracle.Compare(t, answers, lookupIn(split), same)
 			if tables := split.Unwind().Tables(); len(tables) == 0 || tables[0].Entries < 100 || tables[0].Err != nil {

@@ -36,7 +36,7 @@ func (m *Module) Prefetch(a addr.Rel) {
 	}
 	defer m.closing.RUnlock()
 	if !m.closed && m.Lookup(a).Real().Function == "" && m.SymbolLevel() < symbols.SymbolTable {
-		m.debianPackage() // SymbolHint is likely to want it
+		m.debianPackage() // advice is likely to want it
 	}
 }
 
@@ -79,7 +79,7 @@ func (m *Module) Lookup(a addr.Rel) symbols.Location {
 // Resolve describes the code at a. It needs no guard and cannot fail: what
 // goes wrong costs names, and is kept for Trouble.
 func (m *Module) Resolve(a addr.File) (loc symbols.Location) {
-	m.safely(func() (err error) {
+	m.Safely(func() (err error) {
 		loc, err = m.Symbols().Lookup(a)
 		return err
 	})
@@ -91,7 +91,7 @@ func (m *Module) Resolve(a addr.File) (loc symbols.Location) {
 
 // SymbolLevel returns the best kind of information that the module has. Like Resolve, it cannot fail.
 func (m *Module) SymbolLevel() (level symbols.Level) {
-	m.safely(func() error {
+	m.Safely(func() error {
 		level = m.Symbols().Level()
 		return nil
 	})
@@ -105,8 +105,8 @@ func (m *Module) Trouble() error {
 	return cmp.Or(m.File.Damage, m.trouble)
 }
 
-// safely runs read so that no file can end the program, which may hold a recording that is not yet saved.
-func (m *Module) safely(read func() error) {
+// Safely runs read so that no file can end the program, which may hold a recording that is not yet saved.
+func (m *Module) Safely(read func() error) {
 	defer func() {
 		if r := recover(); r != nil {
 			m.noteTrouble(fmt.Errorf("a bug in skink stopped it from reading the file: %v", r))
@@ -124,4 +124,18 @@ func (m *Module) noteTrouble(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.trouble = cmp.Or(m.trouble, err)
+}
+
+// FramesAt returns the frames at a, or none if it is not code. It reports whether the function has a name of its own.
+func (m *Module) FramesAt(a addr.File) (frames []symbols.Frame, named bool) {
+	loc := m.Resolve(a)
+	if loc.Real().Function != "" {
+		return loc.Frames, true
+	}
+	start, ok := loc.Start.Rel(m.File.Base)
+	if !ok || !m.File.IsCode(a) {
+		return nil, false
+	}
+	loc.Frames[len(loc.Frames)-1].Function = symbols.Placeholder(m.Name(), start)
+	return loc.Frames, false
 }

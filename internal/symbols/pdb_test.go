@@ -9,6 +9,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/test/testenv"
 	"github.com/skink-profiler/skink/test/testenv/foreign"
@@ -122,7 +123,7 @@ func TestPDBOfAnotherAgeIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := openWithPDB(t, path)
-	if names, _ := namesInOrder(t, m); len(names) > 0 || !strings.Contains(m.SymbolHint(true), "its age") {
-		t.Errorf("got the names %q and the hint %q", names, m.SymbolHint(true))
+	if names, _ := namesInOrder(t, m); len(names) > 0 || !strings.Contains(advice.OnSymbols(m, true), "its age") {
+		t.Errorf("got the names %q and the hint %q", names, advice.OnSymbols(m, true))
 	}
 }

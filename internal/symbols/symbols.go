@@ -7,6 +7,9 @@ package symbols
 import (
 	"sync"
 
+	"cmp"
+	"fmt"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/gopcln"
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -158,4 +161,16 @@ func (r *Resolver) readable(name string) string {
 		text, _ = r.demangled.LoadOrStore(name, Demangle(name))
 	}
 	return text.(string)
+}
+
+// Text spells the frame as "function at file:line", as far as those are known.
+func (f Frame) Text() string {
+	text := cmp.Or(f.Function, "??")
+	switch {
+	case f.File == "":
+		return text
+	case f.Line == 0:
+		return text + " at " + f.File
+	}
+	return fmt.Sprintf("%s at %s:%d", text, f.File, f.Line)
 }

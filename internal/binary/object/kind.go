@@ -3,9 +3,10 @@ package object
 // Kind is a file's format.
 type Kind uint8
 
-// The kinds of files. A stand-in has none.
+// The kinds of files.
 const (
-	ELF Kind = iota + 1
+	Described Kind = iota // a stand-in, which is known only from a symbol file
+	ELF
 	MachO
 	PE
 	PDB // the debug file of a PE file

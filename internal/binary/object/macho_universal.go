@@ -157,10 +157,8 @@ func (s Slice) cutOff() error {
 
 func (w Want) fits(s Slice) bool {
 	switch {
-	case w.ID.Debug != "":
-		return strings.EqualFold(w.ID.Debug, s.ID.Debug)
-	case w.ID.Code != "":
-		return strings.EqualFold(w.ID.Code, s.ID.Code)
+	case w.ID != ID{}:
+		return w.ID.Check(s.ID, Described) == nil
 	case w.Variant != "":
 		return w.Variant == s.Name
 	}

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"bytes"
 	"fmt"
 )
 
@@ -22,8 +21,10 @@ func (f *File) MiniDebugInfo() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if has, want := mini.format.buildID(), f.format.buildID(); has != nil && want != nil && !bytes.Equal(has, want) {
-		return nil, fmt.Errorf("section %s is from another build: its build ID is %x, not %x", name, has, want)
+	if has, want := mini.format.buildID(), f.format.buildID(); has != nil && want != nil {
+		if err := IDFromBuildID(want).Check(IDFromBuildID(has), ELF); err != nil {
+			return nil, Naming(mini.Path, err)
+		}
 	}
 	return mini, nil
 }

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"sync"
 
+	"slices"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 )
@@ -77,3 +79,11 @@ func (s *Section) readGNUCompression() {
 
 // StoredSize returns how many bytes of the file hold the section.
 func (s *Section) StoredSize() uint64 { return uint64(len(s.stored)) }
+
+// HasCode tells a binary from a file that only describes one.
+func (f *File) HasCode() bool {
+	if len(f.Sections) == 0 || f.Kind == PDB {
+		return f.Kind != Described && f.Kind != PDB
+	}
+	return slices.ContainsFunc(f.Sections, func(s *Section) bool { return s.Executable && s.HasContent })
+}

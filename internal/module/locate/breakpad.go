@@ -2,7 +2,6 @@ package locate
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 func (f *Finder) Breakpad(debugName, debugID string) (path string, attempts []Attempt) {
 	f = f.orZero()
 	id, err := cleanID(object.ID{Debug: debugID})
-	if err != nil || !isPlainName(debugName) {
+	if err != nil || f.NoBreakpad || !isPlainName(debugName) {
 		return "", nil
 	}
 	name := debugName + ".sym"
@@ -53,11 +52,9 @@ func checkBreakpad(path, debugID string) error {
 		return cause(path, err)
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(string(head), "\ufeff")), "\n")
-	switch fields := strings.Fields(line); {
-	case len(fields) < 4 || fields[0] != "MODULE" || !isHex(fields[3]):
+	fields := strings.Fields(line)
+	if len(fields) < 4 || fields[0] != "MODULE" || !isHex(fields[3]) {
 		return errors.New("it is no Breakpad symbol file: it does not start with a MODULE line")
-	case !strings.EqualFold(fields[3], debugID):
-		return fmt.Errorf("it is from another build: its debug ID is %s, not %s", fields[3], debugID)
 	}
-	return nil
+	return object.ID{Debug: debugID}.Check(object.ID{Debug: fields[3]}, object.Described)
 }

@@ -18,6 +18,8 @@ type Build struct {
 	Path, DebugPath string
 	ID              object.ID
 	Arch            arch.Arch // Unknown fits any
+	// Near lists paths that are likely to hold the binary, by what the caller knows. They are tried first.
+	Near []string
 	// NamesOnly says that the code is not needed, so a binary is downloaded only as a last resort.
 	NamesOnly bool
 }
@@ -65,13 +67,18 @@ func (f *Finder) Module(b Build) (search Search) {
 	}
 	anyFile := criterion{b.ID, func(file *object.File) error { return cmp.Or(checkArch(file, b.Arch), checkID(file, b.ID)) }}
 	binaryOnly := criterion{b.ID, func(file *object.File) error { return cmp.Or(anyFile.check(file), checkCode(file)) }}
+	var near Search
+	near.try(b.Near, criterion{b.ID, func(file *object.File) error { return cmp.Or(b.Check(file), checkCode(file)) }})
+	if near.File != nil {
+		return near
+	}
 	paths, kind := f.modulePlaces(b), b.Kind()
 
 	var binary Search
 	if binary.try(paths, binaryOnly); binary.File != nil {
 		return Search{File: binary.File, Attempts: []Attempt{{Path: binary.File.Path}}}
 	}
-	findBinary := func(f *Finder) {
+	findBinary := func() {
 		if kind == object.PE && !isPDBName(b.Name) {
 			f.fromStores(&search, b.Name, peCodeID(b.ID.Code), binaryOnly)
 		} else if kind == object.ELF && !b.NamesOnly {
@@ -79,7 +86,7 @@ func (f *Finder) Module(b Build) (search Search) {
 		}
 	}
 	if !b.NamesOnly {
-		findBinary(f)
+		findBinary()
 	}
 	search.try(paths, anyFile)
 	if kind == object.ELF {
@@ -88,8 +95,9 @@ func (f *Finder) Module(b Build) (search Search) {
 		f.fromStores(&search, b.DebugName, b.ID.Debug, anyFile)
 	}
 	if b.NamesOnly {
-		findBinary(f) // for its exports
+		findBinary() // for its exports
 	}
+	search.Attempts = append(near.Attempts, search.Attempts...)
 	return search
 }
 

@@ -8,17 +8,12 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
 )
-
-// guidDigits is the length of a debug ID without its age.
-const guidDigits = 32
 
 var errStripped = errors.New("it is stripped too")
 
@@ -70,7 +65,7 @@ func (w wanted) check(file *object.File) error {
 		return errors.New("it has no build ID to check, and not the same code")
 	default:
 		if sum := crc32.ChecksumIEEE(file.Bytes()); sum != w.link.CRC {
-			return fmt.Errorf("it is from another build: its checksum is %08x, not %08x", sum, w.link.CRC)
+			return &object.OtherBuildError{Part: "checksum", Has: fmt.Sprintf("%08x", sum), Want: fmt.Sprintf("%08x", w.link.CRC)}
 		}
 	}
 	switch {
@@ -109,49 +104,13 @@ func (w wanted) sameCode(file *object.File) bool {
 	return len(a) > 0 && bytes.Equal(a, b)
 }
 
-// checkID compares the half of an ID that tells the most, of those that both sides have.
+// checkID returns why a file is not of a build. A damaged one may state any ID.
 func checkID(file *object.File, id object.ID) error {
-	if file.Damage != nil {
-		return file.Damage
-	}
-	own := file.ID()
-	kind, has, want := "debug ID", own.Debug, id.Debug
-	switch {
-	case file.Kind == object.PDB:
-		return checkPDB(own.Debug, id.Debug)
-	case id.Code == "", file.Kind == object.PE && has != "" && want != "":
-	case file.Kind == object.PE:
-		kind, has, want = "code ID", own.Code, cmp.Or(peCodeID(id.Code), id.Code)
-	case file.Kind == object.MachO:
-		kind, has, want = "UUID", own.Code, strings.ToUpper(id.Code)
-	default:
-		kind, has, want = "build ID", own.Code, id.Code
-	}
-	if has == "" || !strings.EqualFold(has, want) {
-		return fmt.Errorf("it is from another build: its %s is %s, not %s", kind, cmp.Or(has, "missing"), want)
-	}
-	return nil
-}
-
-// checkPDB tells the two ways in which debug IDs differ: each full link makes a GUID, and each incremental one adds to the age.
-func checkPDB(has, want string) error {
-	switch {
-	case len(has) <= guidDigits || len(want) <= guidDigits:
-		return errors.New("there is no GUID to check it by; the binary has that")
-	case !strings.EqualFold(has[:guidDigits], want[:guidDigits]):
-		return fmt.Errorf("it is from another build: its GUID is %s, not %s", has[:guidDigits], want[:guidDigits])
-	}
-	hasAge, _ := strconv.ParseUint(has[guidDigits:], 16, 64)
-	wantAge, _ := strconv.ParseUint(want[guidDigits:], 16, 64)
-	if hasAge != wantAge {
-		return fmt.Errorf("it is from another link of the same program: its age is %d, not %d", hasAge, wantAge)
-	}
-	return nil
+	return cmp.Or(file.Damage, id.Check(file.ID(), file.Kind))
 }
 
 func checkCode(file *object.File) error {
-	hasCode := slices.ContainsFunc(file.Sections, func(s *object.Section) bool { return s.Executable && s.HasContent })
-	if file.Kind == object.PDB || !hasCode && len(file.Sections) > 0 {
+	if !file.HasCode() {
 		return errors.New("it holds no code")
 	}
 	return nil
@@ -205,9 +164,14 @@ func (c criterion) checkDownload(path string) error {
 	return err
 }
 
+// IsAbsent reports whether an error from opening a path means that nothing is there.
+func IsAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
+}
+
 // cause strips an error of its path, which the Attempt has already.
 func cause(path string, err error) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
+	if IsAbsent(err) {
 		return ErrAbsent
 	}
 	if _, text, ok := strings.Cut(err.Error(), path+": "); ok {

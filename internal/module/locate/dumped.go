@@ -33,18 +33,14 @@ func madeUpFrom(file *object.File, id object.ID) bool {
 		len(id.Code) == checksumDigits && id.Code == fmt.Sprintf("%08x", bits.ReverseBytes32(crc32.ChecksumIEEE(file.Bytes())))
 }
 
-// BinaryIn looks for the build's binary by its name in folders, and not below them.
-func (b Build) BinaryIn(folders []string) (search Search) {
-	b, err := b.Clean()
-	if err != nil || !isPlainName(b.Name) {
-		return search
+// NamedIn lists the files that have the name of a path's last element, in folders and not below them.
+func NamedIn(folders []string, path string) (paths []string) {
+	if name := BaseName(path); isPlainName(name) {
+		for _, folder := range folders {
+			paths = append(paths, inAnyCase(folder, name))
+		}
 	}
-	var paths []string
-	for _, folder := range folders {
-		paths = append(paths, inAnyCase(folder, b.Name))
-	}
-	search.try(existing(paths), criterion{b.ID, func(file *object.File) error { return cmp.Or(b.Check(file), checkCode(file)) }})
-	return search
+	return existing(paths)
 }
 
 // FoldersWith lists the folders in which the file with that path on another machine may be.

@@ -35,7 +35,7 @@ func (d *Folder) places(id object.ID, names []string) (paths []string) {
 	if id.Code != "" { // a copy of a debuginfod cache
 		paths = append(paths, filepath.Join(d.Path, id.Code, "debuginfo"), filepath.Join(d.Path, id.Code, "executable"))
 	}
-	if len(id.Debug) > guidDigits {
+	if len(id.Debug) > object.GUIDDigits {
 		paths = append(paths, inUUIDTree(d.Path, id))
 	}
 	for _, name := range names {
@@ -70,8 +70,8 @@ func (d *Folder) places(id object.ID, names []string) (paths []string) {
 // isStoredForAnother tells a PDB that a store files under another GUID. A store may have thousands, and none is out of place.
 func isStoredForAnother(path string, id object.ID) bool {
 	key := filepath.Base(filepath.Dir(path))
-	return isPDBName(path) && len(key) > guidDigits && isHex(key) && len(id.Debug) > guidDigits &&
-		!strings.EqualFold(key[:guidDigits], id.Debug[:guidDigits])
+	return isPDBName(path) && len(key) > object.GUIDDigits && isHex(key) && len(id.Debug) > object.GUIDDigits &&
+		!strings.EqualFold(key[:object.GUIDDigits], id.Debug[:object.GUIDDigits])
 }
 
 func isDir(path string) bool {

@@ -36,6 +36,8 @@ type Finder struct {
 	Servers    *Servers     // nil to stay off the network
 	// Live says that a program is being sampled, so that unwinding must do with what is AtHand.
 	Live bool
+	// NoBreakpad leaves Breakpad files out, for a caller that is to write one.
+	NoBreakpad bool
 
 	cachedOnly bool
 	debugPaths []string // see For
@@ -238,10 +240,10 @@ func sameFile(a, b string) bool {
 
 // buildIDPrefix returns as much of the build ID as id tells: all of it, or its first 16 bytes.
 func buildIDPrefix(id object.ID) string {
-	if id.Code != "" || len(id.Debug) < guidDigits {
+	if id.Code != "" || len(id.Debug) < object.GUIDDigits {
 		return id.Code
 	}
-	guid, _ := hex.DecodeString(id.Debug[:guidDigits])
-	swapped, _ := hex.DecodeString(object.IDFromBuildID(guid).Debug[:guidDigits]) // the swap undoes itself
+	guid, _ := hex.DecodeString(id.Debug[:object.GUIDDigits])
+	swapped, _ := hex.DecodeString(object.IDFromBuildID(guid).Debug[:object.GUIDDigits]) // the swap undoes itself
 	return hex.EncodeToString(swapped)
 }

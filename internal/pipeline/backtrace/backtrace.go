@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/stack/labels"
 	"github.com/skink-profiler/skink/internal/stack/space"
@@ -98,7 +99,7 @@ func nameIn(binary *space.Binary, frames []*Frame) (hint string) {
 	if binary.Err != nil {
 		return binary.Err.Error()
 	}
-	if hint = binary.Module.SymbolHint(lacksNames); hint != "" {
+	if hint = advice.OnSymbols(binary.Module, lacksNames); hint != "" {
 		return fmt.Sprintf("%s: %s", binary.Path, hint)
 	}
 	return ""

@@ -133,7 +133,7 @@ func libraryOf(f *unwind.Frame) string {
 // lack names the file without which the caller of the ith frame is unknown or only a guess, or returns "".
 func (t *minidumpTracer) lack(i int) string {
 	binary, inFile := t.walked[i].Region.Owner.(*space.Binary)
-	if !inFile || binary.Module != nil && loader.HasCode(binary.Module) {
+	if !inFile || binary.Module != nil && binary.Module.File.HasCode() {
 		return ""
 	}
 	if i == len(t.walked)-1 {

@@ -11,6 +11,7 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/symbols"
@@ -61,7 +62,7 @@ func checkLibc(finder *locate.Finder) Check {
 	case finder.HasServers():
 		return Check{name, Unknown, file.Path + " has only its exported names, until debuginfod sends its debug file"}
 	}
-	return Check{name, No, file.Path + ": " + libc.SymbolHint(true)}
+	return Check{name, No, file.Path + ": " + advice.OnSymbols(libc, true)}
 }
 
 // openLibc opens the C library that the shell runs with, since skink itself has none.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
@@ -19,7 +20,7 @@ type Places struct {
 func (p Places) Module(w module.Wanted) (*module.Module, error) {
 	m, err := module.Find(p.Finder, w)
 	if err != nil {
-		return nil, fmt.Errorf("%s with the debug ID %s was not found: %w", w.DebugName, w.ID.Debug, err)
+		return nil, fmt.Errorf("%s with the debug ID %s was not found: %w", w.DebugName, w.ID.Debug, advice.WithRemedy(err))
 	}
 	return m, nil
 }

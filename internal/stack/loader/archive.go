@@ -1,10 +1,6 @@
 package loader
 
 import (
-	"cmp"
-	"errors"
-	"io/fs"
-
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
@@ -42,17 +38,7 @@ func memberOf[K comparable](archives map[K]*archive, key K, offset addr.Offset, 
 
 func (l *Disk) member(m *event.Map) (*object.File, error) {
 	return memberOf(l.archives, m.Path, m.Offset, func() (*object.File, error) {
-		var refusal error
-		for _, place := range l.places(m) {
-			file, err := l.openMember(place, m)
-			if err == nil {
-				return file, nil
-			}
-			if !errors.Is(err, fs.ErrNotExist) {
-				refusal = cmp.Or(refusal, err)
-			}
-		}
-		return nil, cmp.Or(refusal, ErrNotFound)
+		return l.first(m, func(place string) (*object.File, error) { return l.openMember(place, m) })
 	})
 }
 

@@ -9,13 +9,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
@@ -37,7 +35,7 @@ type DiskOptions struct {
 	ExeFor string
 	// Finder, if set, is asked for a file with a build ID that is nowhere else.
 	Finder *locate.Finder
-	// Check, if set, judges a file for a mapping that has no build ID.
+	// Check, if set, judges a file for a mapping that has no build ID. Its error continues a sentence that starts with the file's name.
 	Check func(m *event.Map, file *object.File) error
 }
 
@@ -116,29 +114,34 @@ func (l *Disk) search(m *event.Map) (*object.File, error) {
 			}
 		}
 	}
-	var refusal error
-	for _, place := range l.places(m) {
-		file, err := l.open(place, m)
+	file, refusal := l.first(m, func(place string) (*object.File, error) { return l.open(place, m) })
+	if file == nil && len(m.BuildID) > 0 {
+		file = l.options.Finder.Binary(path.Base(space.OriginalPath(m)), m.BuildID).File
+	}
+	if file == nil {
+		return nil, refusal
+	}
+	return file, nil
+}
+
+// first returns the file in the first of a mapping's places that open accepts, or else why one was refused.
+func (l *Disk) first(m *event.Map, open func(place string) (*object.File, error)) (_ *object.File, refusal error) {
+	for _, place := range l.options.places(space.OriginalPath(m), m.BuildID, len(m.BuildID) > 0 || l.options.Check != nil) {
+		file, err := open(place)
 		if err == nil {
 			return file, nil
 		}
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		if !locate.IsAbsent(err) {
 			refusal = cmp.Or(refusal, err)
-		}
-	}
-	if len(m.BuildID) > 0 {
-		if file := l.options.Finder.Binary(path.Base(space.OriginalPath(m)), m.BuildID).File; file != nil {
-			return file, nil
 		}
 	}
 	return nil, cmp.Or(refusal, fmt.Errorf("%s was %w", space.OriginalPath(m), ErrNotFound))
 }
 
-// places lists the paths that may hold a mapped file, the likeliest first.
-func (l *Disk) places(m *event.Map) (places []string) {
-	name, root := space.OriginalPath(m), l.options.Sysroot
-	checked := len(m.BuildID) > 0 || l.options.Check != nil
-	if !strings.HasPrefix(name, "[") {
+// places lists the paths that may hold a mapped file, the likeliest first. Checked says that a wrong one would be noticed.
+func (o DiskOptions) places(name string, buildID []byte, checked bool) (places []string) {
+	root := o.Sysroot
+	if name != "" && name[0] != '[' {
 		if root != "" {
 			places = append(places, resolveUnder(root, name))
 		}
@@ -149,14 +152,14 @@ func (l *Disk) places(m *event.Map) (places []string) {
 		if root != "" && checked {
 			places = append(places, resolveUnder(root, path.Base(name)), resolveUnder(root, "lib/"+path.Base(name)))
 		}
-		if l.options.Exe != "" && checked {
-			places = append(places, filepath.Join(filepath.Dir(l.options.Exe), path.Base(name)))
+		if o.Exe != "" && checked {
+			places = append(places, filepath.Join(filepath.Dir(o.Exe), path.Base(name)))
 		}
 	}
-	if len(m.BuildID) < 2 {
+	if len(buildID) < 2 {
 		return places
 	}
-	byID := ".build-id/" + hex.EncodeToString(m.BuildID[:1]) + "/" + hex.EncodeToString(m.BuildID[1:])
+	byID := ".build-id/" + hex.EncodeToString(buildID[:1]) + "/" + hex.EncodeToString(buildID[1:])
 	for _, name := range []string{"/usr/lib/" + byID, "/usr/lib/debug/" + byID, "/usr/lib/debug/" + byID + ".debug"} {
 		if root != "" {
 			places = append(places, resolveUnder(root, name))
@@ -181,33 +184,34 @@ func (l *Disk) open(name string, m *event.Map) (*object.File, error) {
 // accept closes a file that is not the mapped one.
 func (l *Disk) accept(name string, m *event.Map, file *object.File) (*object.File, error) {
 	var err error
-	if fault := object.Guard(func() { err = l.check(m, file) }); fault != nil || err != nil {
+	if fault := object.Guard(func() { err = l.check(name, m, file) }); fault != nil || err != nil {
 		file.Close()
-		return nil, fmt.Errorf("%s %w", name, cmp.Or(err, fmt.Errorf("cannot be read: %w", fault)))
+		return nil, cmp.Or(err, fmt.Errorf("%s cannot be read: %w", name, fault))
 	}
 	return file, nil
 }
 
-// check returns what is wrong with a file, as the rest of a sentence that starts with its name.
-func (l *Disk) check(m *event.Map, file *object.File) error {
-	if len(m.BuildID) > 0 {
-		if has, want := file.ID().Code, hex.EncodeToString(m.BuildID); !sameBuildID(has, want) {
-			return fmt.Errorf("is from another build: its build ID is %s, not %s", cmp.Or(has, "missing"), want)
-		}
+func (l *Disk) check(name string, m *event.Map, file *object.File) error {
+	if err := checkBuildID(file, m); err != nil {
+		return object.Naming(name, err)
 	}
 	if text := file.Section(".text"); text == nil && slices.ContainsFunc(file.Sections, func(s *object.Section) bool { return s.Name == ".text" }) {
-		return errors.New("is a debug file, which holds no code")
+		return fmt.Errorf("%s is a debug file, which holds no code", name)
 	}
 	if len(m.BuildID) == 0 && l.options.Check != nil {
-		return l.options.Check(m, file)
+		if err := l.options.Check(m, file); err != nil {
+			return fmt.Errorf("%s %w", name, err)
+		}
 	}
 	return nil
 }
 
-// sameBuildID allows for perf, which cuts or pads a build ID to 20 bytes.
-func sameBuildID(has, want string) bool {
-	const perfDigits = 40
-	return has == want || has != "" && len(want) == perfDigits && (has + strings.Repeat("0", perfDigits))[:perfDigits] == want
+// checkBuildID passes any file for a mapping that has no build ID.
+func checkBuildID(file *object.File, m *event.Map) error {
+	if len(m.BuildID) == 0 {
+		return nil
+	}
+	return object.IDFromBuildID(m.BuildID).Check(file.ID(), object.ELF)
 }
 
 // resolveUnder returns the file that name means to a process whose root is the folder root: no link leads out of it.

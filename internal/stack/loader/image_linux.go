@@ -76,7 +76,7 @@ func (l *Live) image(m *event.Map) (*object.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !hasID(file, m) {
+	if checkBuildID(file, m) != nil {
 		return nil, errOtherFile
 	}
 	key := fmt.Sprint(file.Path, file.ID(), m.Inode)

@@ -177,7 +177,7 @@ func (l *Live) open(path string, m *event.Map, r route) (*object.File, error) {
 	if errors.Is(result.err, object.ErrArchive) {
 		result.file, result.err = l.member(path, m, version)
 	}
-	if result.err == nil && !hasID(result.file, m) {
+	if result.err == nil && checkBuildID(result.file, m) != nil {
 		return nil, errOtherFile
 	}
 	if result.err == nil && !isAfter(version.changed, m) {
@@ -251,8 +251,4 @@ func (l *Live) Verify(f *object.File) error {
 		}
 	}
 	return nil
-}
-
-func hasID(file *object.File, m *event.Map) bool {
-	return len(m.BuildID) == 0 || file.ID() == object.IDFromBuildID(m.BuildID)
 }

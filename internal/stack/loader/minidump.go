@@ -1,17 +1,16 @@
 package loader
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/event"
@@ -76,7 +75,7 @@ func (l *Minidump) UseProgram(path string) error {
 		return fmt.Errorf("the minidump lists no program that %s could be checked against", path)
 	}
 	want := l.build(&modules[program])
-	mod, err := l.open(path, want)
+	mod, err := module.Open(path, object.Want{Arch: want.Arch, ID: want.ID}, l.options.Finder)
 	if err != nil {
 		return err
 	}
@@ -121,12 +120,9 @@ func (l *Minidump) find(m *dump.Module, mapping *event.Map) space.Binary {
 	if l.dump.System.Family == arch.Linux && len(m.CodeID) <= madeUpDigits {
 		folders = slices.Concat(folders, finder.FoldersWith(m.Path))
 	}
-	near := want.BinaryIn(folders)
-	if near.File != nil {
-		return space.Binary{Module: module.New(near.File, finder)}
-	}
+	want.Near = locate.NamedIn(folders, m.Path)
 	mod, err := module.Find(finder, want)
-	if err == nil && HasCode(mod) {
+	if err == nil && mod.File.HasCode() {
 		return space.Binary{Module: mod}
 	}
 	if image, _ := object.Parse(m.Path, l.dump.Image(mapping)); image != nil {
@@ -136,71 +132,13 @@ func (l *Minidump) find(m *dump.Module, mapping *event.Map) space.Binary {
 		image.Damage = nil // what is not loaded is not there
 		return space.Binary{Module: module.New(image, finder), InDump: true}
 	}
-	if err == nil {
-		return space.Binary{Module: mod}
-	}
-	if mod := l.symbolFileByCodeID(want); mod != nil {
-		return space.Binary{Module: mod}
-	}
-	if i := slices.IndexFunc(near.Attempts, locate.Attempt.Refused); i >= 0 {
-		err = fmt.Errorf("%s was not used (%w); pass the folder of this build's files with --symbol-dir", near.Attempts[i].Path, near.Attempts[i].Err)
-	}
-	return space.Binary{Err: err}
-}
-
-// symbolFileByCodeID serves Wine's dumps, which lack the debug ID that Breakpad files are filed under.
-func (l *Minidump) symbolFileByCodeID(want locate.Build) *module.Module {
-	if want.ID.Debug != "" {
-		return nil
-	}
-	for _, path := range l.options.Finder.BreakpadCandidates(locate.BaseName(want.Path)) {
-		if mod, err := module.FromBreakpad(path); err == nil {
-			if fits(mod, want) == nil {
-				return mod
-			}
-			mod.Close()
-		}
-	}
-	return nil
-}
-
-// HasCode reports whether a module was made from its binary, and not from a file that describes it.
-func HasCode(m *module.Module) bool {
-	sections := m.File.Sections
-	if len(sections) == 0 {
-		return !m.File.IsStandIn() && m.File.Kind != object.PDB
-	}
-	return slices.ContainsFunc(sections, func(s *object.Section) bool { return s.Executable && s.HasContent })
-}
-
-func (l *Minidump) open(path string, want locate.Build) (*module.Module, error) {
-	file, err := object.OpenSlice(path, object.Want{Arch: want.Arch, ID: want.ID})
-	if errors.Is(err, object.ErrUnknownFormat) {
-		if mod, err := module.FromBreakpad(path); err == nil {
-			return mod, nil
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return module.New(file, l.options.Finder), nil
+	return space.Binary{Module: mod, Err: advice.WithRemedy(err)}
 }
 
 // fits returns why a module is not the wanted build, as a clause.
-func fits(m *module.Module, want locate.Build) (err error) {
+func fits(m *module.Module, want locate.Build) error {
 	if want.ID == (object.ID{}) {
 		return errNoID
 	}
-	if !m.File.IsStandIn() {
-		fault := object.Guard(func() { err = want.Check(m.File) })
-		return cmp.Or(fault, err)
-	}
-	kind, has, wanted := "debug ID", m.ID.Debug, want.ID.Debug
-	if wanted == "" {
-		kind, has, wanted = "code ID", m.ID.Code, want.ID.Code
-	}
-	if !strings.EqualFold(has, wanted) {
-		return fmt.Errorf("it is from another build: its %s is %s, not %s", kind, cmp.Or(has, "missing"), wanted)
-	}
-	return nil
+	return m.Check(want)
 }

@@ -11,7 +11,7 @@ import (
 
 // useSymbolFile lets a Breakpad symbol file stand for a binary that could not be read.
 func (b *Binaries) useSymbolFile(binary *Binary, m *event.Map) {
-	mod := module.FindBreakpad(b.finder, path.Base(binary.Path), binary.ID.Debug)
+	mod := module.FindBreakpad(b.finder, module.Wanted{DebugName: path.Base(binary.Path), ID: binary.ID})
 	if mod == nil {
 		return
 	}

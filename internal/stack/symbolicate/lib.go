@@ -2,16 +2,15 @@ package symbolicate
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/symbols"
@@ -56,14 +55,13 @@ func gather(p *profile.Profile, open func(profile.LibID) (*module.Module, error)
 
 func (l *lib) open(open func(profile.LibID) (*module.Module, error), debugID string) {
 	m, err := open(l.id)
-	switch {
-	case err != nil:
-		l.openErr = err
-	case m == nil:
-		l.openErr = errors.New("its file is not available")
-	case debugID != "" && m.ID.Debug != "" && !strings.EqualFold(m.ID.Debug, debugID):
-		l.openErr = fmt.Errorf("%s is from another build: its ID is %s, not %s", m.File.Path, m.ID.Debug, debugID)
-	default:
+	if err == nil && m == nil {
+		err = errors.New("its file is not available")
+	}
+	if err == nil && debugID != "" && m.ID.Debug != "" {
+		err = object.Naming(m.File.Path, object.ID{Debug: debugID}.Check(m.ID, m.File.Kind))
+	}
+	if l.openErr = err; err == nil {
 		l.module, l.base = m, m.File.Base
 		m.Fetch() // side by side with the other Libs
 	}

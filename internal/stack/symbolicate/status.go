@@ -3,6 +3,7 @@ package symbolicate
 import (
 	"slices"
 
+	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
@@ -21,5 +22,5 @@ func (l *lib) describe(row *profile.Lib) {
 		return
 	}
 	lacksNames := slices.ContainsFunc(l.locations, func(loc symbols.Location) bool { return loc.Real().Function == "" })
-	row.Symbols, row.SymbolHint = statuses[l.module.SymbolLevel()], l.module.SymbolHint(lacksNames)
+	row.Symbols, row.SymbolHint = statuses[l.module.SymbolLevel()], advice.OnSymbols(l.module, lacksNames)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/dumpsyms"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -37,10 +38,10 @@ func dumped(t *testing.T, path string) *module.Module {
 	t.Helper()
 	m := open(t, path)
 	var text bytes.Buffer
-	if err := m.ForDump(); err != nil {
+	if err := dumpsyms.Check(m); err != nil {
 		t.Fatal(err)
 	}
-	if err := m.Dump(func(int, int) {}).Finish(&text); err != nil {
+	if err := dumpsyms.Dump(m, func(int, int) {}).Finish(&text); err != nil {
 		t.Fatal(err)
 	}
 	return fromText(t, text.String())

@@ -1,4 +1,5 @@
-package module
+// Package dumpsyms gathers what a module knows into a Breakpad symbol file.
+package dumpsyms
 
 import (
 	"cmp"
@@ -9,16 +10,20 @@ import (
 	"strings"
 	"sync"
 
+	"fmt"
+	"path/filepath"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/symbols/breakpad"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 )
 
-// ForDump readies a module that has not been used for Dump, or says why it has no symbol file.
-func (m *Module) ForDump() error {
+// Check returns why a module can have no symbol file, or nil.
+func Check(m *module.Module) error {
 	switch {
 	case m.File.IsStandIn():
 		return errors.New("it is a symbol file already; name the binary")
@@ -27,25 +32,23 @@ func (m *Module) ForDump() error {
 	case m.ID.Debug == "" && m.File.Kind != object.PE:
 		return errors.New("it has neither a build ID nor code to derive an ID from; name the binary, or link it with --build-id")
 	}
-	// The binary's own facts are wanted, and not those of an earlier dump.
-	m.symbolFiles.localOnce.Do(func() {})
-	m.symbolFiles.anyOnce.Do(func() {})
 	return nil
 }
 
-// Dump gathers the module's Breakpad symbol file. It looks up each address where the answer may
+// Dump gathers a module's symbol file. It looks up each address where the answer may
 // change, so the file says what the binary does. Damage is kept for Trouble. Call it under object.Guard.
-func (m *Module) Dump(progress func(done, total int)) *breakpad.Writer {
-	w := breakpad.NewWriter(m.dumpHeader())
+// The module's Finder should have NoBreakpad set, or an earlier dump may be copied.
+func Dump(m *module.Module, progress func(done, total int)) *breakpad.Writer {
+	w := breakpad.NewWriter(dumpHeader(m))
 	functions := m.Unwind().Functions()
 	var rules sync.WaitGroup
-	rules.Go(func() { m.safely(func() error { return m.dumpRules(w, functions) }) })
-	m.dumpFunctions(w, m.changes(functions), progress)
+	rules.Go(func() { m.Safely(func() error { return dumpRules(m, w, functions) }) })
+	dumpFunctions(m, w, changesIn(m, functions), progress)
 	rules.Wait()
 	return w
 }
 
-func (m *Module) dumpHeader() breakpad.Module {
+func dumpHeader(m *module.Module) breakpad.Module {
 	header := breakpad.Module{OS: breakpad.Linux, Arch: m.File.Arch, DebugID: m.ID.Debug, CodeID: m.ID.Code, Name: m.DebugName()}
 	switch m.File.Kind {
 	case object.MachO:
@@ -59,7 +62,7 @@ func (m *Module) dumpHeader() breakpad.Module {
 	return header
 }
 
-func (m *Module) dumpRules(w *breakpad.Writer, functions []unwind.Function) error {
+func dumpRules(m *module.Module, w *breakpad.Writer, functions []unwind.Function) error {
 	for _, f := range functions {
 		if _, ok := f.End().Rel(m.File.Base); !ok || !m.File.IsCode(f.Start) {
 			continue
@@ -81,8 +84,8 @@ func (m *Module) dumpRules(w *breakpad.Writer, functions []unwind.Function) erro
 	return damage
 }
 
-// changes returns, in order, the addresses between which Resolve gives one answer.
-func (m *Module) changes(functions []unwind.Function) []addr.Rel {
+// changesIn returns, in order, the addresses between which Resolve gives one answer.
+func changesIn(m *module.Module, functions []unwind.Function) []addr.Rel {
 	var all []addr.Rel
 	add := func(a addr.File) {
 		if rel, ok := a.Rel(m.File.Base); ok {
@@ -97,13 +100,13 @@ func (m *Module) changes(functions []unwind.Function) []addr.Rel {
 		add(f.Start)
 		add(f.End())
 	}
-	m.safely(func() error { return m.Symbols().Changes(add) })
+	m.Safely(func() error { return m.Symbols().Changes(add) })
 	slices.Sort(all)
 	return slices.Compact(all)
 }
 
 // dumpFunctions describes chunks of code on all cores, and writes them in order.
-func (m *Module) dumpFunctions(w *breakpad.Writer, changes []addr.Rel, progress func(done, total int)) {
+func dumpFunctions(m *module.Module, w *breakpad.Writer, changes []addr.Rel, progress func(done, total int)) {
 	const chunkSize = 4096
 	chunks := make(chan chan []breakpad.Stretch, runtime.GOMAXPROCS(0))
 	go func() {
@@ -111,7 +114,7 @@ func (m *Module) dumpFunctions(w *breakpad.Writer, changes []addr.Rel, progress 
 		for from := 0; from < len(changes); from += chunkSize {
 			result := make(chan []breakpad.Stretch, 1)
 			chunks <- result
-			go func() { result <- m.describe(changes[from:min(from+chunkSize+1, len(changes))]) }()
+			go func() { result <- describe(m, changes[from:min(from+chunkSize+1, len(changes))]) }()
 		}
 	}()
 	done := 0
@@ -125,8 +128,8 @@ func (m *Module) dumpFunctions(w *breakpad.Writer, changes []addr.Rel, progress 
 }
 
 // describe returns what is known of the code between each address and the next.
-func (m *Module) describe(changes []addr.Rel) (stretches []breakpad.Stretch) {
-	m.safely(func() (damage error) {
+func describe(m *module.Module, changes []addr.Rel) (stretches []breakpad.Stretch) {
+	m.Safely(func() (damage error) {
 		resolver, frames := m.Symbols(), m.Unwind().FrameData()
 		stretches = make([]breakpad.Stretch, 0, len(changes))
 		for i, start := range changes[:len(changes)-1] {
@@ -152,4 +155,20 @@ func (m *Module) describe(changes []addr.Rel) (stretches []breakpad.Stretch) {
 		return damage
 	})
 	return stretches
+}
+
+// PlaceInStore returns the path of a module's symbol file in a store.
+func PlaceInStore(m *module.Module, store string) (string, error) {
+	name := m.DebugName() // a PDB's comes from inside the binary
+	switch {
+	case m.ID.Debug == "":
+		return "", errors.New("it has no debug ID to be stored under; link it with --build-id or /DEBUG, or use -o")
+	case !filepath.IsLocal(name) || name == ".":
+		return "", fmt.Errorf("its PDB's name, %q, cannot name a folder; use -o", name)
+	}
+	stem := name
+	if extension := filepath.Ext(name); strings.EqualFold(extension, ".pdb") {
+		stem = strings.TrimSuffix(name, extension)
+	}
+	return filepath.Join(store, name, m.ID.Debug, stem+".sym"), nil
 }
