@@ -30,10 +30,8 @@ func TestDeepStacksAreWholeAndTrue(t *testing.T) {
 				deep.With("second").With("for_first").WantNone("these have a false caller")
 				whole := deep.Without(profile.IncompleteStack)
 				whole.With("for_first").WantAtLeast("first"+descent(kilobytes)+"for_first", 100)
-				if kilobytes <= 1<<10 { // deeper stacks are read too seldom for shares to settle
-					whole.WantAtLeast("for_first", 50)
-					whole.WantAtLeast("for_second", 5)
-				}
+				whole.WantAtLeast("for_first", 50)
+				whole.WantAtLeast("for_second", 5)
 			})
 		})
 	}

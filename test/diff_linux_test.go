@@ -2,34 +2,43 @@ package test
 
 import (
 	"encoding/json"
-	"math"
+	"fmt"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/skink-profiler/skink/test/guest"
 	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
-// recordStages returns a recording in which each function has its time to within 1.5%. A busy machine
-// spoils one now and then, and diff would be right to report that, so those are made again.
-func recordStages(t *testing.T, program string, parse int) string {
-	for range 4 {
-		r := harness.Record(t, "-r", "4000", program, "200", strconv.Itoa(parse), "200", "200")
-		stacks, faithful := r.Stacks(), true
-		for name, ms := range map[string]int{"scan": 200, "parse": parse, "check": 200, "emit": 200} {
-			faithful = faithful && math.Abs(float64(stacks.With(name).Total())/float64(4*ms)-1) < 0.015
-		}
-		if faithful && stacks.With("[unsampled]").Total() <= 8 {
-			return r.Path
-		}
+// recordStages records two builds in turn, with parse taking each of the times. That happens in a guest
+// with its own clock: a busy host would truly change the stages' times, and diff would be right to say so.
+func recordStages(t *testing.T, parseTimes ...int) (paths []string) {
+	machine := guest.AMD64.WithOwnClock()
+	files := map[string]string{"/bin/skink": machine.Build(t, "./cmd/skink")}
+	for build, flags := range [][]string{nil, {"-O1", "-falign-functions=256"}} {
+		flags = slices.Concat(harness.CFlags, flags, []string{harness.Source("stages.c"), "-static", "-DSPIN_STEP=20000"})
+		files[fmt.Sprintf("/%d/stages", build)] = testenv.Compile(t, "stages", machine.Compiler, flags...)
 	}
-	t.Skip("this machine is too busy to measure 200 ms to within 3")
-	return ""
+	var commands []guest.Command
+	for i, parse := range parseTimes {
+		args := fmt.Sprintf("skink record -s -r 2000 /%d/stages 200 %d 200 200", i%2, parse)
+		commands = append(commands, guest.Command{Args: strings.Fields(args), Nobody: true, Sysctls: map[string]string{"kernel.perf_event_paranoid": "2"}, Fetch: []string{"profile.json.gz"}})
+	}
+	for _, r := range machine.Run(t, files, commands...) {
+		if r.Status != 0 {
+			t.Fatalf("status %d:\n%s", r.Status, r.Stderr)
+		}
+		paths = append(paths, harness.WriteFile(t, filepath.Join(t.TempDir(), "profile.json.gz"), r.Files["profile.json.gz"]))
+		s := harness.Open(t, paths[len(paths)-1]).Stacks()
+		t.Log("STAGES", s.With("scan").Total(), s.With("parse").Total(), s.With("check").Total(), s.With("emit").Total(), s.With("[unsampled]").Total(), s.With("[kernel]").Total())
+	}
+	return paths
 }
 
-// regressed returns which of the four functions fail the gate. The kernel's are left
-// out, since on a busy machine its work of switching threads does change between runs.
+// regressed returns which of the four functions fail the gate.
 func regressed(t *testing.T, percent, before, after string) string {
 	result := harness.New(t, "diff", "--json", "--fail-above", percent, before, after).Finish()
 	var doc struct {
@@ -55,12 +64,9 @@ func regressed(t *testing.T, percent, before, after string) string {
 }
 
 func TestDiffTellsRegressionsFromNoise(t *testing.T) {
-	program, rebuilt := harness.Program(t, "stages"), harness.Program(t, "stages", "-O1", "-falign-functions=256")
-	var unchanged []string
-	for i := range 7 {
-		unchanged = append(unchanged, recordStages(t, []string{program, rebuilt}[i%2], 200))
-	}
-	base := unchanged[0]
+	t.Parallel()
+	recordings := recordStages(t, 200, 200, 200, 200, 200, 200, 200, 220, 280)
+	base, unchanged := recordings[0], recordings[:7]
 	for i, before := range unchanged { // 21 pairs
 		for _, after := range unchanged[:i] {
 			if got := regressed(t, "0", before, after); got != "" {
@@ -69,8 +75,7 @@ func TestDiffTellsRegressionsFromNoise(t *testing.T) {
 		}
 	}
 	// A tenth of one function, and a tenth of the whole run.
-	for _, parse := range []int{220, 280} {
-		after := recordStages(t, rebuilt, parse)
+	for parse, after := range map[int]string{220: recordings[7], 280: recordings[8]} {
 		if got, back := regressed(t, "5%", base, after), regressed(t, "5", after, base); got != "parse" || back != "" {
 			t.Errorf("at %d ms, %q regressed, and %q the other way; want parse, and none", parse, got, back)
 		}

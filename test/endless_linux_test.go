@@ -117,7 +117,7 @@ func TestIntervalsFollowEachOtherUntilASignal(t *testing.T) {
 			}
 		}
 		for _, step := range []string{"main;steps;step_1", "main;steps;step_2"} {
-			if got := cpuTimeIn(profiles, step); got < 120*time.Millisecond || got > 260*time.Millisecond {
+			if got := cpuTimeIn(profiles, step); got < 160*time.Millisecond || got > 240*time.Millisecond {
 				t.Errorf("%s has %v, want 200 ms", step, got)
 			}
 		}
@@ -187,14 +187,20 @@ func asTheService(t *testing.T, machine guest.Machine, files map[string]string) 
 				t.Fatalf("status %d:\n%s", r.Status, r.Stderr)
 			}
 			profiles := otlptest.Decode(t, r.Files[output])
+			elders := profiles[:0:0]
 			for _, p := range profiles {
 				isElder := p.Resource["process.executable.path"] == "/bin/elder"
+				if isElder {
+					elders = append(elders, p)
+				}
 				if (p.Resource["container.id"] == container) != isElder || isElder && p.Resource["process.owner"] != "0" {
 					t.Errorf("a resource is %v", p.Resource)
 				}
 			}
-			if got := cpuTimeIn(profiles, "__libc_start_call_main;main;work"); got < 300*time.Millisecond {
-				t.Errorf("the elder works for %v of the first second:\n%s", got, r.Stderr)
+			// The elder has what skink's own start leaves of the one CPU, which differs from build to build.
+			all, elder, works := cpuTimeIn(profiles, ""), cpuTimeIn(elders, ""), cpuTimeIn(elders, "__libc_start_call_main;main;work")
+			if t.Logf("of %v, the elder has %v, and works for %v", all, elder, works); all < 900*time.Millisecond || works <= elder*7/10 {
+				t.Errorf("want the whole first second, and most of the elder's part in work:\n%s", r.Stderr)
 			}
 			if cpuTimeIn(profiles, "do_syscall_64") == 0 {
 				t.Error("the kernel's functions are not named")

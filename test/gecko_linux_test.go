@@ -57,9 +57,9 @@ func TestImportFirefoxsOwnProfile(t *testing.T) {
 		return harness.ParseFolded(t, harness.Output(t, "report", "--format", "folded", "--time", "wall", path))
 	}
 	spin := wall(out).With("spinInScript")
-	spin.WantAtLeast("__libc_start_main", 50)
+	spin.WantAtLeast("__libc_start_main", 90)
 	spin.WantAtLeast("js::RunScript", 90)
-	if unnamed := wall(raw).With("spinInScript").Total(); spin.Total() < 25 || unnamed < 25 {
+	if unnamed := wall(raw).With("spinInScript").Total(); spin.Total() < 40 || unnamed != spin.Total() {
 		t.Errorf("the script has %d intervals, and %d in the raw file; want about 50", spin.Total(), unnamed)
 	}
 

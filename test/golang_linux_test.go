@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -60,14 +61,6 @@ func TestStrippedGoProgramShowsItsCHalf(t *testing.T) {
 	})
 }
 
-// wantInWholeStacks leaves room for incomplete ones, since on a busy machine many stops come too late.
-func wantInWholeStacks(stacks harness.Stacks, patterns ...string) {
-	for _, pattern := range patterns {
-		stacks.WantAtLeast(pattern, 25)
-		stacks.Without(profile.IncompleteStack).WantAtLeast(pattern, 80)
-	}
-}
-
 func TestGoStacks(t *testing.T) {
 	t.Parallel()
 	gomix := goProgram(t, "gomix")
@@ -92,7 +85,9 @@ func TestGoStacks(t *testing.T) {
 			t.Parallel()
 			inEachWay(t, tc.ways, func(t *testing.T, w way) {
 				stacks := w.record(t, gomix, tc.mode, "400").Stacks("--time", tc.time).With(tc.of)
-				wantInWholeStacks(stacks, tc.want...)
+				for _, want := range tc.want {
+					stacks.WantAtLeast(want, 80)
+				}
 			})
 		})
 	}
@@ -103,7 +98,9 @@ func TestGoStacks(t *testing.T) {
 		}
 		t.Parallel()
 		stacks := perfAsNobody.record(t, crossGomix(t, "386", "i686-linux-gnu-gcc"), "callback", "400").Stacks().With("main.inGo")
-		wantInWholeStacks(stacks, "runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;main.callC")
+		for _, want := range []string{"runtime.goexit;runtime.main;main.main", toGo, "main.calledBack;main.callC"} {
+			stacks.WantAtLeast(want, 80)
+		}
 	})
 
 	// Calls this brief put samples on nearly every instruction of the switches.
@@ -112,7 +109,10 @@ func TestGoStacks(t *testing.T) {
 		r := perfDenied.record(t, "-r", "5000", gomix, "brief", "800")
 		stacks := r.Stacks()
 		t.Logf("%.2f%% incomplete", stacks.Share(profile.IncompleteStack))
-		stacks.Without("runtime.mstart").Without("runtime.mcall").WantAtLeast("runtime.main;main.main", 90)
+		// The scheduler's stacks belong to no goroutine. It is entered through morestack too, the more often the busier the machine is.
+		own := stacks.Without("runtime.mstart").Without("runtime.mcall").Without("runtime.gopreempt_m")
+		own.Without(event.Unsampled).WantAtLeast("runtime.main;main.main", 95)
+		own.WantAtLeast("runtime.main;main.main", 75)
 		landmarks := regexp.MustCompile(`main\.main;|main\.callC|;call_back|crosscall2|main\.calledBack|main\.inGo`)
 		const round = "main.callC;call_backcrosscall2main.calledBack"
 		longest := "main.main;" + round + round + "main.inGo"
@@ -136,7 +136,7 @@ func TestPureGoProgramIsWholeWithoutStops(t *testing.T) {
 			t.Parallel()
 			gocalls := goProgram(t, "gocalls", "CGO_ENABLED=0", "GOARCH="+goarch, stripGo)
 			stacks := perfAsNobody.record(t, "--sampler", "perf", gocalls, "collect").Stacks()
-			if share := stacks.Share(profile.IncompleteStack); share > 5 {
+			if share := stacks.Share(profile.IncompleteStack); share > 0.0 {
 				t.Errorf("%.1f%% is incomplete:\n%s", share, stacks.With(profile.IncompleteStack))
 			}
 			stacks.With("main.tree").WantAtLeast("runtime.goexit;runtime.main;main.main;main.tree", 99)

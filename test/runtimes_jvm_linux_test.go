@@ -129,7 +129,9 @@ func TestAJVMThatAScriptStartsIsNamedAndClearedUp(t *testing.T) {
 	c := harness.NewRecord(t, "sh", "-c", `"$0" -cp "$1" Hot wait; true`, testenv.Tool(t, "java"), compileHot(t)).Unprivileged()
 	skink := startServer(t, withSharedCache(t, c))
 	pid, _ := strconv.Atoi(strings.TrimPrefix(skink.lines.Text(), "ready "))
-	stepQuietly(t, skink)
+	for range 20 { // to outweigh its start
+		stepQuietly(t, skink)
+	}
 	// Of several maps, a later one was begun after hot had been compiled, and the next shows that it was read.
 	for seen := map[int64]bool{}; len(seen) < 4 && procfs.Alive(pid); {
 		time.Sleep(10 * time.Millisecond)
@@ -141,9 +143,7 @@ func TestAJVMThatAScriptStartsIsNamedAndClearedUp(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := skink.Recording(0)
-	if stacks := r.Stacks(); stacks.With("Hot.hot*").Total() == 0 {
-		t.Errorf("hot is not named:\n%s", stacks)
-	}
+	busiestThread(r).WantAtLeast("Hot.hot*", 50)
 	wantLeft(t, leftBehind(r))
 	counters, _ := filepath.Glob("/tmp/hsperfdata_*/" + strconv.Itoa(pid))
 	for _, path := range counters {

@@ -12,10 +12,14 @@ INLINED long long thread_ns(void) {
   return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+#ifndef SPIN_STEP
+#define SPIN_STEP 400000
+#endif
+
 // Reading this clock is a system call, so it is read seldom enough for the kernel's share not to count.
 INLINED void spin(int ms) {
   long long end = thread_ns() + ms * 1000000LL;
   do {
-    for (int i = 0; i < 400000; i++) __asm__ volatile("" : "+r"(i));
+    for (int i = 0; i < SPIN_STEP; i++) __asm__ volatile("" : "+r"(i));
   } while (thread_ns() < end);
 }
