@@ -6,6 +6,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -25,6 +26,11 @@ linters:
         - (*bufio.Writer).WriteString
         - (*os.File).Close
         - (*github.com/skink-profiler/skink/internal/binary/object.File).Close
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.\w+\.Skip
+          msg: a skip fails in CI unless it is on the list in test/testenv/skip.go; use testenv.Missing or testenv.Skip
     misspell:
       mode: restricted
     nolintlint:
@@ -173,6 +179,10 @@ linters:
             - github.com/skink-profiler/skink/internal/stack
             - github.com/skink-profiler/skink/internal/format
             - github.com/skink-profiler/skink/internal/server
+  exclusions:
+    rules:
+      - path: ^(test/testenv/skip\.go|bench/)
+        linters: [forbidigo]
 
 issues:
   max-issues-per-linter: 0

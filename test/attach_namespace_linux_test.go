@@ -21,7 +21,7 @@ func inNamespaces(t *testing.T, script string, args ...string) []string {
 		unshare = append(unshare, "--map-root-user")
 	}
 	if out, err := exec.Command(unshare[0], append(unshare[1:], "true")...).CombinedOutput(); err != nil {
-		t.Skipf("namespaces are not allowed here: %s", out)
+		testenv.Missing(t, "namespaces are not allowed here: %s", out)
 	}
 	return append(append(unshare, "sh", "-ec", `mount -t tmpfs none "$0"; cd "$0"; `+script, testenv.TempDir(t)), args...)
 }

@@ -100,7 +100,7 @@ func (m coreMaker) dump(t *testing.T, program string, args ...string) string {
 		}
 		command, pattern = append([]string{testenv.Tool(t, m.writer), "-s", "262144", "-L", m.sysroot()}, command...), "qemu_*.core"
 	case runtime.GOARCH != "amd64":
-		t.Skip("it runs x86 programs")
+		testenv.Skip(t, testenv.NotAMD64)
 	case m.writer == "gcore":
 		gdb := []string{testenv.Tool(t, "gdb"), "-nx", "-batch"}
 		if len(args) > 0 && strings.HasSuffix(args[0], "handler") {

@@ -150,7 +150,7 @@ func TestBacktraceChecksALiveProcessAgainstExe(t *testing.T) {
 
 func TestBacktraceExplainsARefusal(t *testing.T) {
 	if os.Getuid() != 0 {
-		t.Skip("it takes root to have two users")
+		testenv.Missing(t, "it takes root to have two users")
 	}
 	p := startStuck(t)
 	cmd := harness.New(t, "backtrace", "-p", p.pid)

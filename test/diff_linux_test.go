@@ -32,8 +32,6 @@ func recordStages(t *testing.T, parseTimes ...int) (paths []string) {
 			t.Fatalf("status %d:\n%s", r.Status, r.Stderr)
 		}
 		paths = append(paths, harness.WriteFile(t, filepath.Join(t.TempDir(), "profile.json.gz"), r.Files["profile.json.gz"]))
-		s := harness.Open(t, paths[len(paths)-1]).Stacks()
-		t.Log("STAGES", s.With("scan").Total(), s.With("parse").Total(), s.With("check").Total(), s.With("emit").Total(), s.With("[unsampled]").Total(), s.With("[kernel]").Total())
 	}
 	return paths
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/test/harness"
+
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func TestPageFaultsAreCounted(t *testing.T) {
@@ -44,7 +46,7 @@ func TestEventThatTheMachineLacks(t *testing.T) {
 	c := harness.NewRecord(t, "--event", "cache-misses", "touch", "ran")
 	result := c.Finish()
 	if result.Status == 0 && strings.Contains(result.Stderr, "cache-misses") {
-		t.Skip("this machine has hardware counters")
+		testenv.Skip(t, testenv.HasCounters)
 	}
 	if result.Status != 1 || !strings.Contains(result.Stderr, "no counter to sample cache-misses") || !strings.Contains(result.Stderr, "page-faults") {
 		t.Errorf("exit status %d, want 1 with the cause and an event that works:\n%s", result.Status, result.Stderr)

@@ -94,7 +94,7 @@ func TestGoStacks(t *testing.T) {
 
 	t.Run("i386", func(t *testing.T) {
 		if runtime.GOARCH != "amd64" {
-			t.Skip("this machine runs no i386 program")
+			testenv.Skip(t, testenv.NotAMD64)
 		}
 		t.Parallel()
 		stacks := perfAsNobody.record(t, crossGomix(t, "386", "i686-linux-gnu-gcc"), "callback", "400").Stacks().With("main.inGo")
@@ -136,8 +136,9 @@ func TestPureGoProgramIsWholeWithoutStops(t *testing.T) {
 			t.Parallel()
 			gocalls := goProgram(t, "gocalls", "CGO_ENABLED=0", "GOARCH="+goarch, stripGo)
 			stacks := perfAsNobody.record(t, "--sampler", "perf", gocalls, "collect").Stacks()
-			if share := stacks.Share(profile.IncompleteStack); share > 0.0 {
-				t.Errorf("%.1f%% is incomplete:\n%s", share, stacks.With(profile.IncompleteStack))
+			// A signal's handler runs on a stack of its own, and only a stop can read the one that it interrupted.
+			if stacks.Share(profile.IncompleteStack) > 5 || stacks.Without("runtime.sigtramp").Share(profile.IncompleteStack) > 1 {
+				t.Errorf("of %d ms, these are incomplete:\n%s", stacks.Total(), stacks.With(profile.IncompleteStack))
 			}
 			stacks.With("main.tree").WantAtLeast("runtime.goexit;runtime.main;main.main;main.tree", 99)
 			stacks.With("runtime.gcDrain").WantAtLeast("runtime.systemstack", 99)

@@ -19,7 +19,7 @@ const stranger = 65534
 func lair(t *testing.T) (theirs, roots string) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		t.Skip("it is about what root does")
+		testenv.Missing(t, "it is about what root does")
 	}
 	top := testenv.TempDir(t)
 	theirs, roots = filepath.Join(top, "theirs"), filepath.Join(top, "roots")
@@ -105,7 +105,7 @@ func TestHostilePathsAreNotOpened(t *testing.T) {
 			for _, trap := range traps {
 				_ = os.Remove(trap)
 				if err := unix.Mknod(trap, mode|0o666, int(unix.Mkdev(1, 5))); err != nil { // a /dev/zero of our own
-					t.Skipf("cannot make a %s: %v", name, err)
+					testenv.Missing(t, "cannot make a %s: %v", name, err)
 				}
 			}
 			wasOpened := testenv.WatchOpens(t, traps...)

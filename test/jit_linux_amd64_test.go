@@ -99,7 +99,7 @@ func TestUntrustedPerfMapIsSkipped(t *testing.T) {
 	} {
 		t.Run(c.note, func(t *testing.T) {
 			if c.note == "another user" && os.Geteuid() != 0 {
-				t.Skip("only root can give a file away")
+				testenv.Missing(t, "only root can give a file away")
 			}
 			r := recordJIT(t, "--", "sh", "-ec", `m=/tmp/perf-$$.map; rm -f $m; `+c.script+`; exec "$0" silent`, program)
 			wantNote(t, r.Profile(), c.note)
@@ -153,7 +153,7 @@ func TestStacksPassThroughV8sBuiltins(t *testing.T) {
 	const script = `[1].forEach(() => { let s = 0; for (let i = 0; i < 3e7; i++) s += i % 7 })`
 	stacks := harness.Record(t, "--no-runtime-flags", "--", testenv.Tool(t, "node"), "-e", script).Stacks()
 	if stacks.With("Builtins_*").Total() == 0 {
-		t.Skip("this node is stripped")
+		testenv.Missing(t, "this node is stripped")
 	}
 	wantWhole(t, stacks, "Builtins_ArrayForEach")
 }

@@ -69,7 +69,7 @@ var familyMarkers = map[string]int{"parent": 1, "child": 1, "once": 1}
 
 func TestMarkersOfA32BitProcess(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
-		t.Skip("the ARM guests cover this")
+		testenv.Skip(t, testenv.NotAMD64)
 	}
 	t.Parallel()
 	program := testenv.Compile(t, "markers", "i686-linux-gnu-gcc", "-O2", "-static", "-pthread", harness.Source("markers.c"))

@@ -68,7 +68,7 @@ func TestNoCallComesOutDifferently(t *testing.T) {
 
 func TestNoCallOfI386CodeComesOutDifferently(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
-		t.Skip("this machine runs no i386 program")
+		testenv.Skip(t, testenv.NotAMD64)
 	}
 	t.Parallel()
 	const calls = 10_000

@@ -11,6 +11,8 @@ import (
 	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/format"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
+
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // inReportFolder moves to a folder that holds profile.json.gz and empty.json.
@@ -152,7 +154,7 @@ func TestReportBadInput(t *testing.T) {
 
 func TestReportEndsQuietlyOnAClosedPipe(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("needs EPIPE")
+		testenv.Skip(t, testenv.NotLinux)
 	}
 	inReportFolder(t)
 	r, w, err := os.Pipe()

@@ -68,7 +68,7 @@ func BenchmarkFirstUnwind(b *testing.B) {
 	size := len(file.Bytes())
 	file.Close()
 	if len(starts) == 0 {
-		b.Skipf("%s is not x86-64 code", path)
+		testenv.Skip(b, testenv.NotAMD64)
 	}
 
 	w, mem, version := unwind.NewWalker(), stackOf(a, jit+1), uint64(0)

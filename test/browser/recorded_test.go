@@ -6,12 +6,14 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/skink-profiler/skink/test/harness"
+
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // recorded needs a real program, since source and instructions come from files.
 func recorded(p *page) {
 	if runtime.GOOS != "linux" {
-		p.t.Skip("recording needs Linux")
+		testenv.Skip(p.t, testenv.NotLinux)
 	}
 	p.open(harness.Record(p.t, "--", harness.Program(p.t, "labels"), "30").Path)
 	p.press("2/" + kb.Backspace + "in_inner" + kb.Enter)

@@ -9,9 +9,7 @@ import (
 )
 
 func TestARMGuestsRunCommands(t *testing.T) {
-	if testing.Short() {
-		t.Skip("boots two guests")
-	}
+	testenv.Slow(t)
 	// The AMD64 guest is put to work by the tests of system-wide recording.
 	for _, m := range []Machine{ARM, ARM64} {
 		t.Run(m.GOARCH, func(t *testing.T) {

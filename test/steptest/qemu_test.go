@@ -13,7 +13,7 @@ import (
 // A call or a return that went unseen would leave the true stack too deep or too shallow for good.
 func TestEmulatedTruthStaysInStep(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("qemu-user is for Linux")
+		testenv.Skip(t, testenv.NotLinux)
 	}
 	for line, a := range map[string]arch.Arch{
 		"aarch64-linux-gnu-gcc -static":         arch.ARM64,

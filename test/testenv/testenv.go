@@ -39,16 +39,6 @@ func LookTool(name string) (string, error) {
 	return exec.LookPath(name)
 }
 
-// Missing skips the test for want of something, or fails it in CI and under `make test`,
-// where everything is installed.
-func Missing(t testing.TB, format string, args ...any) {
-	t.Helper()
-	if os.Getenv("CI") != "" || os.Getenv("SKINK_REQUIRE_TOOLS") != "" {
-		t.Fatalf(format, args...)
-	}
-	t.Skipf(format, args...)
-}
-
 // Tool returns the path of a program that the test cannot do without.
 func Tool(t testing.TB, name string) string {
 	t.Helper()

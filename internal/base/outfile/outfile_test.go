@@ -97,7 +97,7 @@ func TestAKillWouldLeaveNothing(t *testing.T) {
 	if runtime.GOOS == "linux" {
 		probe := openUnnamed(filepath.Dir(path))
 		if probe == nil {
-			t.Skip("this file system has no unnamed files")
+			testenv.Missing(t, "this file system has no unnamed files")
 		}
 		probe.Close()
 		begin(t, path)

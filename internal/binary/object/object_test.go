@@ -229,7 +229,7 @@ func TestSymbolTableOutsideTheFileIsDamage(t *testing.T) {
 
 func TestGuardCatchesShrinking(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("needs Linux's mappings")
+		testenv.Skip(t, testenv.NotLinux)
 	}
 	path := build(t, "x86_64-linux-gnu", "lld")
 	f := open(t, path)

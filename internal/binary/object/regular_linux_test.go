@@ -31,7 +31,7 @@ func TestWhatIsSwappedInIsNeverOpened(t *testing.T) {
 		select {
 		case err := <-swapped:
 			if err != nil {
-				t.Skipf("this file system cannot exchange names: %v", err)
+				testenv.Missing(t, "this file system cannot exchange names: %v", err)
 			}
 			if wasOpened() {
 				t.Error("the FIFO was opened")
@@ -65,7 +65,7 @@ func TestALeaseHoldsNothingUp(t *testing.T) {
 	}
 	defer held.Close()
 	if _, err := unix.FcntlInt(held.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
-		t.Skipf("no leases here: %v", err)
+		testenv.Missing(t, "no leases here: %v", err)
 	}
 	began := time.Now()
 	if _, err := OpenRegular(held.Name()); !errors.Is(err, unix.EWOULDBLOCK) {

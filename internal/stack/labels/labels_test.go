@@ -42,7 +42,7 @@ type fixture struct {
 
 func newFixture(t testing.TB) fixture {
 	if arch.Host() != arch.AMD64 {
-		t.Skip("the records here are x86-64's")
+		testenv.Skip(t, testenv.NotAMD64)
 	}
 	file, err := object.Open(testenv.Compile(t, "one.so", "gcc", "-O2", "-s", "-shared", "-fPIC", "testdata/one.c"))
 	if err != nil {

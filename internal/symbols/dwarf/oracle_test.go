@@ -26,7 +26,7 @@ func sectionsOf(f *object.File) dwarf.Sections {
 func needELF(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS != "linux" {
-		t.Skip("the compilers here do not build ELF files")
+		testenv.Skip(t, testenv.NotLinux)
 	}
 }
 

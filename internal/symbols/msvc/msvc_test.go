@@ -85,7 +85,7 @@ func TestStandardLibraryMatchesLLVM(t *testing.T) {
 
 func TestGivenNamesMatchLLVM(t *testing.T) {
 	if *namesFile == "" {
-		t.Skip("no -names")
+		testenv.Skip(t, testenv.NotAskedFor)
 	}
 	text, err := os.ReadFile(*namesFile)
 	if err != nil {

@@ -41,7 +41,7 @@ func TestRowsMatchReadelf(t *testing.T) {
 
 func build(t testing.TB, compiler string, flags ...string) string {
 	if arch.Host() != arch.AMD64 {
-		t.Skip("the test program is for x86-64")
+		testenv.Skip(t, testenv.NotAMD64)
 	}
 	return testenv.Compile(t, "awkward", compiler, append(flags, "-O2", "-pthread", "../testdata/awkward.c")...)
 }
@@ -71,7 +71,7 @@ var amd64Names = strings.Fields("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r
 
 func compareWithReadelf(t *testing.T, file *object.File) {
 	if file.Arch != arch.AMD64 {
-		t.Skip("only x86-64's register names are known")
+		testenv.Skip(t, testenv.NotAMD64)
 	}
 	header, _ := cfi.ParseHeader(file.Arch, section(t, file, ".eh_frame_hdr"))
 	tables := map[string]*cfi.Table{
