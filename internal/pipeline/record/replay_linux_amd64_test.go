@@ -37,3 +37,32 @@ func TestReplayGivesExactFrames(t *testing.T) {
 		})
 	}
 }
+
+// replayUntil announces a run's tasks and mappings, and returns the first sample that is wanted.
+func replayUntil(tb testing.TB, r *Recorder, run *saved.Run, wanted func(*perfrecord.Sample) bool) *perfrecord.Sample {
+	for _, record := range run.Records {
+		_, at := saved.Layout.Origin(record)
+		if err := perfrecord.Announce(r, record, at); err != nil {
+			tb.Fatal(err)
+		}
+		if s := new(perfrecord.Sample); record.Type() == perfrecord.TypeSample && saved.Layout.Sample(record, s) == nil && wanted(s) {
+			return s
+		}
+	}
+	tb.Fatal("the run has no such sample")
+	return nil
+}
+
+func BenchmarkWalkAndRecord(b *testing.B) {
+	run := saved.Capture(b)
+	for name, depth := range map[string]int{"shallow": 1, "deep": 100} {
+		b.Run(name, func(b *testing.B) {
+			r := New(profile.Meta{Interval: time.Millisecond}, 0, loader.NewLive(), &locate.Finder{})
+			s := replayUntil(b, r, run, func(s *perfrecord.Sample) bool { return len(r.Unwind(&s.Snapshot).Frames) > depth })
+			for b.Loop() {
+				s.Time += time.Millisecond
+				r.Sample(event.Sample{Time: s.Time, Task: s.Task, Weight: time.Millisecond, Stack: r.Unwind(&s.Snapshot)})
+			}
+		})
+	}
+}

@@ -87,6 +87,9 @@ int main(int argc, char **argv) {
 #else
 FRAME static void recurse(int depth) { depth ? recurse(depth - 1) : sample("main;recurse;recurse;recurse;sample"); }
 
+#define TEN(text) text text text text text text text text text text
+FRAME static void descend(int depth) { depth ? descend(depth - 1) : sample("main;" TEN(TEN("descend;")) "sample"); }
+
 FRAME static void grown(int size) {
   volatile char room[size];
   room[0] = 0;
@@ -127,6 +130,7 @@ FRAME static void parent(void) {
 int main(int argc, char **argv) {
   save_exec(argv[1], "saver");
   recurse(2);
+  descend(99);
   grown(100 * argc);
   too_deep();
   signal(SIGTRAP, handler);
