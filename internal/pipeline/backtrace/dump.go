@@ -65,19 +65,24 @@ func explainProgram(err error, program string, options Options) error {
 	return fmt.Errorf("%w; --exe must name the very build that ran as %s", err, program)
 }
 
-func ofDump(dump *dump.Process, files space.Loader, finder *locate.Finder) *Trace {
+func ofDump(dump *dump.Process, files *dumpLoader, finder *locate.Finder) *Trace {
 	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause}
 	leftStack := "the stack leads to memory that the core does not hold"
 	if dump.Cut {
 		leftStack = "the core is cut short"
 	}
 	t := newTracer(dump.Code, space.NewBinaries(files, finder), dump.Read)
+	t.followJIT(func() *loader.Process {
+		process := files.OpenProcess(dump.PID, dump.PID)
+		process.Read = dump.Read
+		return process
+	})
 	memory := window{read: dump.Read}
 	for _, thread := range dump.Threads {
 		t.walk(&event.Snapshot{Arch: dump.Arch, Regs: thread.Regs, Memory: unwind.Memory{More: memory.fill}})
 		trace.Threads = append(trace.Threads, t.thread(thread.TID, thread.Name, leftStack))
 	}
-	trace.Notes = slices.Concat(dump.Gaps, name(t.frames))
+	trace.Notes = slices.Concat(dump.Gaps, t.notes, name(t.frames))
 	return trace
 }
 

@@ -4,16 +4,17 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 // isAppleLeaf reports whether the last walk stuck in a function with no file that has not touched the stack.
 // Apple's libraries are seldom at hand, and nearly every thread is in one of their system call stubs.
 func (t *minidumpTracer) isAppleLeaf(s *event.Snapshot) bool {
-	if t.dump.System.Family != arch.Apple || len(t.walked) != 1 || t.end != unwind.NoRule || t.firstMissing() != 0 {
+	if first, _ := stack.FirstUnreadable(t.Walked); t.dump.System.Family != arch.Apple || len(t.Walked) != 1 || t.End != unwind.NoRule || first != 0 {
 		return false
 	}
-	f := &t.walked[0]
+	f := &t.Walked[0]
 	ra, inRegister := s.Regs.Get(s.Arch.LR())
 	ra = t.unsigned(ra)
 	// A stale link register points into the function itself, after its last call.
@@ -26,13 +27,4 @@ func (t *minidumpTracer) isAppleLeaf(s *event.Snapshot) bool {
 	const longestFunction = 4096 // in this library
 	return libraryOf(f) == "libsystem_kernel.dylib" &&
 		max(ra, uint64(f.PC))-min(ra, uint64(f.PC)) > longestFunction
-}
-
-func (t *minidumpTracer) walkFromLeaf(s *event.Snapshot) {
-	module := t.walked[0].Region
-	leaf := unwind.StrayRegion(s.Arch, t.walked[0].PC)
-	leaf.Base, leaf.Owner = module.Base, module.Owner
-	t.space.setStray(leaf)
-	t.run(s)
-	t.findLabels(&s.Memory)
 }

@@ -53,6 +53,7 @@ func OfProcess(id int, options Options) (*Trace, error) {
 		return n
 	})}
 	defer l.close()
+	l.followJIT(func() *loader.Process { return files.OpenProcess(p.PID, witness.TID) })
 
 	arguments, _ := os.ReadFile(procfs.Path(witness.TID, "cmdline"))
 	trace := &Trace{PID: p.PID, Command: cmp.Or(strings.TrimSpace(strings.ReplaceAll(string(arguments), "\x00", " ")), p.Name)}
@@ -69,7 +70,7 @@ func OfProcess(id int, options Options) (*Trace, error) {
 	case l.refusal != nil:
 		trace.Notes = []string{l.refusal.Error()}
 	}
-	trace.Notes = append(trace.Notes, name(l.frames)...)
+	trace.Notes = slices.Concat(trace.Notes, l.notes, name(l.frames))
 	return trace, nil
 }
 
@@ -94,8 +95,9 @@ type live struct {
 func (l *live) trace(id procfs.Identity) (thread Thread, exists bool) {
 	var err error
 	for range attempts {
+		l.since = event.Now()
 		peeked := l.peek(id.Task)
-		if peeked && (l.end == unwind.Whole || l.firstMissing() >= 0) {
+		if peeked && (l.End == unwind.Whole || l.Unreadable != nil) {
 			return l.thread(id.TID, id.Name, unreadableLive), true
 		}
 		thread = Thread{TID: id.TID, Name: id.Name}
@@ -174,6 +176,7 @@ func (l *live) visit(task event.Task, visit func(*event.Snapshot)) (err error) {
 }
 
 func (l *live) close() {
+	l.jit.Close()
 	if l.stopper != nil {
 		l.stopper.Close()
 	}

@@ -45,10 +45,10 @@ func ofMinidump(path string, file io.ReaderAt, size int64, options Options) (*Tr
 		}
 	}
 	t := minidumpTracer{tracer: newTracer(dump.Code, listed, dump.Read), dump: dump, window: window{read: dump.Read}}
-	t.space.askFiles = dump.OnlyModules
-	t.walker.SetSystem(dump.System.Family)
+	t.space.askFiles, t.walker.KeepGuesses = dump.OnlyModules, true // lack judges them
+	t.walker.Unwinder.SetSystem(dump.System.Family)
 	if dump.AddressBits != 0 {
-		t.walker.SetAddressBits(dump.AddressBits)
+		t.walker.Unwinder.SetAddressBits(dump.AddressBits)
 	}
 	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause, System: fmt.Sprintf("%s, %v", dump.System.Release, dump.Arch)}
 	for i := range dump.Threads {
@@ -84,10 +84,10 @@ func (t *minidumpTracer) trace(dumped *dump.Thread) Thread {
 		walked[0].Method = method
 		last, interrupted, found := t.interruption(walked)
 		if !found {
-			thread.Frames = append(thread.Frames, t.collect(walked)...)
+			thread.Frames = append(thread.Frames, t.collect(len(walked))...)
 			return thread
 		}
-		thread.Frames, regs, method = append(thread.Frames, t.collect(walked[:last+1])...), interrupted, unwind.SignalContext
+		thread.Frames, regs, method = append(thread.Frames, t.collect(last+1)...), interrupted, unwind.SignalContext
 	}
 	thread.Incomplete = unwind.BadRule.String()
 	return thread
@@ -97,21 +97,21 @@ func (t *minidumpTracer) trace(dumped *dump.Thread) Thread {
 func (t *minidumpTracer) walkFrom(regs arch.Regs, strayed bool) (walked []unwind.Frame, incomplete string) {
 	s := &event.Snapshot{Arch: t.dump.Arch, Regs: regs, Memory: unwind.Memory{More: t.window.fill}}
 	t.walk(s)
-	if len(t.walked) == 0 || t.walked[0].Region == t.space.stray && t.dump.OnlyModules && !strayed {
+	if len(t.Walked) == 0 || t.Walked[0].Region == t.Stray && t.dump.OnlyModules && !strayed {
 		return nil, unwind.NoCode.String()
 	}
 	if t.isAppleLeaf(s) {
-		t.walkFromLeaf(s)
+		t.walker.WalkFromLeaf(s)
 	}
-	for i := range t.walked {
+	for i := range t.Walked {
 		if lack := t.lack(i); lack != "" {
-			return t.walked[:i+1], lack
+			return t.Walked[:i+1], lack
 		}
 	}
 	if t.dump.Cut {
-		return t.walked, t.explainEnd("the minidump is cut short")
+		return t.Walked, t.explainEnd("the minidump is cut short")
 	}
-	return t.walked, t.explainEnd("the stack leads to memory that the minidump does not hold")
+	return t.Walked, t.explainEnd("the stack leads to memory that the minidump does not hold")
 }
 
 // unsigned strips the signature from a pointer of arm64.
@@ -132,15 +132,15 @@ func libraryOf(f *unwind.Frame) string {
 
 // lack names the file without which the caller of the ith frame is unknown or only a guess, or returns "".
 func (t *minidumpTracer) lack(i int) string {
-	binary, inFile := t.walked[i].Region.Owner.(*space.Binary)
+	binary, inFile := t.Walked[i].Region.Owner.(*space.Binary)
 	if !inFile || binary.Module != nil && binary.Module.File.HasCode() {
 		return ""
 	}
-	if i == len(t.walked)-1 {
-		if binary.Module != nil && t.end != unwind.NoRule || t.end == unwind.Whole && t.keepsFramePointer(i, binary) {
+	if i == len(t.Walked)-1 {
+		if binary.Module != nil && t.End != unwind.NoRule || t.End == unwind.Whole && t.keepsFramePointer(i, binary) {
 			return ""
 		}
-	} else if t.walked[i+1].Method != unwind.FramePointer || t.keepsFramePointer(i, binary) {
+	} else if t.Walked[i+1].Method != unwind.FramePointer || t.keepsFramePointer(i, binary) {
 		return ""
 	}
 	if binary.Module == nil {

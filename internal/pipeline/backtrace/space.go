@@ -27,20 +27,12 @@ type tracedSpace struct {
 	read     func(addr.Runtime, []byte) int
 	// askFiles is set if code holds whole modules, of which only their files tell the code from the data.
 	askFiles bool
-
-	stray   *unwind.Region // where the thread at hand has jumped out of all code, or nil
-	missed  addr.Runtime   // the last address that was not found
-	changes uint64
 }
 
 // Find implements unwind.Space.
 func (s *tracedSpace) Find(a addr.Runtime) *unwind.Region {
-	if s.stray != nil && s.stray.Start == a {
-		return s.stray
-	}
 	r := s.regionAt(a)
 	if r == nil || s.askFiles && isData(r, a) {
-		s.missed = a
 		return nil
 	}
 	return r
@@ -73,12 +65,7 @@ func (s *tracedSpace) regionAt(a addr.Runtime) *unwind.Region {
 }
 
 // Version implements unwind.Space.
-func (s *tracedSpace) Version() uint64 { return s.changes + 1 }
-
-func (s *tracedSpace) setStray(r *unwind.Region) {
-	s.stray = r
-	s.changes++
-}
+func (s *tracedSpace) Version() uint64 { return 1 }
 
 func mayHoldTrampolines(m *event.Map) bool {
 	return (m.Path == "" || m.Path == "[sigpage]") && m.End-m.Start <= maxTrampolinePage

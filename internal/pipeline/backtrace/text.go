@@ -143,14 +143,14 @@ func span(first, last int) string {
 // describe spells the frame's ith function.
 func (f *Frame) describe(i int) string {
 	fn := f.Functions[i]
-	if f.Module == "" {
-		return cmp.Or(fn.Function, "?? (no code at this address)")
+	if f.Module == "" && fn.Function == "" {
+		return "?? (no code at this address)"
 	}
 	text := cmp.Or(fn.Function, "??")
 	if fn.File != "" {
 		text += " at " + strings.TrimSuffix(fmt.Sprintf("%s:%d", fn.File, fn.Line), ":0")
 	}
-	if i == len(f.Functions)-1 && !strings.HasPrefix(text, f.Module+"+") {
+	if i == len(f.Functions)-1 && f.Module != "" && !strings.HasPrefix(text, f.Module+"+") {
 		text += " (" + f.Module + ")"
 	}
 	return text

@@ -2,11 +2,17 @@ package backtrace
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/labels"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -15,84 +21,72 @@ import (
 const (
 	// strayCall is the method of a frame that called through a bad pointer.
 	strayCall = "stray call"
-	// These name code that is in no file.
-	jitCode, trampolineCode = "[jit code]", "[signal trampoline]"
+	// trampolineCode names the code to which a signal handler returns, if it is in no file.
+	trampolineCode = "[signal trampoline]"
 )
 
 // tracer walks the threads of one process.
 type tracer struct {
-	space  tracedSpace
-	walker *unwind.Walker
-	walked []unwind.Frame // by the last walk
-	end    unwind.End
+	*stack.Stack // of the last walk
+	space        tracedSpace
+	walker       *stack.Walker
+	jit          *jit.Process  // nil if the process shows no sign of generated code
+	since        time.Duration // before the snapshot at hand was taken
+
 	known  map[frameKey]*Frame
 	frames []*Frame // those of known, in order of appearance
-
-	readers map[*space.Binary]*labels.Binary
-	pushed  map[int][]labels.Label // by index in walked
-	hidden  map[int]bool           // likewise
+	notes  []string
 }
 
 type frameKey struct {
 	address, pc    addr.Runtime
 	method, labels string
+	code           *jit.Code
 }
 
 func newTracer(code []event.Map, binaries binaries, read func(addr.Runtime, []byte) int) *tracer {
 	return &tracer{
-		space:   tracedSpace{code: code, regions: map[int]*unwind.Region{}, binaries: binaries, read: read},
-		walker:  unwind.NewWalker(),
-		known:   map[frameKey]*Frame{},
-		readers: map[*space.Binary]*labels.Binary{},
+		space:  tracedSpace{code: code, regions: map[int]*unwind.Region{}, binaries: binaries, read: read},
+		walker: stack.NewWalker(stack.Options{Strays: true}),
+		known:  map[frameKey]*Frame{},
+	}
+}
+
+// followJIT reads the names of the process's generated code, if it has any.
+func (t *tracer) followJIT(open func() *loader.Process) {
+	for i := range t.space.code {
+		if m := &t.space.code[i]; jit.IsSign(m, loader.IsAnonymous(m)) {
+			if t.jit == nil {
+				t.jit = jit.Follow(open(), nil, t.note)
+			}
+			t.jit.Map(m)
+		}
+	}
+	if t.jit != nil {
+		t.jit.Poll()
+		t.since = t.jit.Now().From
+	}
+}
+
+func (t *tracer) note(text string) {
+	if text = strings.TrimSuffix(text, "."); text != "" && !slices.Contains(t.notes, text) {
+		t.notes = append(t.notes, text)
 	}
 }
 
 // walk unwinds a thread, and keeps the result for thread.
 func (t *tracer) walk(s *event.Snapshot) unwind.End {
-	t.space.arch = s.Arch
-	if t.space.stray != nil {
-		t.space.setStray(nil)
+	process := stack.Process{Space: &t.space, JIT: t.jit}
+	if t.space.arch = s.Arch; t.jit != nil {
+		process.When = jit.Span{From: t.since, To: t.jit.Now().To}
 	}
-	t.run(s)
-	if found := len(t.walked); t.end == unwind.NoCode || t.end == unwind.BadReturnAddress && isTrampoline(&t.walked[found-1]) {
-		t.space.setStray(unwind.StrayRegion(s.Arch, t.space.missed))
-		t.run(s)
-		// A return through a smashed stack looks the same, but then the callers lead nowhere.
-		if t.end != unwind.Whole && t.end != unwind.LeftStack && t.firstMissing() < 0 {
-			t.walked, t.end = t.walked[:min(found+1, len(t.walked))], unwind.NoCode
-		}
-	}
-	t.findLabels(&s.Memory)
-	return t.end
-}
-
-func (t *tracer) run(s *event.Snapshot) {
-	t.walked, t.end = t.walker.Walk(&t.space, s.Arch, &s.Regs, &s.Memory, t.walked[:0])
-}
-
-// isTrampoline reports whether a signal handler returns to f. No other caller is looked up exactly.
-func isTrampoline(f *unwind.Frame) bool {
-	return f.Address == f.PC && f.Method != unwind.Registers && f.Method != unwind.SignalContext
-}
-
-// firstMissing returns the index of the first frame whose file could not be read, or -1.
-func (t *tracer) firstMissing() int {
-	for i := range t.walked {
-		if binary, ok := t.walked[i].Region.Owner.(*space.Binary); ok && binary.Err != nil {
-			return i
-		}
-	}
-	return -1
+	t.Stack = t.walker.Walk(&process, s)
+	return t.End
 }
 
 // thread returns the last walk. leftStack explains one that needed memory which was not there.
 func (t *tracer) thread(tid int, name, leftStack string) Thread {
-	walked, incomplete := t.walked, t.explainEnd(leftStack)
-	if missing := t.firstMissing(); missing >= 0 {
-		// Without its file, nothing tells whether the frame pointer is the frame's own or skips a caller.
-		walked, incomplete = walked[:missing+1], noFile(walked[missing].Region.Owner.(*space.Binary))
-	}
-	return Thread{TID: tid, Name: name, Frames: t.collect(walked), Incomplete: incomplete}
+	return Thread{TID: tid, Name: name, Frames: t.collect(len(t.Walked)), Incomplete: t.explainEnd(leftStack)}
 }
 
 func noFile(binary *space.Binary) string {
@@ -101,51 +95,67 @@ func noFile(binary *space.Binary) string {
 
 // explainEnd is empty if the last walk was whole.
 func (t *tracer) explainEnd(leftStack string) string {
-	switch t.end {
-	case unwind.Whole:
+	switch {
+	case t.Unreadable != nil:
+		return noFile(t.Unreadable)
+	case t.End == unwind.Whole:
 		return ""
-	case unwind.LeftStack:
+	case t.End == unwind.LeftStack:
 		return leftStack
 	}
-	return t.end.String()
+	return t.End.String()
 }
 
-// collect returns the frames of the first part of the last walk.
-func (t *tracer) collect(walked []unwind.Frame) []*Frame {
-	frames := make([]*Frame, 0, len(walked))
-	for i := range walked {
-		if t.hidden[i] {
+// collect returns the frames of the last walk's first so many steps.
+func (t *tracer) collect(steps int) []*Frame {
+	frames, step := make([]*Frame, 0, steps), 0
+	var pushed []labels.Label
+	for i := 0; step < steps; i++ {
+		f := &t.Frames[i]
+		if f.Kind == stack.Label {
+			pushed = append(pushed, *f.Label)
 			continue
 		}
-		method := walked[i].Method.String()
-		if i > 0 && walked[i-1].Region == t.space.stray {
-			if method = strayCall; t.space.stray.Owner != nil {
+		method := f.Walked.Method.String()
+		if step > 0 && t.Walked[step-1].Region == t.Stray {
+			if method = strayCall; t.Stray.Owner != nil {
 				method = leafCall
 			}
 		}
-		frames = append(frames, t.intern(&walked[i], method, t.pushed[i]))
+		// A Go label stands for the calls that hold it, and goes with their caller. The frame in which a thread has stopped always shows.
+		if step++; f.Kind != stack.Plumbing || step == len(t.Walked) {
+			frames, pushed = append(frames, t.intern(f, method, pushed)), nil
+		} else if f.Walked.Address == f.Walked.PC {
+			frames = append(frames, t.intern(f, method, nil))
+		}
 	}
 	return frames
 }
 
-func (t *tracer) intern(w *unwind.Frame, method string, pushed []labels.Label) *Frame {
+func (t *tracer) intern(found *stack.Frame, method string, pushed []labels.Label) *Frame {
+	w := found.Walked
 	key := frameKey{address: w.Address, pc: w.PC, method: method}
 	if pushed != nil {
 		key.labels = fmt.Sprintf("%#v", pushed)
+	}
+	if found.Place != nil {
+		key.code = found.Place.Code
 	}
 	f := t.known[key]
 	if f != nil {
 		return f
 	}
 	f = &Frame{PC: w.PC, Method: method, labels: pushed, Functions: []symbols.Frame{{}}, Interrupted: w.Method == unwind.SignalContext}
-	switch binary, inFile := w.Region.Owner.(*space.Binary); {
-	case inFile:
-		f.binary = binary
-		f.rel, _ = w.Address.Rel(w.Region.Base)
-	case isTrampoline(w):
+	switch {
+	case found.Binary != nil:
+		f.binary, f.rel = found.Binary, found.Address
+	case stack.IsTrampoline(w):
 		f.Functions[0].Function = trampolineCode
-	case w.Region != t.space.stray:
-		f.Functions[0].Function = jitCode
+	case w.Region != t.Stray:
+		fn, line, note := found.Place.Function()
+		if f.Functions[0] = (symbols.Frame{Function: fn.Name, File: fn.File, Line: line}); t.jit != nil {
+			t.note(note)
+		}
 	}
 	t.known[key], t.frames = f, append(t.frames, f)
 	return f

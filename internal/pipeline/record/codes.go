@@ -8,21 +8,18 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/labels"
 	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
-// code is what an event.Frame's Code stands for: a binary, the kernel, generated code, or else a name.
+// code is what an event.Frame's Code stands for: a binary, the kernel, or else a name.
 type code struct {
 	number uint32
 	used   bool // since the last sweep
 
-	binary    *space.Binary
-	labels    *labels.Binary // nil if the binary pushes none
-	kernel    bool
-	generated bool
-	lib       profile.LibID
-	name      namedCode
+	binary *space.Binary
+	kernel bool
+	lib    profile.LibID
+	name   namedCode
 }
 
 type namedCode struct {
@@ -41,6 +38,9 @@ const (
 // forgottenCode stands for any code that has been dropped. It has the number 0.
 const forgottenCode = "[unloaded code]"
 
+// generatedCode is the code of all frames in generated code. Their Address is the number of a place.
+const generatedCode = 1
+
 // codeTable numbers the codes.
 type codeTable struct {
 	list     []code
@@ -53,7 +53,7 @@ type codeTable struct {
 
 func newCodeTable() codeTable {
 	return codeTable{
-		list:   []code{{name: namedCode{text: forgottenCode, category: profile.CategoryOther}}},
+		list:   []code{{name: namedCode{text: forgottenCode, category: profile.CategoryOther}}, {number: generatedCode}},
 		ofName: map[namedCode]uint32{}, binaryOf: map[profile.LibID]*space.Binary{},
 	}
 }
@@ -130,18 +130,12 @@ func (t *codeTable) number(name namedCode) uint32 {
 	return number
 }
 
-func (r *Recorder) codeOf(binary *space.Binary) uint32 {
-	if binary.Number == 0 {
-		c := code{binary: binary, lib: r.addLib(binary)}
-		_ = object.Guard(func() { c.labels = labels.Open(binary.Module) }) // a walk meets the fault again, and reports it
-		binary.Number = r.codes.add(c)
-	}
-	return binary.Number
-}
-
 // lib returns a binary's row, and counts as a use.
 func (r *Recorder) lib(binary *space.Binary) profile.LibID {
-	c := r.codes.at(r.codeOf(binary))
+	if binary.Number == 0 {
+		binary.Number = r.codes.add(code{binary: binary, lib: r.addLib(binary)})
+	}
+	c := r.codes.of(binary)
 	c.used = true
 	return c.lib
 }
@@ -190,8 +184,8 @@ func (r *Recorder) frameID(f event.Frame) profile.FrameID {
 		}
 	case c.kernel:
 		id = r.builder.Native(c.lib, f.Address, profile.CategoryKernel)
-	case c.generated:
-		id = r.placeFrame(f.Address)
+	case f.Code == generatedCode:
+		id = r.places.Frame(r.builder, f.Address)
 	case c.name.pushed:
 		id = r.builder.Pushed(c.name.text, c.name.category, f.Address)
 	default:

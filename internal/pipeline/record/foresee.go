@@ -1,12 +1,12 @@
 package record
 
 import (
-	"path"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -24,7 +24,7 @@ func keyOf(m *event.Map) mappingKey { return mappingKey{m.Time, m.TID, m.Start} 
 
 // Foresee implements event.Foreseer.
 func (r *Recorder) Foresee(m *event.Map) {
-	if idle(m.Task) || dumpName.MatchString(path.Base(space.OriginalPath(m))) {
+	if idle(m.Task) || jit.IsDump(m) {
 		return
 	}
 	_ = object.Guard(func() { r.foreseen[keyOf(m)] = r.binaries.Region(m) }) // Map meets the fault again, and reports it

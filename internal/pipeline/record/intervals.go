@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 )
 
 const (
@@ -121,7 +122,7 @@ func countSamples(p *profile.Profile) (n int) {
 
 // finish cuts up what is left.
 func (v *intervals) finish(r *Recorder, every time.Duration) {
-	r.readGenerated(true)
+	r.places.Each((*jit.Process).End)
 	for end := r.profile.Meta.Duration; v.from < end; {
 		v.cut(r, min(v.from+every, end), cap(v.queue))
 	}

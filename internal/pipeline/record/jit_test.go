@@ -8,6 +8,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
@@ -30,16 +31,16 @@ func TestSnapshotsNameEarlierSamplesThroughATrim(t *testing.T) {
 	sample(5, 0x1100)
 	r.profile.DropSamplesBefore(3)
 	r.release(3)
-	r.JITSnapshot(7, 10, []byte("1100 10 first\n"))
+	r.places.AddSnapshot(7, 0, 10, []byte("1100 10 first\n"))
 	sample(15, 0x1100)
 	sample(16, 0x1200)
 	frozen, _ := r.lend(r.profile.Clone())
-	if got, want := leaves(frozen.Finish(nil)), []string{"first", "first", jitCode}; !slices.Equal(got, want) {
+	if got, want := leaves(frozen.Finish(nil)), []string{"first", "first", jit.Unnamed}; !slices.Equal(got, want) {
 		t.Errorf("a profile saved midway has %q, want %q", got, want)
 	}
-	r.JITSnapshot(7, 20, []byte("1100 10 second\n1200 10 late\n"))
+	r.places.AddSnapshot(7, 0, 20, []byte("1100 10 second\n1200 10 late\n"))
 	sample(25, 0x1100)
-	if got, want := leaves(r.Finish(nil)), []string{"first", jitCode, "late", "second"}; !slices.Equal(got, want) {
+	if got, want := leaves(r.Finish(nil)), []string{"first", jit.Unnamed, "late", "second"}; !slices.Equal(got, want) {
 		t.Errorf("the profile has %q, want %q", got, want)
 	}
 }

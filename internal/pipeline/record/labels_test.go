@@ -13,7 +13,7 @@ func TestLabelTextsAreBounded(t *testing.T) {
 	r := New(profile.Meta{}, 0, nil, nil)
 	reserved := len(r.codes.list)
 	name := func(text string, copied bool) string {
-		return r.codes.list[r.encodeLabel(labels.Label{Name: text, Copied: copied}).Code].name.text
+		return r.codes.list[r.encodeLabel(&labels.Label{Name: text, Copied: copied}).Code].name.text
 	}
 	for i := range maxCopiedLabels + 100 {
 		name(strconv.Itoa(i), true)

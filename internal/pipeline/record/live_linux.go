@@ -70,7 +70,7 @@ func Live(o Options) (*Result, error) {
 	s.openInbox(rings, event.Now)
 	wake := func() {}
 	if perf, ok := source.(*perfevent.Sampler); ok {
-		perf.Relax(func() bool { return rings.Hearing() || len(s.feeds) > 0 || len(s.jit.processes) > 0 }, rings.Sockets())
+		perf.Relax(func() bool { return rings.Hearing() || len(s.feeds) > 0 || s.places.Any() }, rings.Sockets())
 		wake = perf.Wake
 	}
 	go controlBySignal(control, requests, wake)

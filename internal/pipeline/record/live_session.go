@@ -32,7 +32,7 @@ type session struct {
 }
 
 func newSession(r *Recorder, o Options, control Control) *session {
-	r.omit = o.Omit
+	r.omit, r.walker.NoLabels = o.Omit, o.Omit.Labels
 	s := &session{
 		Recorder: r, options: o, control: control,
 		end: forever, held: o.Paused, sampling: true, users: userNames{},

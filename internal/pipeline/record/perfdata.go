@@ -34,7 +34,7 @@ func Replay(recording *perfdata.Recording, eventName string, disk *loader.Disk, 
 		}
 		return r.kernel.symbols() != nil
 	}
-	r.jit.clock = replay.FromMonotonic
+	r.jitClock = replay.FromMonotonic
 	replay.Run(r)
 	r.nameFromRecording(recording.Symbols)
 	return r, nil

@@ -14,11 +14,12 @@ import (
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/labels"
+	"github.com/skink-profiler/skink/internal/stack"
+	"github.com/skink-profiler/skink/internal/stack/jit"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/stack/symbolicate"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
-	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 // Recorder is the event.Handler that builds a profile.
@@ -40,18 +41,18 @@ type Recorder struct {
 	swept    time.Duration // when unused codes were last dropped
 	prefetch *prefetcher   // nil if nothing is left to name at the end
 	kernel   kernelCode
-	jit      generated
 
-	walker *unwind.Walker
-	walked []unwind.Frame
-	trails trails
-	pushed []labels.Label
+	places   jit.Places
+	opener   loader.ProcessOpener // nil if the source has no processes to open
+	jitClock jit.Clock
+
+	walker *stack.Walker
 	stack  event.Stack
 	omit   Omit
 }
 
 // New starts a profile whose time zero is origin on the source's clock.
-func New(meta profile.Meta, origin time.Duration, loader space.Loader, finder *locate.Finder) *Recorder {
+func New(meta profile.Meta, origin time.Duration, files space.Loader, finder *locate.Finder) *Recorder {
 	builder := profile.NewBuilder()
 	meta.Quality.Incomplete, meta.Quality.Lost = map[string]int64{}, map[string]int64{}
 	builder.Profile.Meta = meta
@@ -61,15 +62,15 @@ func New(meta profile.Meta, origin time.Duration, loader space.Loader, finder *l
 		origin:    origin,
 		processes: map[int]*liveProcess{},
 		threads:   map[int]*liveThread{},
-		binaries:  space.NewBinaries(loader, finder),
+		binaries:  space.NewBinaries(files, finder),
 		foreseen:  foreseen{},
 		codes:     newCodeTable(),
 		frames:    map[event.Frame]profile.FrameID{},
 		prefetch:  startPrefetcher(),
-		walker:    unwind.NewWalker(),
+		walker:    stack.NewWalker(stack.Options{}),
 	}
 	r.forgetKernelSymbols()
-	r.startGenerated(loader)
+	r.opener, _ = files.(loader.ProcessOpener)
 	return r
 }
 
@@ -122,8 +123,8 @@ func (r *Recorder) Finish(progress func(done, total int)) *profile.Profile {
 	if r.prefetch != nil {
 		r.prefetch.stop()
 	}
-	r.readGenerated(true)
-	r.nameGenerated(r)
+	r.places.Each((*jit.Process).End)
+	r.places.Name(r.profile, r.Note)
 	r.makeRoom()
 	r.profile.EndAt(r.profile.Meta.Duration)
 	slices.SortStableFunc(r.profile.Processes, func(a, b *profile.Process) int { return cmp.Compare(a.Start, b.Start) })

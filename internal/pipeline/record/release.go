@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/stack"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/space"
-	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // release forgets all that only the time before from had a use for. Its samples have gone already.
 func (r *Recorder) release(from time.Duration) {
 	r.builder.DropEnded(from)
-	r.jit.dropBefore(r.profile, r.origin+from)
+	r.places.DropBefore(r.profile, r.origin+from)
 	clear(r.frames)
 	for _, t := range r.threads {
 		t.frames, t.stacks = nil, nil
@@ -71,7 +72,7 @@ func (r *Recorder) sweep() {
 		t.of(binary).used = true
 	}
 	if closed := t.dropUnused(); closed {
-		r.walker, r.walked = unwind.NewWalker(), nil // its caches would keep their memory
+		r.walker = stack.NewWalker(r.walker.Options) // its caches would keep their memory
 	}
 	r.binaries.Keep(func(b *space.Binary) bool { return t.of(b).binary == b }, maxRemembered)
 	r.dropUnusedLibs()
@@ -127,7 +128,7 @@ func (r *Recorder) lend(p *profile.Profile) (frozen *Recorder, giveBack func()) 
 	r.loans = append(r.loans, l)
 	frozen = &Recorder{profile: p, binaries: r.binaries, kernel: r.kernel, codes: codeTable{binaryOf: l.binaries}}
 	frozen.kernel.windows = slices.Clone(r.kernel.windows)
-	r.readGenerated(false)
-	r.nameGenerated(frozen)
+	r.places.Each((*jit.Process).Poll)
+	r.places.Name(p, frozen.Note)
 	return frozen, func() { l.returned.Store(true) }
 }

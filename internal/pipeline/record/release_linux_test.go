@@ -116,7 +116,7 @@ func TestThousandsOfBinariesComeAndGo(t *testing.T) {
 			for i := 1; i <= processes; i++ {
 				now, task := time.Duration(i)*step, event.Task{PID: firstPID + i, TID: firstPID + i}
 				stack := s.Unwind(&event.Snapshot{Task: task, Callers: []addr.Runtime{m.start(t, s, now-step, task)}})
-				stack.Frames = append(stack.Frames, s.encodeLabel(labels.Label{Name: fmt.Sprint(i), Copied: true}))
+				stack.Frames = append(stack.Frames, s.encodeLabel(&labels.Label{Name: fmt.Sprint(i), Copied: true}))
 				s.Sample(event.Sample{Time: now, Task: task, Weight: step, Stack: stack})
 				if i%20 != 0 { // the others' exits are missed
 					s.Exit(now, task)
@@ -158,10 +158,10 @@ func TestThousandsOfBinariesComeAndGo(t *testing.T) {
 
 func TestAForgottenCodeTakesNoOtherName(t *testing.T) {
 	s := testSession(Options{})
-	old := s.encodeLabel(labels.Label{Name: "old"})
+	old := s.encodeLabel(&labels.Label{Name: "old"})
 	s.sweep()
 	s.sweep()
-	fresh := s.encodeLabel(labels.Label{Name: "fresh"})
+	fresh := s.encodeLabel(&labels.Label{Name: "fresh"})
 	if got := s.codes.at(old.Code).name.text; fresh.Code&slotMask != old.Code&slotMask || got != forgottenCode {
 		t.Errorf("code %#x is called %q, now that there is %#x", old.Code, got, fresh.Code)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/mounts"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/runtimes"
 )
@@ -51,7 +52,7 @@ func (s runtimeSession) Exit(at time.Duration, task event.Task) {
 	s.session.Exit(at, task)
 	if p := s.processes[task.PID]; p == nil || p.running == 0 {
 		if p != nil && p.jit != nil && !procfs.RunsOn(task.PID) {
-			s.endJIT(p) // the keeper removes the files, and their file system may be next
+			p.jit.End() // the keeper removes the files, and their file system may be next
 		}
 		s.keeper.Exit(task.PID)
 	}
@@ -72,7 +73,7 @@ func (s runtimeSession) takeNews() {
 		s.Note(path + " could not be copied, so skink kept its file system in use; set TMPDIR to a folder on the root disk with room to spare.")
 	}
 	for _, m := range news.Maps {
-		s.JITSnapshot(m.PID, m.Time, m.Text)
+		s.places.AddSnapshot(m.PID, s.origin, m.Time, m.Text)
 	}
 }
 
@@ -85,7 +86,7 @@ func (s runtimeSession) finish(t *target) *Recorder {
 		select {
 		case <-c.Ended():
 		default: // skink will wait for it, and must not hold its namespaces meanwhile
-			s.readGenerated(true)
+			s.places.Each((*jit.Process).End)
 			s.loader.Close()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -23,11 +24,10 @@ type liveProcess struct {
 	// inExec holds from an exec until the new program is seen to run. Until
 	// then a sample in the kernel has the old program's registers.
 	inExec  bool
-	born    bool // its program started during the recording
-	settled bool // its owner has been asked for a second time
-	isJVM   bool
-	linked  string      // where its exe link in /proc led
-	jit     *jitProcess // nil until it shows a sign of generated code
+	born    bool         // its program started during the recording
+	settled bool         // its owner has been asked for a second time
+	linked  string       // where its exe link in /proc led
+	jit     *jit.Process // nil until it shows a sign of generated code
 }
 
 type liveThread struct {
@@ -49,7 +49,9 @@ func (r *Recorder) Fork(at time.Duration, parent, child event.Task) {
 		p = r.startProcess(at, child.PID, parent.PID)
 		if from := r.processes[parent.PID]; from != nil && from != p && parent.TID != 0 {
 			p.Name, p.Identity, p.space, p.born = from.Name, from.Identity, from.space, true
-			r.forkJIT(from, p)
+			if from.jit != nil {
+				r.followJIT(p, from.jit.Fork(r.openProcess(p, p.PID), r.origin+at))
+			}
 			for _, region := range p.space.Regions() {
 				r.listMapping(p, region, at)
 			}
@@ -68,10 +70,8 @@ func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
 	if t := r.threads[task.TID]; p != nil && t != nil && len(p.Threads) == 1 && t.End == profile.Alive && t.Samples.Len() == 0 {
 		// Nothing was seen between the fork and the exec, so the copy of the parent is not worth a row.
 		p.space, p.Mappings, t.Name = space.Space{}, nil, name
-		if p.jit != nil {
-			p.jit.close()
-		}
-		p.jit, p.isJVM = nil, false
+		p.jit.Close()
+		p.jit = nil
 	} else {
 		before := &profile.Process{}
 		if p != nil {
@@ -105,16 +105,15 @@ func (r *Recorder) Map(m *event.Map) {
 	at := r.since(m.Time)
 	p := r.thread(at, m.Task).process
 	p.noteExecutable(m)
-	if r.mapJIT(p, m, false) {
+	if jit.IsDump(m) {
+		r.mapJIT(p, m, false)
 		return
 	}
 	region := unwind.Region{Start: m.Start, End: m.End}
 	if object.Guard(func() { region = r.regionOf(m) }) != nil {
 		r.Lose("files that shrank while they were read", 1)
 	}
-	if region.Owner == nil {
-		r.mapJIT(p, m, true)
-	}
+	r.mapJIT(p, m, region.Owner == nil)
 	if p.space.Insert(region) {
 		r.listMapping(p, &region, at)
 	}
@@ -163,7 +162,7 @@ func (r *Recorder) restOf(from time.Duration, pid int) *liveThread {
 
 func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess {
 	if old := r.processes[pid]; old != nil {
-		r.endJIT(old)
+		old.jit.End()
 		for _, thread := range old.Threads {
 			if t := r.threads[thread.TID]; t != nil && t.Thread == thread {
 				r.endThread(t, at)
@@ -221,7 +220,7 @@ func (r *Recorder) forgetExited(now time.Duration) {
 		}
 		p := t.process
 		if p.exited--; p.running+p.exited == 0 && r.processes[p.PID] == p {
-			r.endJIT(p)
+			p.jit.End()
 			delete(r.processes, p.PID)
 		}
 	}

@@ -5,15 +5,17 @@ import (
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
-	"github.com/skink-profiler/skink/internal/stack/space"
+	"github.com/skink-profiler/skink/internal/stack"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 // Reasons for an incomplete stack, besides the unwinder's own.
 const (
 	// ReasonCopyCut is for a stack of which the source could not copy enough.
-	ReasonCopyCut = "the copy of the stack was cut short"
-	reasonShrunk  = "a binary shrank while it was read"
+	ReasonCopyCut    = "the copy of the stack was cut short"
+	reasonUnreadable = "a binary could not be read"
+	reasonShrunk     = "a binary shrank while it was read"
 )
 
 // Unwind implements event.Handler.
@@ -32,51 +34,54 @@ func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
 }
 
 func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
-	stack, kernel := &r.stack, len(r.stack.Frames)
-	r.walked = r.walked[:0]
-	space := r.spaceFor(p, s)
-	fault := object.Guard(func() {
-		if s.Arch == arch.Unknown {
-			r.walked, stack.End = r.walker.Follow(space, s.Callers, r.walked)
-			r.appendFrames(nil)
-		} else {
-			r.trails.warm(s)
-			r.walked, stack.End = r.walker.Walk(space, s.Arch, &s.Regs, &s.Memory, r.walked)
-			r.trails.keep(s, r.walked)
-			r.appendFrames(&s.Memory)
-		}
-	})
-	// The old program's address can fall into the new one's code, but its stack is gone.
-	if p.inExec && (len(r.walked) == 0 || len(r.walked) == 1 && len(s.Kernel) > 0 && stack.End != unwind.Whole) {
-		stack.Frames, stack.End = stack.Frames[:kernel], unwind.Whole
-		return
+	process := stack.Process{Space: &p.space, JIT: p.jit, When: jit.At(s.Taken)}
+	if s.Taken == 0 && p.jit != nil {
+		process.When = jit.Span{From: r.origin + r.profile.Meta.Duration, To: p.jit.Now().To}
 	}
-	p.inExec = false
-
-	stack.Walk.Uncounted = true
-	switch {
+	out, kernel := &r.stack, len(r.stack.Frames)
+	var walk *stack.Stack
+	switch fault := object.Guard(func() { walk = r.walker.Walk(&process, s); r.encode(walk) }); {
 	case fault != nil:
-		stack.Walk.Incomplete = reasonShrunk
-	case stack.End == unwind.Whole:
+		out.End, out.Walk.Incomplete = unwind.BadRule, reasonShrunk
+	case p.inExec && isOldProgram(walk, s):
+		out.Frames, out.End = out.Frames[:kernel], unwind.Whole
 		return
-	case stack.End == unwind.LeftStack && s.Cut:
-		stack.Walk.Incomplete = ReasonCopyCut
-	default:
-		stack.Walk.Incomplete = stack.End.String()
+	case walk.Unreadable != nil:
+		out.Walk.Incomplete = reasonUnreadable
+	case walk.End == unwind.LeftStack && s.Cut:
+		out.Walk.Incomplete = ReasonCopyCut
+	case walk.End != unwind.Whole:
+		out.Walk.Incomplete = walk.End.String()
 	}
-	stack.Frames = append(stack.Frames, r.codes.named(profile.IncompleteStack, profile.CategoryOther))
+	if p.inExec, out.Walk.Uncounted = false, true; out.Walk.Incomplete != "" {
+		out.Frames = append(out.Frames, r.codes.named(profile.IncompleteStack, profile.CategoryOther))
+	}
 }
 
-func (r *Recorder) encode(f *unwind.Frame) event.Frame {
-	if f.Region.Generated {
-		if frame, ok := r.encodeGenerated(f); ok {
-			return frame
+// isOldProgram judges a walk during an exec. The old program's address can fall into the new one's code, but its stack is gone.
+func isOldProgram(walk *stack.Stack, s *event.Snapshot) bool {
+	inKernel := len(s.Kernel) > 0 || s.Cut && len(s.Memory.Stack) == 0 // the kernel's frames may be hidden
+	return len(walk.Walked) == 0 || len(walk.Walked) == 1 && inKernel && walk.End != unwind.Whole
+}
+
+// encode appends a walk to the stack at hand.
+func (r *Recorder) encode(walk *stack.Stack) {
+	frames := r.stack.Frames
+	for i := range walk.Frames {
+		switch f := &walk.Frames[i]; {
+		case f.Kind == stack.Label:
+			frames = append(frames, r.encodeLabel(f.Label))
+		case r.omit.Native:
+		case f.Kind == stack.Native:
+			if f.Binary.Number == 0 {
+				r.lib(f.Binary)
+			}
+			frames = append(frames, event.Frame{Code: f.Binary.Number, Address: f.Address})
+		case f.Kind == stack.Generated:
+			frames = append(frames, event.Frame{Code: generatedCode, Address: r.places.Number(f.Place)})
 		}
 	}
-	if binary, ok := f.Region.Owner.(*space.Binary); ok {
-		if rel, ok := f.Address.Rel(f.Region.Base); ok {
-			return event.Frame{Code: r.codeOf(binary), Address: rel}
-		}
+	if r.stack.Frames, r.stack.End = frames, walk.End; len(walk.Walked) > 0 {
+		r.stack.Top = walk.Walked[len(walk.Walked)-1].SP
 	}
-	return r.codes.named(jitCode, profile.CategoryOther)
 }

@@ -1,7 +1,7 @@
 // Package jit says what a process's generated code was called, at any time.
 //
-// It owns the readers of perf maps and jitdump files, the table of code over time, and the cleaning of
-// runtimes' names. Callers open the files. Nothing in it is safe for concurrent use.
+// It owns the readers of perf maps and jitdump files, the following of those files as they grow, the table
+// of code over time, and the cleaning of runtimes' names. Nothing in it is safe for concurrent use.
 package jit
 
 import (

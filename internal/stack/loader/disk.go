@@ -65,7 +65,7 @@ func NewDisk(options DiskOptions) *Disk {
 
 // Load implements space.Loader.
 func (l *Disk) Load(m *event.Map) (*object.File, error) {
-	if isAnonymous(m) {
+	if IsAnonymous(m) {
 		return nil, nil
 	}
 	key := buildKey{m.Path, string(m.BuildID)}
@@ -94,7 +94,8 @@ func (l *Disk) Root(*object.File) locate.Opener {
 	}
 }
 
-func isAnonymous(m *event.Map) bool {
+// IsAnonymous tells by its name alone whether no binary is behind a mapping.
+func IsAnonymous(m *event.Map) bool {
 	if len(m.BuildID) > 0 || m.Path == object.VDSO {
 		return false
 	}

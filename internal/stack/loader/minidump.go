@@ -58,7 +58,7 @@ func (l *Minidump) Region(m *event.Map) unwind.Region {
 		if mod := l.binaries[i].Module; mod != nil {
 			r.Module = mod.Unwind()
 		}
-	case !isAnonymous(m):
+	case !IsAnonymous(m):
 		if l.unlisted[m.Path] == nil {
 			l.unlisted[m.Path] = &space.Binary{Path: space.OriginalPath(m), Err: fmt.Errorf("%s is not among the minidump's modules, so its build is not known", m.Path)}
 		}

@@ -1,9 +1,5 @@
 //go:build linux
 
-// Package runtimes gets Node, the JVM, CPython, .NET and Firefox to name the code that they generate.
-//
-// It owns the settings that switch them on, HotSpot's attach protocol, and the removal of the files
-// that both cause. It parses none of those files.
 package runtimes
 
 import (
@@ -34,7 +30,7 @@ const perfMap = "perf-%d.map"
 var (
 	node = &runtime{
 		name:   "Node",
-		binary: regexp.MustCompile(`^(node(js)?(-?\d+)?|libnode\.so.*)$`),
+		binary: nodeBinary,
 		// Node takes _ for -. Nobody types this mixture, so it tells skink's option from the same one in a child's own settings.
 		settings: []setting{{"NODE_OPTIONS", "--perf-basic_prof"}},
 		isList:   true,
@@ -43,7 +39,7 @@ var (
 	}
 	jvm = &runtime{
 		name:   "the JVM",
-		binary: regexp.MustCompile(`^libjvm\.so$`),
+		binary: jvmBinary,
 		// A JVM that listens from the start needs no signal.
 		settings: []setting{{"JAVA_TOOL_OPTIONS", "-XX:+PreserveFramePointer -XX:+StartAttachListener"}},
 		isList:   true,

@@ -35,6 +35,8 @@ type Binary struct {
 	Err    error          // why not
 	InDump bool           // the module was put together from a minidump's memory
 
+	Expander any // for package stack to set
+
 	shift    addr.Runtime // see shiftOf
 	builtins *fileRange   // see InV8Builtins
 }

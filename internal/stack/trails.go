@@ -1,4 +1,4 @@
-package record
+package stack
 
 import (
 	"github.com/skink-profiler/skink/internal/base/addr"

@@ -1,0 +1,92 @@
+package jit
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/stack/loader"
+)
+
+const (
+	// retry is how often a file is looked for, until it has been found and has something to say.
+	retry = 20 * time.Millisecond
+	// fileTimeSlack allows for the coarse clock that dates files.
+	fileTimeSlack = 100 * time.Millisecond
+	maxSnapshot   = 256 << 20
+)
+
+// file is a perf map or a jitdump.
+type file struct {
+	path      string
+	newParser func() Parser
+	tail      *Tail
+	file      *loader.ProcessFile
+	info      fs.FileInfo // as of the last look
+	fresh     bool        // this process has written to it
+	nextTry   time.Duration
+
+	// A JVM writes its whole map anew each time.
+	rewritten bool
+	unread    bool
+	supplied  time.Duration // when it was last read by whoever asks the JVM for it; 0 if nobody does
+}
+
+func (f *file) open(p *Process) error {
+	opened, err := p.source.Open(f.path)
+	if err != nil {
+		return err
+	}
+	info, err := opened.Stat()
+	if err != nil || f.file != nil && os.SameFile(info, f.info) {
+		opened.Close()
+		return err
+	}
+	f.file.Close()
+	f.file, f.info, f.tail = opened, info, NewTail(f.newParser)
+	if info.Size() > 0 && info.ModTime().Add(fileTimeSlack).Before(p.source.Born) {
+		f.tail.Skip(opened, info.Size())
+		return nil
+	}
+	f.fresh, f.unread = true, true
+	return nil
+}
+
+var errStale = errors.New("an earlier process with the same PID left it, and it was skipped")
+
+func (f *file) read(p *Process, last bool) error {
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	now := Span{From: p.polled, To: p.Now().To}
+	changed := info.Size() != f.info.Size() || !info.ModTime().Equal(f.info.ModTime())
+	if f.info = info; changed {
+		f.fresh, f.unread = true, true
+	}
+	switch {
+	case !f.fresh && last:
+		return errStale
+	case !f.fresh:
+		return nil
+	case !f.rewritten:
+		return f.tail.Read(f.file, info.Size(), now)
+	case !f.unread || !last && time.Since(info.ModTime()) < retry:
+		return nil
+	}
+	written := now.To - max(time.Since(info.ModTime()), 0)
+	if f.supplied != 0 && (!last || written <= f.supplied) {
+		return nil // only the map that a JVM writes at its exit does not come through AddSnapshot
+	}
+	f.unread = false
+	text, err := io.ReadAll(io.NewSectionReader(f.file, 0, maxSnapshot))
+	if err == nil {
+		err = p.table.AddSnapshot(written, text)
+	}
+	if errors.Is(err, ErrHalfLine) && !last {
+		return nil // it is still being written
+	}
+	return err
+}

@@ -1,0 +1,20 @@
+// Package runtimes gets Node, the JVM, CPython, .NET and Firefox to name the code that they generate.
+//
+// It owns the settings that switch them on, HotSpot's attach protocol, and the removal of the files
+// that both cause. It parses none of those files.
+package runtimes
+
+import "regexp"
+
+// The names of the files by which runtimes are known.
+var (
+	nodeBinary = regexp.MustCompile(`^(node(js)?(-?\d+)?|libnode\.so.*)$`)
+	jvmBinary  = regexp.MustCompile(`^libjvm\.so$`)
+)
+
+// HasBuiltins reports whether a file of this name holds code that was generated when its runtime
+// was built. Node runs V8's built-in functions long before it maps any code of its own.
+func HasBuiltins(name string) bool { return nodeBinary.MatchString(name) }
+
+// RewritesPerfMap reports whether the runtime in a file of this name writes its whole map anew each time, as a JVM does.
+func RewritesPerfMap(name string) bool { return jvmBinary.MatchString(name) }
