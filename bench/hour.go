@@ -5,7 +5,7 @@ package main
 func init() {
 	sections = append(sections, section{72, "hour", "An hour of eight busy threads", func(b *bench) {
 		if !b.quick { // it has one size
-			goBenchmarks(b, "./internal/pipeline/record", "BenchmarkOneHour")
+			goBenchmarks(b, "./internal/pipeline/session", "BenchmarkOneHour")
 		}
 	}})
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
-	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 )
 
 // addCompletions tells the shells what each argument and flag takes, where the command has not done so itself.
@@ -48,9 +48,9 @@ func flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 	}
 	switch flag.Name {
 	case "sampler":
-		return words(samplers...)
+		return words(session.Samplers()...)
 	case "event":
-		return words(record.Events()...)
+		return words(session.Events()...)
 	case "stacks":
 		return words("native", "labels", "native,labels")
 	case "arch":

@@ -9,12 +9,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/base/terminal"
-	"github.com/skink-profiler/skink/internal/format"
-	"github.com/skink-profiler/skink/internal/format/firefox/geckostack"
-	"github.com/skink-profiler/skink/internal/pipeline/record"
-	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/profile/journal"
-	"github.com/skink-profiler/skink/internal/source/perfdata"
+	"github.com/skink-profiler/skink/internal/pipeline/importer"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
@@ -56,73 +51,27 @@ func (f *importFlags) run(path string) error {
 	}
 	f.disk.Sysroot, f.disk.Finder = finder.Sysroot, finder
 	f.places.downloads.yieldToProfile(0)
-	in, err := openInput(path)
+	in, err := importer.Open(path)
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", inputName(path), err)
+		return fmt.Errorf("cannot read %s: %w", importer.Name(path), err)
 	}
-	defer in.file.Close()
+	defer in.Close()
 	out, err := outfile.Create(f.output.path)
 	if err != nil {
 		return err
 	}
 	defer out.Discard()
 
-	progress := terminal.StartProgress("Reading " + terminal.Escape(inputName(path)))
-	p, err := f.convert(in, namingProgress(progress))
+	progress := terminal.StartProgress("Reading " + terminal.Escape(importer.Name(path)))
+	p, err := in.Import(importer.Options{Disk: f.disk, Event: f.event, Scratch: filepath.Dir(f.output.path), Progress: namingProgress(progress)})
 	progress.Stop()
-	in.file.Close() // Windows replaces no file that is open, and the output may be the input
+	in.Close() // Windows replaces no file that is open, and the output may be the input
 	if err != nil {
-		return fmt.Errorf("cannot import %s: %w", inputName(path), err)
+		return fmt.Errorf("cannot import %s: %w", importer.Name(path), err)
 	}
 	if err := saveAndSumUp(p, out); err != nil {
 		return err
 	}
 	f.output.view(p, finder)
 	return nil
-}
-
-func (f *importFlags) convert(in *input, progress func(done, total int)) (p *profile.Profile, err error) {
-	finder := f.disk.Finder
-	if in.isGzippedPerfData() {
-		unpacked, err := in.unpack(filepath.Dir(f.output.path))
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _, _ = unpacked.file.Close(), os.Remove(unpacked.file.Name()) }()
-		in = unpacked
-	}
-	head, _ := in.Peek(64)
-	switch {
-	case perfdata.Is(head):
-		recording, err := perfdata.Open(in.Reader, in.whole)
-		if err != nil {
-			return nil, err
-		}
-		if recording.Start.IsZero() {
-			recording.Start = in.info.ModTime()
-		}
-		recorder, err := record.Replay(recording, f.event, loader.NewDisk(f.disk), finder)
-		if err != nil {
-			return nil, err
-		}
-		return recorder.Finish(progress), nil
-	case journal.Is(head):
-		p, err = readJournal(in)
-	default:
-		p, err = format.Read(in.Reader, in.whole)
-	}
-	if err == nil {
-		err = preferEvent(p, f.event)
-	}
-	if err != nil {
-		return nil, err
-	}
-	fromFirefox := p.Meta.Sampler == geckostack.Sampler && !p.Meta.Symbolicated
-	p = record.Symbolicate(p, f.disk, finder, progress)
-	if fromFirefox {
-		labels := geckostack.PlaceLabels(p)
-		p.Meta.Quality.Notes = append(p.Meta.Quality.Notes, fmt.Sprintf(
-			"Labels in the call tree: %d moved under the function that evidently pushed them, %d left where Firefox put them.", labels.Moved, labels.Left))
-	}
-	return p, nil
 }

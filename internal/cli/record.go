@@ -13,6 +13,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/outfile"
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -28,7 +29,7 @@ func newRecordCommand() *cobra.Command {
 			"  skink record -p 4242 -d 10\n  skink record -p \"$(pidof server)\" --keep-last 30s\n  sudo skink record -a --otlp http://localhost:4318",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if runtime.GOOS != "linux" { // before any advice on flags that could not help
-				_, err := record.Live(f.Options)
+				_, err := session.Live(f.Options)
 				return err
 			}
 			if err := f.complete(cmd.Flags(), args); err != nil {
@@ -52,16 +53,17 @@ func (f *recordFlags) run() error {
 	defer out.Discard()
 	snapshots := snapshots{beside: defaultProfile, complete: f.embedSources}
 	if info, err := os.Stat(out.Path); err != nil || info.Mode().IsRegular() && !strings.HasPrefix(out.Path, "/dev/std") {
-		f.Journal, snapshots.beside = record.NewJournal(out.Beside(journalSuffix)), out.Path
+		f.whole.Journal, snapshots.beside = session.NewJournal(out.Beside(journalSuffix)), out.Path
 		if hint := journalHint(out.Path); hint != "" {
 			fmt.Fprintln(os.Stderr, "skink:", terminal.Escape(hint))
 		}
 	}
-	f.Announce, f.Save = f.announce, snapshots.save
+	f.whole.Save = snapshots.save
+	f.Announce, f.Output = f.announce, f.whole
 
 	f.places.downloads.mute()
 	dismissed := f.output.watchForDismissal()
-	result, err := record.Live(f.Options)
+	result, err := session.Live(f.Options)
 	if err != nil {
 		return err
 	}
@@ -72,7 +74,7 @@ func (f *recordFlags) run() error {
 	if err := saveAndSumUp(p, out); err != nil {
 		return err
 	}
-	f.Journal.Remove()
+	f.whole.Journal.Remove()
 
 	status := awaitCommand(result)
 	if release(); len(dismissed) == 0 {
@@ -84,7 +86,7 @@ func (f *recordFlags) run() error {
 	return nil
 }
 
-func awaitCommand(result *record.Result) (status int) {
+func awaitCommand(result *session.Result) (status int) {
 	status, signal := result.Wait()
 	if signal != nil {
 		fmt.Fprintf(os.Stderr, "The command was ended by a signal: %v.\n", signal)
@@ -92,28 +94,28 @@ func awaitCommand(result *record.Result) (status int) {
 	return status
 }
 
-func (f *recordFlags) announce(status record.Status) {
+func (f *recordFlags) announce(status session.Status) {
 	say := func(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
 	switch status {
-	case record.Started:
+	case session.Started:
 		if len(f.Command) == 0 {
 			say("Recording. Press Ctrl-C to stop.")
 		}
-		if f.KeepLast > 0 {
-			say("Keeping the last %v. To save it and go on: kill -USR1 %d", f.KeepLast, os.Getpid())
+		if f.whole.KeepLast > 0 {
+			say("Keeping the last %v. To save it and go on: kill -USR1 %d", f.whole.KeepLast, os.Getpid())
 		}
 		if f.Paused {
-			f.announce(record.Paused)
+			f.announce(session.Paused)
 		}
-	case record.Paused:
+	case session.Paused:
 		say("Paused. To resume: kill -USR2 %d", os.Getpid())
-	case record.Resumed:
+	case session.Resumed:
 		say("Resumed.")
-	case record.WaitingForChildren:
+	case session.WaitingForChildren:
 		say("Recording the children that still run. Press Ctrl-C to stop.")
-	case record.NotSaved:
+	case session.NotSaved:
 		say("A recording with --otlp saves no snapshot.")
-	case record.Ended:
+	case session.Ended:
 		f.places.downloads.yieldToProfile(f.symbolWait)
 	}
 }
@@ -140,8 +142,8 @@ func (s *snapshots) nextPath() string {
 }
 
 // save reports its own failure, since the recording goes on.
-func (s *snapshots) save(frozen *record.Recorder) {
-	p, path := frozen.Finish(nil), ""
+func (s *snapshots) save(snapshot *record.Snapshot) {
+	p, path := snapshot.Name(nil), ""
 	s.complete(p)
 	out, err := outfile.Create(s.nextPath())
 	if err == nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 )
 
 const (
@@ -22,10 +22,9 @@ const (
 	defaultSymbolWait = 30 * time.Second
 )
 
-var samplers = []string{record.SamplerAuto, record.SamplerPerf, record.SamplerPtrace}
-
 type recordFlags struct {
-	record.Options
+	session.Options
+	whole       session.Whole
 	output      outputFlags
 	otlp        otlpFlags
 	places      symbolFlags
@@ -42,8 +41,8 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.VarP((*pidList)(&f.PIDs), "pid", "p", "attach to the running process `PID`; repeat it or use commas for several")
 	flags.BoolVarP(&f.System, "all", "a", false, "record the whole system, until COMMAND ends if there is one")
 	flags.BoolVar(&f.WaitChildren, "wait-children", false, "go on recording until the children of COMMAND or PID have ended too")
-	flags.StringVar(&f.Sampler, "sampler", record.SamplerAuto, "how to sample, by `NAME`: "+strings.Join(samplers, ", "))
-	flags.StringVar(&f.Event, "event", "", "sample on `EVENT` and not on CPU time: "+strings.Join(record.Events(), ", "))
+	flags.StringVar(&f.Sampler, "sampler", session.SamplerAuto, "how to sample, by `NAME`: "+strings.Join(session.Samplers(), ", "))
+	flags.StringVar(&f.Event, "event", "", "sample on `EVENT` and not on CPU time: "+strings.Join(session.Events(), ", "))
 	flags.BoolVar(&f.NoWaits, "no-waits", false, "do not record the time that threads spend waiting")
 	flags.Var(stacksFlag{&f.Omit.Native, &f.Omit.Labels}, "stacks", stacksUsage)
 	flags.BoolVar(&f.NoRuntimeFlags, "no-runtime-flags", false, "do not make Node, the JVM, .NET and Firefox name their generated code")
@@ -51,7 +50,7 @@ func (f *recordFlags) register(flags *pflag.FlagSet) {
 	flags.VarP((*seconds)(&f.Duration), "duration", "d", "stop recording after `DURATION`, such as 30, 1.5s or 2m")
 	flags.Var((*seconds)(&f.Delay), "delay", "start recording only after `DURATION`")
 	flags.BoolVar(&f.Paused, "paused", false, "start paused; SIGUSR2 resumes and pauses")
-	flags.Var((*seconds)(&f.KeepLast), "keep-last", "hold only the latest `DURATION`; SIGUSR1 saves it")
+	flags.Var((*seconds)(&f.whole.KeepLast), "keep-last", "hold only the latest `DURATION`; SIGUSR1 saves it")
 	flags.BoolVar(&f.embedSource, "embed-source", false, "put the source files that took most time into the profile")
 	f.otlp.register(flags)
 	f.places.register(flags)
@@ -75,16 +74,16 @@ func (f *recordFlags) complete(flags *pflag.FlagSet, args []string) error {
 		return usagef("--python-frames needs a command to start; for a process that you start yourself, set PYTHONPERFSUPPORT=1")
 	case !(f.rate >= minRate && f.rate <= maxRate):
 		return usagef("--rate must be between %v and %v, not %v", minRate, maxRate, f.rate)
-	case !slices.Contains(samplers, f.Sampler):
-		return usagef("there is no sampler %q; choose from %s", f.Sampler, strings.Join(samplers, ", "))
-	case f.Event != "" && record.Events() != nil && !slices.Contains(record.Events(), f.Event):
-		return usagef("there is no event %q; choose from %s", f.Event, strings.Join(record.Events(), ", "))
-	case f.Sampler == record.SamplerPtrace && (f.System || f.Event != ""):
+	case !slices.Contains(session.Samplers(), f.Sampler):
+		return usagef("there is no sampler %q; choose from %s", f.Sampler, strings.Join(session.Samplers(), ", "))
+	case f.Event != "" && session.Events() != nil && !slices.Contains(session.Events(), f.Event):
+		return usagef("there is no event %q; choose from %s", f.Event, strings.Join(session.Events(), ", "))
+	case f.Sampler == session.SamplerPtrace && (f.System || f.Event != ""):
 		return usagef("-a and --event need perf events; leave out --sampler ptrace")
 	case flags.Changed("duration") && f.Duration == 0:
 		return usagef("--duration must be more than 0; leave it out for no limit")
-	case flags.Changed("keep-last") && f.KeepLast < record.MinWindow:
-		return usagef("--keep-last must be at least %v, not %v", record.MinWindow, f.KeepLast)
+	case flags.Changed("keep-last") && f.whole.KeepLast < session.MinWindow:
+		return usagef("--keep-last must be at least %v, not %v", session.MinWindow, f.whole.KeepLast)
 	}
 	if err := f.otlp.check(flags); err != nil {
 		return err

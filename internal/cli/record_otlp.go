@@ -15,6 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/format/otlp/otlpsend"
 	"github.com/skink-profiler/skink/internal/format/report"
 	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -59,8 +60,8 @@ func (f *otlpFlags) check(flags *pflag.FlagSet) error {
 	switch {
 	case f.url == "":
 		return usagef("--otlp is empty; give a URL like http://localhost:4318, or the word %s", otlpsend.FromEnv)
-	case f.interval < record.MinEvery || f.interval > maxOTLPInterval:
-		return usagef("--otlp-interval must be between %v and 1h, not %v", record.MinEvery, f.interval)
+	case f.interval < session.MinEvery || f.interval > maxOTLPInterval:
+		return usagef("--otlp-interval must be between %v and 1h, not %v", session.MinEvery, f.interval)
 	case f.bufferMiB < 1 || f.bufferMiB > maxOTLPBuffer:
 		return usagef("--otlp-buffer must be between 1 and %d MiB, not %d", maxOTLPBuffer, f.bufferMiB)
 	}
@@ -74,12 +75,11 @@ func (f *recordFlags) send() error {
 		return usageError{err}
 	}
 	s := &sender{server: server, quality: profile.NewQuality(), noted: map[string]bool{}}
-	f.Every, f.Deliver = f.otlp.interval, s.deliver
-	f.Missed = func(samples int) { server.Drop(droppedUnnamed, samples) }
+	f.Output = session.Intervals{Every: f.otlp.interval, Deliver: s.deliver, Missed: func(samples int) { server.Drop(droppedUnnamed, samples) }}
 	f.symbolWait = otlpPatience / 2
-	f.Announce = func(status record.Status) {
-		if status == record.Started {
-			terminal.Say(fmt.Sprintf("Sending a profile every %v to %s.", f.Every, server.Server()))
+	f.Announce = func(status session.Status) {
+		if status == session.Started {
+			terminal.Say(fmt.Sprintf("Sending a profile every %v to %s.", f.otlp.interval, server.Server()))
 		}
 		f.announce(status)
 	}
@@ -87,7 +87,7 @@ func (f *recordFlags) send() error {
 		f.places.downloads.mute()
 	}
 
-	result, err := record.Live(f.Options)
+	result, err := session.Live(f.Options)
 	if err != nil {
 		patiently(server.Close)
 		return err
@@ -115,11 +115,11 @@ type sender struct {
 	noted   map[string]bool
 }
 
-func (s *sender) deliver(interval *record.Recorder) {
-	p := interval.Finish(nil)
+func (s *sender) deliver(interval *record.Snapshot, claim func() bool) {
+	p := interval.Name(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !interval.Claim() {
+	if !claim() {
 		return
 	}
 	s.server.Send(p)
@@ -151,13 +151,13 @@ func patiently(wait func(context.Context)) {
 }
 
 // finish sends the last intervals, and sums up.
-func (s *sender) finish(result *record.Result) otlpsend.Stats {
+func (s *sender) finish(result *session.Result) otlpsend.Stats {
 	patiently(result.Flush)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	patiently(s.server.Close)
 
-	s.account(result.Quality()) // since the last interval that had samples
+	s.account(result.Profile.Meta.Quality) // since the last interval that had samples
 	stats := s.server.Stats()
 	report.Counts(os.Stderr, &s.quality)
 	fmt.Fprintf(os.Stderr, "%s: %v.\n", s.server.Server(), stats)

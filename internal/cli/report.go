@@ -15,6 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/format/folded"
 	"github.com/skink-profiler/skink/internal/format/report"
+	"github.com/skink-profiler/skink/internal/pipeline/importer"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
@@ -139,7 +140,7 @@ func loadForReport(args []string) (*profile.Profile, error) {
 	if len(args) > 0 {
 		path = args[0]
 	}
-	progress := terminal.StartProgress("Reading " + terminal.Escape(inputName(path)))
+	progress := terminal.StartProgress("Reading " + terminal.Escape(importer.Name(path)))
 	p, err := loadProfile(path)
 	progress.Stop()
 	hint := journalHint(path)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 )
 
 // The roles of a child. Any other is the PID of a process to trace.
@@ -38,7 +38,7 @@ func Play(role string, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("there is no role %q", role)
 	}
-	if refusal := try(record.Options{Sampler: record.SamplerPtrace, PIDs: []int{pid}}); refusal != nil {
+	if refusal := try(session.Options{Sampler: session.SamplerPtrace, PIDs: []int{pid}}); refusal != nil {
 		_, err = fmt.Fprint(out, refusal)
 	}
 	return err

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/linux/procfs"
-	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
+	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/perfevent"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
 )
@@ -13,13 +14,13 @@ import (
 // interval is that of a recording at the default rate.
 const interval = time.Millisecond
 
-func try(o record.Options) error {
+func try(o session.Options) error {
 	o.Interval = interval
-	return record.Try(o)
+	return session.Try(o)
 }
 
 func checkSampler(self cast, sampler, gives string) Check {
-	return outcome(sampler+"-sampler", try(record.Options{Sampler: sampler, Command: self.as(roleExit)}), gives)
+	return outcome(sampler+"-sampler", try(session.Options{Sampler: sampler, Command: self.as(roleExit)}), gives)
 }
 
 func checkAttach(self cast) Check {
@@ -29,7 +30,7 @@ func checkAttach(self cast) Check {
 		return Check{name, Unknown, "cannot start a process to attach to: " + err.Error()}
 	}
 	defer child.end()
-	perfRefusal := try(record.Options{Sampler: record.SamplerPerf, PIDs: []int{child.Process.Pid}})
+	perfRefusal := try(session.Options{Sampler: session.SamplerPerf, PIDs: []int{child.Process.Pid}})
 	ptraceRefusal, err := self.traceFromSibling(child.Process.Pid)
 	switch {
 	case err != nil:
@@ -47,11 +48,11 @@ func checkPerfExtras(allowed bool) (checks []Check) {
 		check func(name string) Check
 	}{
 		{"system-wide", func(name string) Check {
-			return outcome(name, try(record.Options{Sampler: record.SamplerPerf, System: true}), "record -a works")
+			return outcome(name, try(session.Options{Sampler: session.SamplerPerf, System: true}), "record -a works")
 		}},
 		{"kernel-frames", withGrant(checkKernel)},
 		{"hardware-events", func(name string) Check {
-			return outcome(name, try(record.Options{Sampler: record.SamplerPerf, Event: "cycles"}), "record --event cycles works")
+			return outcome(name, try(session.Options{Sampler: session.SamplerPerf, Event: "cycles"}), "record --event cycles works")
 		}},
 		{"locked-memory", withGrant(checkRings)},
 	} {
@@ -66,7 +67,7 @@ func checkPerfExtras(allowed bool) (checks []Check) {
 
 func withGrant(check func(name string, grant perfevent.Grant) Check) func(string) Check {
 	return func(name string) Check {
-		sampler, err := perfevent.Open(perfevent.Config{Interval: interval})
+		sampler, err := perfevent.Open(source.Config{Interval: interval})
 		if err != nil {
 			return Check{name, Unknown, err.Error()}
 		}

@@ -13,14 +13,14 @@ import (
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/module/advice"
 	"github.com/skink-profiler/skink/internal/module/locate"
-	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 	"github.com/skink-profiler/skink/internal/symbols"
 )
 
 func examineSystem(playArgs []string, finder *locate.Finder) (checks []Check, usable bool) {
 	self := cast(playArgs)
-	perf := checkSampler(self, record.SamplerPerf, "commands are sampled by the kernel, and do not notice")
-	ptrace := checkSampler(self, record.SamplerPtrace, "it takes over where perf events are refused")
+	perf := checkSampler(self, session.SamplerPerf, "commands are sampled by the kernel, and do not notice")
+	ptrace := checkSampler(self, session.SamplerPtrace, "it takes over where perf events are refused")
 	checks = []Check{perf, ptrace, checkAttach(self)}
 	checks = append(checks, checkPerfExtras(perf.Status == Yes)...)
 	return append(checks, checkConfinement(), checkLibc(finder)), perf.Status == Yes || ptrace.Status == Yes

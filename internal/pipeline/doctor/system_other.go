@@ -7,11 +7,11 @@ import (
 	"io"
 
 	"github.com/skink-profiler/skink/internal/module/locate"
-	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/pipeline/session"
 )
 
 func examineSystem([]string, *locate.Finder) ([]Check, bool) {
-	_, err := record.Live(record.Options{})
+	_, err := session.Live(session.Options{})
 	return []Check{
 		{"record", No, err.Error() + "; record on Linux and copy the profile here, or import one from samply or Firefox"},
 		{"profiles", Yes, "view, report, diff, import and export, for profiles from any system"},

@@ -22,9 +22,9 @@ type mappingKey struct {
 
 func keyOf(m *event.Map) mappingKey { return mappingKey{m.Time, m.TID, m.Start} }
 
-// Foresee implements event.Foreseer.
+// Foresee implements event.Handler.
 func (r *Recorder) Foresee(m *event.Map) {
-	if idle(m.Task) || jit.IsDump(m) {
+	if jit.IsDump(m) {
 		return
 	}
 	_ = object.Guard(func() { r.foreseen[keyOf(m)] = r.binaries.Region(m) }) // Map meets the fault again, and reports it
@@ -43,7 +43,7 @@ func (r *Recorder) regionOf(m *event.Map) unwind.Region {
 // markForeseen keeps the binaries of mappings yet to come, and drops those that the source has left out.
 func (r *Recorder) markForeseen() {
 	for key, region := range r.foreseen {
-		if key.time < r.origin+r.profile.Meta.Duration {
+		if key.time < r.config.Origin+r.Profile.Meta.Duration {
 			delete(r.foreseen, key)
 		} else if binary, ok := region.Owner.(*space.Binary); ok {
 			r.lib(binary)

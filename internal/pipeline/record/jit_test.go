@@ -13,7 +13,7 @@ import (
 )
 
 func TestSnapshotsNameEarlierSamplesThroughATrim(t *testing.T) {
-	r := New(profile.Meta{}, 0, loader.NewDisk(loader.DiskOptions{Sysroot: t.TempDir()}), nil)
+	r := New(Config{Loader: loader.NewDisk(loader.DiskOptions{Sysroot: t.TempDir()})})
 	task := event.Task{PID: 7, TID: 7}
 	r.Map(&event.Map{Task: task, Start: 0x1000, End: 0x2000})
 	sample := func(at time.Duration, pc addr.Runtime) {
@@ -29,16 +29,15 @@ func TestSnapshotsNameEarlierSamplesThroughATrim(t *testing.T) {
 
 	sample(1, 0x1300)
 	sample(5, 0x1100)
-	r.profile.DropSamplesBefore(3)
-	r.release(3)
-	r.places.AddSnapshot(7, 0, 10, []byte("1100 10 first\n"))
+	r.Profile.DropSamplesBefore(3)
+	r.Release(3)
+	r.Places.AddSnapshot(7, 0, 10, []byte("1100 10 first\n"))
 	sample(15, 0x1100)
 	sample(16, 0x1200)
-	frozen, _ := r.lend(r.profile.Clone())
-	if got, want := leaves(frozen.Finish(nil)), []string{"first", "first", jit.Unnamed}; !slices.Equal(got, want) {
+	if got, want := leaves(r.Snapshot(r.Profile.Clone()).Name(nil)), []string{"first", "first", jit.Unnamed}; !slices.Equal(got, want) {
 		t.Errorf("a profile saved midway has %q, want %q", got, want)
 	}
-	r.places.AddSnapshot(7, 0, 20, []byte("1100 10 second\n1200 10 late\n"))
+	r.Places.AddSnapshot(7, 0, 20, []byte("1100 10 second\n1200 10 late\n"))
 	sample(25, 0x1100)
 	if got, want := leaves(r.Finish(nil)), []string{"first", jit.Unnamed, "late", "second"}; !slices.Equal(got, want) {
 		t.Errorf("the profile has %q, want %q", got, want)

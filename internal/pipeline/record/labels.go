@@ -16,7 +16,7 @@ const (
 func (r *Recorder) encodeLabel(label *labels.Label) event.Frame {
 	name := namedCode{text: label.Name, category: profile.CategoryInherit, pushed: true}
 	if label.Category != "" {
-		name.category = r.profile.Category(label.Category, "")
+		name.category = r.Profile.Category(label.Category, "")
 	}
 	if _, known := r.codes.ofName[name]; label.Copied && !known {
 		if r.codes.copiedLabels < maxCopiedLabels {

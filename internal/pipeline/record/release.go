@@ -2,12 +2,10 @@ package record
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/stack"
-	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/space"
 )
 
@@ -18,10 +16,10 @@ const (
 	maxRemembered = 200_000
 )
 
-// release forgets all that only the time before from had a use for. Its samples have gone already.
-func (r *Recorder) release(from time.Duration) {
+// Release forgets all that only the time before from had a use for. Its samples have gone already.
+func (r *Recorder) Release(from time.Duration) {
 	r.builder.DropEnded(from)
-	r.places.DropBefore(r.profile, r.origin+from)
+	r.Places.DropBefore(r.Profile, r.config.Origin+from)
 	clear(r.frames)
 	for _, t := range r.threads {
 		t.frames, t.stacks = nil, nil
@@ -29,14 +27,31 @@ func (r *Recorder) release(from time.Duration) {
 	for _, p := range r.processes {
 		p.dropMappingsBefore(from)
 	}
-	if now := r.profile.Meta.Duration; now-r.swept >= sweepSpacing {
+	if now := r.Profile.Meta.Duration; now-r.swept >= sweepSpacing {
 		r.swept = now
 		r.sweep()
 	}
 }
 
+// Shed lets go of what has been parsed to name addresses.
+func (r *Recorder) Shed() { r.binaries.Shed() }
+
+// EndVanished ends threads that no longer exist, and of which nothing has been heard since a time. One whose
+// exit was missed would stay for good, and its binaries with it. The map's order gives each its turn.
+func (r *Recorder) EndVanished(since time.Duration, exists func(tid int) bool) {
+	checks := 256
+	for tid, t := range r.threads {
+		if checks--; checks < 0 {
+			break
+		}
+		if t.End == profile.Alive && t.latest() < since && !exists(tid) {
+			r.endThread(t, r.Profile.Meta.Duration)
+		}
+	}
+}
+
 // dropMappingsBefore forgets old mappings that are gone, if libraries have come and gone long enough to matter.
-func (p *liveProcess) dropMappingsBefore(from time.Duration) {
+func (p *Process) dropMappingsBefore(from time.Duration) {
 	const tolerated = 256
 	if len(p.Mappings) > len(p.space.Regions())+tolerated {
 		p.Mappings = slices.DeleteFunc(p.Mappings, func(m profile.Mapping) bool {
@@ -57,9 +72,9 @@ func (r *Recorder) sweep() {
 			t.binaryOf[c.lib] = c.binary
 		}
 	}
-	r.loans = slices.DeleteFunc(r.loans, func(l *loan) bool { return l.returned.Load() })
-	for _, l := range r.loans {
-		for _, binary := range l.binaries {
+	r.snapshots = slices.DeleteFunc(r.snapshots, func(s *Snapshot) bool { return s.closed.Load() })
+	for _, s := range r.snapshots {
+		for _, binary := range s.binaryOf {
 			t.of(binary).used = true
 		}
 	}
@@ -68,7 +83,7 @@ func (r *Recorder) sweep() {
 			t.of(t.binaryOf[c.lib]).used = true
 		}
 	}
-	for _, binary := range t.binariesIn(r.profile) {
+	for _, binary := range t.binariesIn(r.Profile) {
 		t.of(binary).used = true
 	}
 	if closed := t.dropUnused(); closed {
@@ -80,7 +95,7 @@ func (r *Recorder) sweep() {
 
 // markMapped marks every binary that a walk could meet.
 func (r *Recorder) markMapped() {
-	reachable := map[*liveProcess]bool{}
+	reachable := map[*Process]bool{}
 	for _, p := range r.processes {
 		reachable[p] = true
 	}
@@ -104,8 +119,8 @@ func (r *Recorder) dropUnusedLibs() {
 			held = append(held, &c.lib)
 		}
 	}
-	for i := range r.kernel.windows {
-		held = append(held, &r.kernel.windows[i].lib)
+	for i := range r.kernel {
+		held = append(held, &r.kernel[i].lib)
 	}
 	r.builder.DropUnusedLibs(held)
 	binaryOf := map[profile.LibID]*space.Binary{}
@@ -113,22 +128,4 @@ func (r *Recorder) dropUnusedLibs() {
 		binaryOf[t.of(binary).lib] = binary
 	}
 	t.binaryOf = binaryOf
-}
-
-// loan is the binaries that another goroutine may be reading.
-type loan struct {
-	binaries map[profile.LibID]*space.Binary
-	returned atomic.Bool
-}
-
-// lend returns a Recorder that takes no events, and can finish p on another goroutine while r goes on.
-// p has r's tables as they are now. Its binaries stay open until giveBack is called.
-func (r *Recorder) lend(p *profile.Profile) (frozen *Recorder, giveBack func()) {
-	l := &loan{binaries: r.codes.binariesIn(p)}
-	r.loans = append(r.loans, l)
-	frozen = &Recorder{profile: p, binaries: r.binaries, kernel: r.kernel, codes: codeTable{binaryOf: l.binaries}}
-	frozen.kernel.windows = slices.Clone(r.kernel.windows)
-	r.places.Each((*jit.Process).Poll)
-	r.places.Name(p, frozen.Note)
-	return frozen, func() { l.returned.Store(true) }
 }

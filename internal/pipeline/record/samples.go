@@ -40,7 +40,7 @@ func (r *Recorder) Sample(s event.Sample) {
 }
 
 func (r *Recorder) countWalk(walk *event.Walk) {
-	if quality := &r.profile.Meta.Quality; walk.Uncounted {
+	if quality := &r.Profile.Meta.Quality; walk.Uncounted {
 		walk.Uncounted = false
 		quality.Walks++
 		if walk.Incomplete != "" {

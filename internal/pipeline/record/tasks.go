@@ -1,7 +1,10 @@
 package record
 
 import (
+	"iter"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -12,30 +15,48 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
-// A thread runs on in the kernel for a moment after its exit is announced.
-const exitGrace = time.Second
+// ExitGrace is how long a thread is remembered. It runs on in the kernel for a moment after its exit is announced.
+const ExitGrace = time.Second
 
-type liveProcess struct {
+// Process is a process that has not been forgotten yet.
+type Process struct {
 	*profile.Process
+	Born   bool   // its program started during the recording
+	Linked string // where its exe link in /proc led, if anyone has asked
+
 	space   space.Space
 	running int         // threads
 	exited  int         // threads that are not yet forgotten
 	rest    *liveThread // the row for event.RestOf, once it has a sample
 	// inExec holds from an exec until the new program is seen to run. Until
 	// then a sample in the kernel has the old program's registers.
-	inExec  bool
-	born    bool         // its program started during the recording
-	settled bool         // its owner has been asked for a second time
-	linked  string       // where its exe link in /proc led
-	jit     *jit.Process // nil until it shows a sign of generated code
+	inExec bool
+	jit    *jit.Process // nil until it shows a sign of generated code
 }
 
 type liveThread struct {
 	*profile.Thread
-	process *liveProcess
+	process *Process
 	// The last sample's frames and their stacks, outermost first.
 	frames []event.Frame
 	stacks []profile.StackID
+}
+
+// Process returns the latest process with a PID, or nil.
+func (r *Recorder) Process(pid int) *Process { return r.processes[pid] }
+
+// Processes returns them all, in no order.
+func (r *Recorder) Processes() iter.Seq[*Process] { return maps.Values(r.processes) }
+
+// Runs reports whether a thread of p has not exited. p may be nil.
+func (p *Process) Runs() bool { return p != nil && p.running > 0 }
+
+// ThreadOf returns the latest thread with a TID if it is of that process, or else nil.
+func (r *Recorder) ThreadOf(p *profile.Process, tid int) *profile.Thread {
+	if t := r.threads[tid]; t != nil && t.process.Process == p {
+		return t.Thread
+	}
+	return nil
 }
 
 // Fork implements event.Handler.
@@ -48,9 +69,9 @@ func (r *Recorder) Fork(at time.Duration, parent, child event.Task) {
 	if p == nil || child.PID == child.TID {
 		p = r.startProcess(at, child.PID, parent.PID)
 		if from := r.processes[parent.PID]; from != nil && from != p && parent.TID != 0 {
-			p.Name, p.Identity, p.space, p.born = from.Name, from.Identity, from.space, true
+			p.Name, p.Identity, p.space, p.Born = from.Name, from.Identity, from.space, true
 			if from.jit != nil {
-				r.followJIT(p, from.jit.Fork(r.openProcess(p, p.PID), r.origin+at))
+				r.followJIT(p, from.jit.Fork(r.openProcess(p, p.PID), r.config.Origin+at))
 			}
 			for _, region := range p.space.Regions() {
 				r.listMapping(p, region, at)
@@ -81,7 +102,7 @@ func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
 		p.Identity = before.Identity
 		r.startThread(at, p, task.TID).Name = name
 	}
-	p.Name, p.Executable, p.inExec, p.born = name, "", true, true
+	p.Name, p.Executable, p.inExec, p.Born = name, "", true, true
 }
 
 // Rename implements event.Handler.
@@ -119,7 +140,15 @@ func (r *Recorder) Map(m *event.Map) {
 	}
 }
 
-func (r *Recorder) listMapping(p *liveProcess, region *unwind.Region, at time.Duration) {
+// noteExecutable takes the first file that a new program maps for its own, unless /proc
+// has named another of them. /proc alone will not do: the process may have gone on to a third program.
+func (p *Process) noteExecutable(m *event.Map) {
+	if path := space.OriginalPath(m); p.inExec && strings.HasPrefix(path, "/") && (p.Executable == "" || path == p.Linked) {
+		p.Executable = path
+	}
+}
+
+func (r *Recorder) listMapping(p *Process, region *unwind.Region, at time.Duration) {
 	binary, ok := region.Owner.(*space.Binary)
 	if !ok {
 		return
@@ -160,7 +189,7 @@ func (r *Recorder) restOf(from time.Duration, pid int) *liveThread {
 	return p.rest
 }
 
-func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess {
+func (r *Recorder) startProcess(at time.Duration, pid, parent int) *Process {
 	if old := r.processes[pid]; old != nil {
 		old.jit.End()
 		for _, thread := range old.Threads {
@@ -169,13 +198,13 @@ func (r *Recorder) startProcess(at time.Duration, pid, parent int) *liveProcess 
 			}
 		}
 	}
-	p := &liveProcess{Process: &profile.Process{PID: pid, ParentPID: parent, Start: at}}
+	p := &Process{Process: &profile.Process{PID: pid, ParentPID: parent, Start: at}}
 	r.processes[pid] = p
-	r.profile.Processes = append(r.profile.Processes, p.Process)
+	r.Profile.Processes = append(r.Profile.Processes, p.Process)
 	return p
 }
 
-func (r *Recorder) startThread(at time.Duration, p *liveProcess, tid int) *liveThread {
+func (r *Recorder) startThread(at time.Duration, p *Process, tid int) *liveThread {
 	t := &liveThread{Thread: &profile.Thread{TID: tid, Name: p.Name, Start: max(at, p.Start), End: profile.Alive}, process: p}
 	r.threads[tid] = t
 	p.Threads = append(p.Threads, t.Thread)
@@ -212,7 +241,7 @@ func (t *liveThread) latest() time.Duration {
 }
 
 func (r *Recorder) forgetExited(now time.Duration) {
-	for len(r.exited) > 0 && now-r.exited[0].End > exitGrace {
+	for len(r.exited) > 0 && now-r.exited[0].End > ExitGrace {
 		t := r.exited[0]
 		r.exited[0], r.exited = nil, r.exited[1:]
 		if r.threads[t.TID] == t {

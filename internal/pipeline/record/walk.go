@@ -21,22 +21,22 @@ const (
 // Unwind implements event.Handler.
 func (r *Recorder) Unwind(s *event.Snapshot) *event.Stack {
 	r.stack = event.Stack{Frames: r.stack.Frames[:0]}
-	if !r.omit.Native {
+	if !r.config.Omit.Native {
 		r.stack.Frames = r.appendKernel(r.stack.Frames, s.Kernel)
 	}
 	if s.Arch != arch.Unknown || len(s.Callers) > 0 {
-		r.unwindUser(r.thread(r.profile.Meta.Duration, s.Task).process, s)
+		r.unwindUser(r.thread(r.Profile.Meta.Duration, s.Task).process, s)
 	}
-	if r.omit.Native && len(r.stack.Frames) == 0 {
+	if r.config.Omit.Native && len(r.stack.Frames) == 0 {
 		r.stack.Frames = append(r.stack.Frames, r.codes.named(profile.NoLabel, profile.CategoryOther))
 	}
 	return &r.stack
 }
 
-func (r *Recorder) unwindUser(p *liveProcess, s *event.Snapshot) {
+func (r *Recorder) unwindUser(p *Process, s *event.Snapshot) {
 	process := stack.Process{Space: &p.space, JIT: p.jit, When: jit.At(s.Taken)}
 	if s.Taken == 0 && p.jit != nil {
-		process.When = jit.Span{From: r.origin + r.profile.Meta.Duration, To: p.jit.Now().To}
+		process.When = jit.Span{From: r.config.Origin + r.Profile.Meta.Duration, To: p.jit.Now().To}
 	}
 	out, kernel := &r.stack, len(r.stack.Frames)
 	var walk *stack.Stack
@@ -71,14 +71,14 @@ func (r *Recorder) encode(walk *stack.Stack) {
 		switch f := &walk.Frames[i]; {
 		case f.Kind == stack.Label:
 			frames = append(frames, r.encodeLabel(f.Label))
-		case r.omit.Native:
+		case r.config.Omit.Native:
 		case f.Kind == stack.Native:
 			if f.Binary.Number == 0 {
 				r.lib(f.Binary)
 			}
 			frames = append(frames, event.Frame{Code: f.Binary.Number, Address: f.Address})
 		case f.Kind == stack.Generated:
-			frames = append(frames, event.Frame{Code: generatedCode, Address: r.places.Number(f.Place)})
+			frames = append(frames, event.Frame{Code: generatedCode, Address: r.Places.Number(f.Place)})
 		}
 	}
 	if r.stack.Frames, r.stack.End = frames, walk.End; len(walk.Walked) > 0 {

@@ -27,27 +27,27 @@ type account struct {
 	closed bool
 }
 
-func (h *Handler) open(at time.Duration, pid int, born bool) *account {
-	if old := h.accounts[pid]; old != nil {
-		h.close(old)
+func (t *Totals) open(at time.Duration, pid int, born bool) *account {
+	if old := t.accounts[pid]; old != nil {
+		t.close(old)
 	}
 	a := &account{pid: pid, threads: map[int]struct{}{}, opened: at}
-	h.accounts[pid] = a
+	t.accounts[pid] = a
 	switch {
-	case born || pid == h.config.Command:
-	case !h.advanced:
-		h.needsRebase = true
+	case born || pid == t.config.Command:
+	case !t.advanced:
+		t.needsRebase = true
 	default:
-		h.read(a)
+		t.read(a)
 		a.reported = a.charged.roundedUp()
 	}
 	return a
 }
 
-func (h *Handler) end(a *account) {
+func (t *Totals) end(a *account) {
 	if !a.ended {
 		a.ended = true
-		h.ended = append(h.ended, a)
+		t.ended = append(t.ended, a)
 	}
 }
 
@@ -59,7 +59,7 @@ func (a *account) heir() *account {
 	return a.parent
 }
 
-func (h *Handler) close(a *account) {
+func (t *Totals) close(a *account) {
 	if a.closed {
 		return
 	}
@@ -67,47 +67,47 @@ func (h *Handler) close(a *account) {
 		heir.reported.children += a.reported.own + a.reported.children
 	}
 	a.closed = true
-	delete(h.accounts, a.pid)
+	delete(t.accounts, a.pid)
 }
 
 // closeEnded keeps the command's account until its rusage is known.
-func (h *Handler) closeEnded() {
-	waiting := h.ended[:0]
-	for _, a := range h.ended {
-		if a.pid == h.config.Command && !a.final && !a.closed {
+func (t *Totals) closeEnded() {
+	waiting := t.ended[:0]
+	for _, a := range t.ended {
+		if a.pid == t.config.Command && !a.final && !a.closed {
 			waiting = append(waiting, a)
 		} else {
-			h.close(a)
+			t.close(a)
 		}
 	}
-	clear(h.ended[len(waiting):])
-	h.ended = waiting
+	clear(t.ended[len(waiting):])
+	t.ended = waiting
 }
 
-func (h *Handler) readAll() {
-	for _, a := range h.accounts {
+func (t *Totals) readAll() {
+	for _, a := range t.accounts {
 		if !a.ended {
-			h.read(a)
+			t.read(a)
 		}
 	}
-	h.readAt = h.kernel.now()
+	t.readAt = t.kernel.now()
 }
 
 // read costs an idle process one system call, since it must run to wait for a child.
-func (h *Handler) read(a *account) {
-	own, ok := h.kernel.ownTime(a.pid)
+func (t *Totals) read(a *account) {
+	own, ok := t.kernel.ownTime(a.pid)
 	if a.gone = !ok; !ok || own == a.charged.own {
 		return
 	}
 	a.charged.own = own
-	if family, ok := h.kernel.family(a.pid); ok {
+	if family, ok := t.kernel.family(a.pid); ok {
 		a.charged.children = family.children
-		h.adopt(a, h.accounts[family.parent])
+		t.adopt(a, t.accounts[family.parent])
 	}
 }
 
 // adopt refuses a circle, which only a reused PID could make.
-func (h *Handler) adopt(a, parent *account) {
+func (t *Totals) adopt(a, parent *account) {
 	for above := parent; above != nil; above = above.parent {
 		if above == a {
 			return
@@ -117,35 +117,35 @@ func (h *Handler) adopt(a, parent *account) {
 }
 
 // rebase writes off all the time up to now.
-func (h *Handler) rebase(now time.Duration) {
-	h.closeEnded()
-	h.needsRebase, h.rebasedAt, h.readAt, h.stray = false, now, 0, 0
-	for _, a := range h.accounts {
+func (t *Totals) rebase(now time.Duration) {
+	t.closeEnded()
+	t.needsRebase, t.rebasedAt, t.readAt, t.stray = false, now, 0, 0
+	for _, a := range t.accounts {
 		a.charged = times{}
-		h.read(a)
+		t.read(a)
 		if a.reported = a.charged.roundedUp(); a.gone { // its time is in its parent's by now
-			h.close(a)
+			t.close(a)
 		}
 	}
-	h.writeOffUnfollowed()
+	t.writeOffUnfollowed()
 }
 
 // writeOffUnfollowed is for zombies and for descendants that the source may not
 // sample. Their whole past will join the total of a process that is followed.
-func (h *Handler) writeOffUnfollowed() {
+func (t *Totals) writeOffUnfollowed() {
 	others := map[int]family{}
-	for _, pid := range h.kernel.processes() {
-		if h.accounts[pid] == nil {
-			others[pid], _ = h.kernel.family(pid)
+	for _, pid := range t.kernel.processes() {
+		if t.accounts[pid] == nil {
+			others[pid], _ = t.kernel.family(pid)
 		}
 	}
 	for pid, f := range others {
 		above := f.parent
-		for steps := len(others); steps > 0 && above != 0 && h.accounts[above] == nil; steps-- {
+		for steps := len(others); steps > 0 && above != 0 && t.accounts[above] == nil; steps-- {
 			above = others[above].parent
 		}
-		if a := h.accounts[above]; a != nil {
-			own, _ := h.kernel.ownTime(pid)
+		if a := t.accounts[above]; a != nil {
+			own, _ := t.kernel.ownTime(pid)
 			a.reported.children += own + times{children: f.children}.roundedUp().children
 		}
 	}

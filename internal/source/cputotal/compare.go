@@ -16,36 +16,36 @@ const (
 )
 
 // compare reports what the last reading has beyond the samples. pending is the part of it that may yet be reported.
-func (h *Handler) compare(now time.Duration, pending func(*account) time.Duration) {
-	h.readAt = 0
+func (t *Totals) compare(now time.Duration, pending func(*account) time.Duration) {
+	t.readAt = 0
 	// Children's time is judged as a whole too, since an orphan's can turn up in any ancestor.
-	unexplained := -h.stray
-	for _, a := range h.accounts {
+	unexplained := -t.stray
+	for _, a := range t.accounts {
 		if a.gone && !a.ended {
 			unexplained -= pending(a)
-			h.end(a)
+			t.end(a)
 		}
 	}
-	for _, a := range h.ended {
+	for _, a := range t.ended {
 		if !a.closed && a.heir() != nil {
-			h.report(a, now, a.charged.own-a.reported.own-pending(a), 0)
-			h.close(a)
+			t.report(a, now, a.charged.own-a.reported.own-pending(a), 0)
+			t.close(a)
 		}
 	}
-	for _, a := range h.accounts {
+	for _, a := range t.accounts {
 		unexplained += a.charged.children - a.reported.children
 	}
-	for _, a := range h.accounts {
+	for _, a := range t.accounts {
 		own := a.charged.own - a.reported.own
 		children := max(min(a.charged.children-a.reported.children, unexplained), 0)
 		if a.final { // rusage does not tell the two apart
 			own, children = own+a.charged.children-a.reported.children, 0
 		}
 		if a.isWorthReporting(own + children) { // asking what is pending costs more
-			unexplained -= h.report(a, now, own-pending(a), children)
+			unexplained -= t.report(a, now, own-pending(a), children)
 		}
 	}
-	h.closeEnded()
+	t.closeEnded()
 }
 
 func (a *account) isWorthReporting(missing time.Duration) bool {
@@ -54,7 +54,7 @@ func (a *account) isWorthReporting(missing time.Duration) bool {
 
 // report passes on a process's missing time, and returns the part that was its children's. Samples that
 // weighed too much make own negative.
-func (h *Handler) report(a *account, now, own, children time.Duration) time.Duration {
+func (t *Totals) report(a *account, now, own, children time.Duration) time.Duration {
 	missing := own + children
 	if !a.isWorthReporting(missing) {
 		return 0
@@ -62,19 +62,19 @@ func (h *Handler) report(a *account, now, own, children time.Duration) time.Dura
 	a.hasRow = true
 	a.reported.own += own
 	a.reported.children += children
-	h.spread(a, now, missing)
+	t.spread(a, now, missing)
 	return children
 }
 
 // spread lays time out over the recent past, in which it was most likely used. No piece reaches back into a pause.
-func (h *Handler) spread(a *account, now, missing time.Duration) {
-	span := max(min(readingPeriod, now-max(a.opened, h.rebasedAt)), pieceLength)
+func (t *Totals) spread(a *account, now, missing time.Duration) {
+	span := max(min(readingPeriod, now-max(a.opened, t.rebasedAt)), pieceLength)
 	length := min(max(missing/mostPieces, pieceLength), span)
 	pieces := (missing + length - 1) / length
 	for left := pieces; left > 0; left-- {
 		weight := missing / left
 		missing -= weight
 		at := now - (span-length)*(left-1)/pieces
-		h.Handler.Sample(event.Sample{Time: at, Task: event.RestOf(a.pid), Weight: weight, Leaf: event.Unsampled})
+		t.next.Sample(event.Sample{Time: at, Task: event.RestOf(a.pid), Weight: weight, Leaf: event.Unsampled})
 	}
 }

@@ -32,11 +32,11 @@ type Config struct {
 	Paused  bool // at the start
 }
 
-// Handler wraps an event.Handler, and adds samples on event.RestOf a process.
+// Totals stands before an event.Handler, and adds samples on event.RestOf a process.
 //
 // A process counts from its birth if its Fork names a parent thread, and otherwise from its announcement.
-type Handler struct {
-	event.Handler
+type Totals struct {
+	next   event.Handler
 	config Config
 	kernel kernel
 
@@ -53,122 +53,134 @@ type Handler struct {
 	nextReading time.Duration
 }
 
-func newHandler(h event.Handler, config Config, k kernel) *Handler {
-	return &Handler{Handler: h, config: config, kernel: k, accounts: map[int]*account{}, paused: config.Paused}
+func newTotals(h event.Handler, config Config, k kernel) *Totals {
+	return &Totals{next: h, config: config, kernel: k, accounts: map[int]*account{}, paused: config.Paused}
 }
 
-// Fork implements event.Handler.
-func (h *Handler) Fork(at time.Duration, parent, child event.Task) {
-	h.Handler.Fork(at, parent, child)
+// Handler returns what the source is to call.
+func (t *Totals) Handler() event.Handler {
+	sink := event.SinkOf(t.next)
+	sink.Tasks, sink.Samples = t, t
+	return sink
+}
+
+// Rename implements event.Tasks.
+func (t *Totals) Rename(at time.Duration, task event.Task, name string) {
+	t.next.Rename(at, task, name)
+}
+
+// Fork implements event.Tasks.
+func (t *Totals) Fork(at time.Duration, parent, child event.Task) {
+	t.next.Fork(at, parent, child)
 	if child.PID <= 0 {
 		return
 	}
-	a := h.accounts[child.PID]
+	a := t.accounts[child.PID]
 	if born := child.PID == child.TID && parent.TID != 0; born || a == nil {
-		a = h.open(at, child.PID, born)
+		a = t.open(at, child.PID, born)
 		if parent.PID != child.PID {
-			a.parent = h.accounts[parent.PID]
+			a.parent = t.accounts[parent.PID]
 		}
 	}
 	a.threads[child.TID] = struct{}{}
 }
 
-// Exec implements event.Handler.
-func (h *Handler) Exec(at time.Duration, task event.Task, name string) {
-	h.Handler.Exec(at, task, name)
+// Exec implements event.Tasks.
+func (t *Totals) Exec(at time.Duration, task event.Task, name string) {
+	t.next.Exec(at, task, name)
 	if task.PID <= 0 {
 		return
 	}
-	a := h.accounts[task.PID]
+	a := t.accounts[task.PID]
 	if a == nil {
-		a = h.open(at, task.PID, false)
+		a = t.open(at, task.PID, false)
 	}
 	clear(a.threads)
 	a.threads[task.TID] = struct{}{}
 }
 
-// Exit implements event.Handler.
-func (h *Handler) Exit(at time.Duration, task event.Task) {
-	h.Handler.Exit(at, task)
-	a := h.accounts[task.PID]
+// Exit implements event.Tasks.
+func (t *Totals) Exit(at time.Duration, task event.Task) {
+	t.next.Exit(at, task)
+	a := t.accounts[task.PID]
 	if a == nil {
 		return
 	}
 	if delete(a.threads, task.TID); len(a.threads) == 0 && !a.ended {
 		if a.heir() == nil { // nobody's total will include it, but it may be a zombie for a moment
-			h.read(a)
+			t.read(a)
 		}
-		h.end(a)
+		t.end(a)
 	}
 }
 
-// Sample implements event.Handler.
-func (h *Handler) Sample(s event.Sample) {
-	h.Handler.Sample(s)
+// Sample implements event.Samples.
+func (t *Totals) Sample(s event.Sample) {
+	t.next.Sample(s)
 	if s.State != profile.Running || s.PID <= 0 {
 		return
 	}
-	if a := h.accounts[s.PID]; a != nil {
+	if a := t.accounts[s.PID]; a != nil {
 		a.reported.own += s.Weight
 		a.sampled += s.Weight
 	} else {
-		h.stray += s.Weight
+		t.stray += s.Weight
 	}
 }
 
-// Advance implements event.Handler.
-func (h *Handler) Advance(now time.Duration) {
-	h.advanced = true
+// Advance implements event.Samples.
+func (t *Totals) Advance(now time.Duration) {
+	t.advanced = true
 	switch {
-	case h.paused:
-		h.closeEnded()
-	case h.needsRebase:
-		h.rebase(now)
-	case h.readAt != 0 && now >= h.readAt+announcementLag:
-		h.compare(now, h.pending)
-	case h.readAt == 0 && now >= h.nextReading:
-		start := h.kernel.now()
-		h.readAll()
-		h.nextReading = now + max(readingPeriod, readingShare*(h.readAt-start))
+	case t.paused:
+		t.closeEnded()
+	case t.needsRebase:
+		t.rebase(now)
+	case t.readAt != 0 && now >= t.readAt+announcementLag:
+		t.compare(now, t.pending)
+	case t.readAt == 0 && now >= t.nextReading:
+		start := t.kernel.now()
+		t.readAll()
+		t.nextReading = now + max(readingPeriod, readingShare*(t.readAt-start))
 	}
-	h.Handler.Advance(now)
+	t.next.Advance(now)
 }
 
 // Reaped gives the CPU time from the command's rusage. It counts at the next Advance or Settle, so
 // the source must have announced the command's Exit, or be about to call Settle.
-func (h *Handler) Reaped(pid int, cpu time.Duration) {
-	if a := h.accounts[pid]; a != nil && cpu > 0 {
+func (t *Totals) Reaped(pid int, cpu time.Duration) {
+	if a := t.accounts[pid]; a != nil && cpu > 0 {
 		a.charged.children, a.final = cpu-a.charged.own, true
-		h.end(a)
-		h.nextReading = 0
+		t.end(a)
+		t.nextReading = 0
 	}
 }
 
 // Settle reports all that is missing up to now. The source calls it at the end, once it has reported all that it holds.
-func (h *Handler) Settle(now time.Duration) {
-	if h.paused || h.needsRebase {
+func (t *Totals) Settle(now time.Duration) {
+	if t.paused || t.needsRebase {
 		return
 	}
-	h.readAll()
-	late := max(h.readAt-now, 0)
-	h.compare(now, func(a *account) time.Duration { return late * time.Duration(min(len(a.threads), h.kernel.cpus())) })
+	t.readAll()
+	late := max(t.readAt-now, 0)
+	t.compare(now, func(a *account) time.Duration { return late * time.Duration(min(len(a.threads), t.kernel.cpus())) })
 }
 
 // SetPaused leaves out the time from a pause until its end. Before a pause, the source reports all that it holds.
-func (h *Handler) SetPaused(now time.Duration, paused bool) {
-	if paused == h.paused {
+func (t *Totals) SetPaused(now time.Duration, paused bool) {
+	if paused == t.paused {
 		return
 	}
-	h.Settle(now)
-	if h.paused = paused; !paused {
-		h.rebase(now)
+	t.Settle(now)
+	if t.paused = paused; !paused {
+		t.rebase(now)
 	}
 }
 
-func (h *Handler) pending(a *account) (sum time.Duration) {
-	if h.config.Pending != nil {
+func (t *Totals) pending(a *account) (sum time.Duration) {
+	if t.config.Pending != nil {
 		for tid := range a.threads {
-			sum += max(h.config.Pending(event.Task{PID: a.pid, TID: tid}), 0)
+			sum += max(t.config.Pending(event.Task{PID: a.pid, TID: tid}), 0)
 		}
 	}
 	return sum

@@ -34,7 +34,7 @@ type process struct {
 	pending  time.Duration
 }
 
-func start(config Config) (*machine, *Handler) {
+func start(config Config) (*machine, *Totals) {
 	m := &machine{clock: time.Hour, living: map[int]*process{}, rest: map[int]time.Duration{}, lightest: time.Hour}
 	config.Pending = func(t event.Task) time.Duration {
 		if p := m.living[t.PID]; p != nil {
@@ -42,7 +42,7 @@ func start(config Config) (*machine, *Handler) {
 		}
 		return 0
 	}
-	return m, newHandler(m, config, m)
+	return m, newTotals(m, config, m)
 }
 
 func (m *machine) ownTime(pid int) (time.Duration, bool) {
@@ -84,7 +84,7 @@ func (m *machine) total() time.Duration {
 
 func leader(pid int) event.Task { return event.Task{PID: pid, TID: pid} }
 
-func (m *machine) fork(h *Handler, parent, pid int, followed bool) {
+func (m *machine) fork(h *Totals, parent, pid int, followed bool) {
 	m.living[pid] = &process{parent: parent, followed: followed}
 	if followed {
 		h.Fork(m.clock, leader(parent), leader(pid))
@@ -92,7 +92,7 @@ func (m *machine) fork(h *Handler, parent, pid int, followed bool) {
 }
 
 // run uses CPU time, of which the source reports a part.
-func (m *machine) run(h *Handler, pid int, used, reported time.Duration) {
+func (m *machine) run(h *Totals, pid int, used, reported time.Duration) {
 	m.clock += used
 	if m.living[pid].own += used; m.living[pid].followed {
 		h.Sample(event.Sample{Time: m.clock, Task: leader(pid), Weight: reported})
@@ -100,7 +100,7 @@ func (m *machine) run(h *Handler, pid int, used, reported time.Duration) {
 }
 
 // exit ends a process, whose children go to the reaper.
-func (m *machine) exit(h *Handler, pid, reaper int, waitedFor bool) {
+func (m *machine) exit(h *Totals, pid, reaper int, waitedFor bool) {
 	p := m.living[pid]
 	if p.followed {
 		h.Sample(event.Sample{Time: m.clock, Task: leader(pid), Weight: p.pending})
@@ -118,7 +118,7 @@ func (m *machine) exit(h *Handler, pid, reaper int, waitedFor bool) {
 	}
 }
 
-func (m *machine) idle(h *Handler, length time.Duration) {
+func (m *machine) idle(h *Totals, length time.Duration) {
 	for end := m.clock + length; m.clock < end; m.clock += 25 * ms {
 		h.Advance(m.clock)
 	}
@@ -127,18 +127,18 @@ func (m *machine) idle(h *Handler, length time.Duration) {
 func TestWhatIsMissing(t *testing.T) {
 	const child = command + 1
 	for name, tc := range map[string]struct {
-		play func(*machine, *Handler)
+		play func(*machine, *Totals)
 		want map[int]time.Duration
 	}{
 		"threads that were never seen": {
-			func(m *machine, h *Handler) { m.run(h, command, 100*ms, 30*ms) },
+			func(m *machine, h *Totals) { m.run(h, command, 100*ms, 30*ms) },
 			map[int]time.Duration{command: 70 * ms},
 		},
 		"samples that weigh too much": {
-			func(m *machine, h *Handler) { m.run(h, command, 100*ms, 130*ms) }, nil,
+			func(m *machine, h *Totals) { m.run(h, command, 100*ms, 130*ms) }, nil,
 		},
 		"time that the source holds back": {
-			func(m *machine, h *Handler) {
+			func(m *machine, h *Totals) {
 				m.run(h, command, 100*ms, 30*ms)
 				m.living[command].pending = 70 * ms
 				m.idle(h, time.Second)
@@ -146,7 +146,7 @@ func TestWhatIsMissing(t *testing.T) {
 			}, nil,
 		},
 		"a child that was never seen, and the end of one that was": {
-			func(m *machine, h *Handler) {
+			func(m *machine, h *Totals) {
 				m.fork(h, command, child, false)
 				m.run(h, child, 50*ms, 0)
 				m.exit(h, child, 0, true)
@@ -157,7 +157,7 @@ func TestWhatIsMissing(t *testing.T) {
 			map[int]time.Duration{command: 60 * ms},
 		},
 		"a pause": {
-			func(m *machine, h *Handler) {
+			func(m *machine, h *Totals) {
 				m.run(h, command, 100*ms, 90*ms)
 				h.SetPaused(m.clock, true)
 				m.run(h, command, 500*ms, 0)
@@ -171,7 +171,7 @@ func TestWhatIsMissing(t *testing.T) {
 			map[int]time.Duration{command: 30 * ms},
 		},
 		"the command's rusage": {
-			func(m *machine, h *Handler) {
+			func(m *machine, h *Totals) {
 				m.run(h, command, 100*ms, 90*ms)
 				m.exit(h, command, 0, true)
 				m.idle(h, time.Second)

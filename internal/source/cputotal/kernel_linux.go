@@ -8,8 +8,8 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
-// New returns a Handler that passes everything on to h.
-func New(h event.Handler, config Config) *Handler { return newHandler(h, config, linux{}) }
+// New returns a Handler that passes everything on to t.
+func New(h event.Handler, config Config) *Totals { return newTotals(h, config, linux{}) }
 
 type linux struct{}
 

@@ -14,31 +14,6 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
-// Handler consumes events. It keeps no pointer that it is passed.
-type Handler interface {
-	// Fork starts child, which is a thread of parent's process if their PIDs are equal.
-	// For a task that was there before the recording, the parent has no TID and passes nothing on.
-	Fork(at time.Duration, parent, child Task)
-	// Exec replaces the process's program, its mappings and all its threads but task.
-	Exec(at time.Duration, task Task, name string)
-	Rename(at time.Duration, task Task, name string)
-	Exit(at time.Duration, task Task)
-	// Map announces executable memory, in place of whatever was there.
-	Map(m *Map)
-
-	// Unwind walks a stack through the mappings announced so far. The result
-	// is valid until the next call; a source that needs it for longer clones it.
-	Unwind(s *Snapshot) *Stack
-	Sample(s Sample)
-
-	// Lose counts things that the recording will miss. kind is a plural noun.
-	Lose(kind string, count int64)
-	// Note passes on a sentence that the reader of the profile should see. Repeats are dropped.
-	Note(text string)
-	// Advance says that the events up to now have been delivered. A live source calls it many times a second.
-	Advance(now time.Duration)
-}
-
 // Task names a thread.
 type Task = procfs.Task
 

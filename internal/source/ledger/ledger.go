@@ -32,9 +32,9 @@ type Config struct {
 	FinePeriod func(tid int, at time.Duration) time.Duration
 }
 
-// Ledger wraps a Handler, to learn of threads and to charge their time.
+// Ledger stands before a Handler, to learn of threads and to charge their time.
 type Ledger struct {
-	event.Handler
+	next       event.Handler
 	config     Config
 	threads    map[int]*thread
 	asleep     []*thread // those whose stacks may be wanted, in order of falling asleep
@@ -72,13 +72,28 @@ type thread struct {
 
 // New returns a ledger with no threads.
 func New(h event.Handler, config Config) *Ledger {
-	return &Ledger{Handler: h, config: config, threads: map[int]*thread{}, glimpseSpacing: event.LongWait / 2}
+	return &Ledger{next: h, config: config, threads: map[int]*thread{}, glimpseSpacing: event.LongWait / 2}
 }
 
-// Fork implements event.Handler.
+// Handler returns what the source is to call.
+func (l *Ledger) Handler() event.Handler {
+	sink := event.SinkOf(l.next)
+	sink.Tasks, sink.Samples = l, l
+	return sink
+}
+
+// Rename implements event.Tasks.
+func (l *Ledger) Rename(at time.Duration, task event.Task, name string) {
+	l.next.Rename(at, task, name)
+}
+
+// Sample implements event.Samples.
+func (l *Ledger) Sample(s event.Sample) { l.next.Sample(s) }
+
+// Fork implements event.Tasks.
 func (l *Ledger) Fork(at time.Duration, parent, child event.Task) {
 	l.end(child.TID, at)
-	l.Handler.Fork(at, parent, child)
+	l.next.Fork(at, parent, child)
 	state := profile.Runnable
 	if parent.TID == 0 {
 		state = unknown
@@ -86,14 +101,14 @@ func (l *Ledger) Fork(at time.Duration, parent, child event.Task) {
 	l.start(child, at, state).cpu.hasBase = state != unknown
 }
 
-// Exec implements event.Handler.
+// Exec implements event.Tasks.
 func (l *Ledger) Exec(at time.Duration, task event.Task, name string) {
 	if t := l.threads[task.TID]; t != nil {
 		t.waits.glimpses = nil // they were unwound through the old program
 		if t.hasSamples {      // the old program has samples, so it keeps the rest of its time too
 			l.flush(t, at)
 		}
-		l.Handler.Exec(at, task, name)
+		l.next.Exec(at, task, name)
 		return
 	}
 	// A thread other than the main one takes over the PID, with no word of its old ID.
@@ -102,14 +117,14 @@ func (l *Ledger) Exec(at time.Duration, task event.Task, name string) {
 			l.end(tid, at)
 		}
 	}
-	l.Handler.Exec(at, task, name)
+	l.next.Exec(at, task, name)
 	l.start(task, at, profile.Running)
 }
 
-// Exit implements event.Handler.
+// Exit implements event.Tasks.
 func (l *Ledger) Exit(at time.Duration, task event.Task) {
 	l.end(task.TID, at)
-	l.Handler.Exit(at, task)
+	l.next.Exit(at, task)
 }
 
 // Switch notes that a thread took a CPU or left it.
@@ -135,7 +150,7 @@ func (l *Ledger) Switch(at time.Duration, tid int, out, preempted bool) {
 	l.enter(t, at, next)
 }
 
-// Advance implements event.Handler.
+// Advance implements event.Samples.
 func (l *Ledger) Advance(now time.Duration) {
 	if now-l.settled >= settlePeriod {
 		l.settled = now
@@ -147,7 +162,7 @@ func (l *Ledger) Advance(now time.Duration) {
 			l.settleWaits(t, now)
 		}
 	}
-	l.Handler.Advance(now)
+	l.next.Advance(now)
 }
 
 // Reset gives up what is not yet charged, after a stretch in which switches went unseen.
@@ -233,6 +248,6 @@ func (t *thread) take(at time.Duration) time.Duration {
 func (l *Ledger) charge(t *thread, at, weight time.Duration, state profile.State, stack *event.Stack, leaf string) {
 	if weight > 0 {
 		t.hasSamples = true
-		l.Sample(event.Sample{Time: at, Task: t.Task, Weight: weight, State: state, Stack: stack, Leaf: leaf})
+		l.next.Sample(event.Sample{Time: at, Task: t.Task, Weight: weight, State: state, Stack: stack, Leaf: leaf})
 	}
 }

@@ -96,6 +96,7 @@ func (*transcript) Lose(string, int64)                         {}
 func (*transcript) Advance(time.Duration)                      {}
 func (t *transcript) Note(text string)                         { t.notes = append(t.notes, text) }
 func (t *transcript) Sample(s event.Sample)                    { t.times = append(t.times, s.Time) }
+func (*transcript) Foresee(*event.Map)                         {}
 func (t *transcript) Map(m *event.Map) {
 	t.lines = append(t.lines, fmt.Sprintf("map %s %x", m.Path, m.BuildID))
 }

@@ -21,12 +21,12 @@ import (
 // line of threads in which each starts the next before it is reached can outrun it.
 const maxAttachRounds = 8
 
-// Attach samples running processes, their descendants, and all that they will start.
+// attach samples running processes, their descendants, and all that they will start.
 //
 // A thread that starts meanwhile may inherit all of its parent's events, some
 // or none, and the kernel does not say which. So it gets events of its own, and
 // where it then has two of a kind, the records of one are dropped.
-func (s *Sampler) Attach(pids []int) error {
+func (s *Sampler) attach(pids []int) error {
 	for _, kind := range s.kinds {
 		kind.layout.Fields |= perfrecord.FieldID
 	}
@@ -65,8 +65,8 @@ func (s *Sampler) Attach(pids []int) error {
 	return nil
 }
 
-// AttachSystem samples every process.
-func (s *Sampler) AttachSystem() error {
+// attachSystem samples every process.
+func (s *Sampler) attachSystem() error {
 	s.system = true
 	s.existing = func(h event.Handler) {
 		s.start(h, func() []int {
@@ -106,7 +106,7 @@ func (s *Sampler) enable(wanted func(*ringKind) bool) {
 	}
 }
 
-// attachment is the state of an Attach.
+// attachment is the state of an attach.
 type attachment struct {
 	*Sampler
 	tried            map[int]bool // threads

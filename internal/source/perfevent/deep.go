@@ -145,7 +145,7 @@ func (d *dispatcher) takeDeep(sample *stop.Sample) {
 	if sample.Arch == arch.Unknown || sample.InCall && !d.inKernel {
 		return
 	}
-	if sample.Stopped > d.drained {
+	if sample.Stopped > d.accounts.Drained {
 		d.catchUp()
 	}
 	t := d.deep.byTID[sample.TID]

@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/linux/procfs"
-	"github.com/skink-profiler/skink/internal/source/cputotal"
+	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/ledger"
-	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 	"github.com/skink-profiler/skink/internal/unwind"
 )
@@ -19,9 +18,9 @@ import (
 // dispatcher turns the rings' records into events.
 type dispatcher struct {
 	*Sampler
-	handler  event.Handler
-	ledger   *ledger.Ledger    // it knows no thread unless switches are recorded
-	totals   *cputotal.Handler // nil unless samples count time
+	accounts *source.Accounts
+	handler  event.Handler  // its Handler
+	ledger   *ledger.Ledger // its Ledger
 	sleepers sleeperReader
 	glimpses glimpser
 	prompt   sync.Once // the reader asks for a short slice only once it has a use for one
@@ -30,10 +29,7 @@ type dispatcher struct {
 
 	sample     perfrecord.Sample
 	lost       map[*ringKind]int64
-	wasPaused  bool
-	reaped     bool // totals has the command's CPU time
 	began      time.Duration
-	drained    time.Duration // up to when the rings were last read
 	lastSwitch time.Duration
 	lastStir   time.Duration // the last switch that called for a brisk pace
 	bellPaused bool
@@ -59,28 +55,22 @@ func (r refreshedProcesses) add(pid int) bool {
 }
 
 func newDispatcher(s *Sampler, h event.Handler) *dispatcher {
-	d := &dispatcher{Sampler: s, fine: newFineClocks(), deep: newDeepThreads(), lost: map[*ringKind]int64{}, wasPaused: s.paused}
+	d := &dispatcher{Sampler: s, fine: newFineClocks(), deep: newDeepThreads(), lost: map[*ringKind]int64{}}
 	d.began, d.lastStir = event.Now(), event.Now()
-	d.handler = d.keepTotals(h)
-	d.ledger = ledger.New(d.handler, ledger.Config{
-		Interval:        s.config.Interval,
-		KernelTicks:     s.inKernel,
-		SampledSwitches: s.inKernel,
-		NoWaits:         s.config.NoWaits,
-		CPUTime:         peek.CPUTime,
-		Clock:           event.Now,
-		FinePeriod:      d.fine.periodOf,
+	d.accounts = source.NewAccounts(h, source.AccountsConfig{
+		Ledger: ledger.Config{
+			Interval: s.config.Interval, KernelTicks: s.inKernel, SampledSwitches: s.inKernel, NoWaits: s.config.NoWaits, FinePeriod: d.fine.periodOf,
+		},
+		Switches: s.switches.attr.Size != 0, Time: s.trigger.isClock(), Command: s.command, Paused: s.paused,
 	})
-	if s.switches.attr.Size != 0 {
-		d.handler = d.ledger
-	}
+	d.handler, d.ledger = d.accounts.Handler, d.accounts.Ledger
 	return d
 }
 
 // step delivers what has happened so far, and reports whether nothing is left to do.
 func (d *dispatcher) step() (idle bool) {
 	// A wait that lasts only because skink has the CPU misleads, so a round of glimpses is all that is done if the rest can wait.
-	if d.knowsMappings() && d.glimpse() && event.Now()-d.drained < event.LongWait-briskPace/2 {
+	if d.knowsMappings() && d.glimpse() && event.Now()-d.accounts.Drained < event.LongWait-briskPace/2 {
 		return true
 	}
 	now := d.catchUp()
@@ -93,28 +83,13 @@ func (d *dispatcher) step() (idle bool) {
 }
 
 func (d *dispatcher) catchUp() time.Duration {
-	commandTime := d.commandTime() // first, so that the drain has all of its records
-	now := event.Now()
-	d.drain(now, d.dispatch, d.overflowed)
-	if d.drained = now; commandTime > 0 {
-		d.totals.Reaped(d.command.PID, commandTime)
+	wasPaused := d.paused
+	now := d.accounts.CatchUp(func(now time.Duration) { d.drain(now, d.dispatch, d.overflowed) })
+	if d.paused && !wasPaused {
+		d.flushDeep()
 	}
-	d.handler.Advance(now)
-	if d.paused != d.wasPaused {
-		if d.wasPaused = d.paused; d.paused {
-			d.flush(now)
-		}
-		d.ledger.Reset(now)
-		if d.totals != nil {
-			d.totals.SetPaused(now, d.paused)
-		}
-	}
+	d.accounts.SetPaused(d.paused)
 	return now
-}
-
-func (d *dispatcher) flush(now time.Duration) {
-	d.flushDeep()
-	d.ledger.Flush(now)
 }
 
 // finish delivers the last records. The kernel reports a loss in the ring only
@@ -129,10 +104,9 @@ func (d *dispatcher) finish() {
 		d.lose(now, kind, count-d.lost[kind])
 	}
 	d.reportCutOff()
-	d.flush(now)
-	if d.fine.stop(); d.totals != nil {
-		d.totals.Settle(now)
-	}
+	d.flushDeep()
+	d.accounts.Settle()
+	d.fine.stop()
 }
 
 func (d *dispatcher) dispatch(r *ring) {

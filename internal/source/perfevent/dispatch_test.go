@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/linux/launch"
+	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
 )
@@ -37,7 +38,7 @@ func (l *sampleList) Sample(s event.Sample)             { l.tasks = append(l.tas
 
 func TestNoThreadOfTheCommandsParentIsRecorded(t *testing.T) {
 	const helper, command = 10, 20
-	s := &Sampler{config: Config{Interval: time.Millisecond}, command: &launch.Command{PID: command, Parent: helper}}
+	s := &Sampler{config: source.Config{Interval: time.Millisecond}, command: &launch.Command{PID: command, Parent: helper}}
 	s.samples.layout.Fields = perfrecord.FieldTID | perfrecord.FieldTime | perfrecord.FieldPeriod
 	var list sampleList
 	d := newDispatcher(s, &list)

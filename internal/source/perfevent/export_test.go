@@ -52,7 +52,7 @@ func Replay(layout perfrecord.Layout, records []perfrecord.Record, every int, h 
 	samples := &ringKind{layout: layout, lost: "samples", size: 128 << 10, stackCopy: 32 << 10}
 	sideband := &ringKind{layout: layout, lost: "mappings", size: 1 << 10}
 	m := &merger{rings: []*ring{newPlainRing(samples), newPlainRing(samples), newPlainRing(sideband), newPlainRing(sideband)}}
-	m.ahead.handler = h.(event.Foreseer)
+	m.ahead.handler = h
 	rescuer := newRescuer(m)
 	h = interrupted{h, rescuer, new(int)}
 	for i, record := range records {
@@ -64,7 +64,7 @@ func Replay(layout perfrecord.Layout, records []perfrecord.Record, every int, h 
 			return false
 		}
 		if i%every == every-1 || i == len(records)-1 {
-			m.drain(math.MaxInt64, func(r *ring) { visit(borrower{h, m}, r.record) }, func(*ring) {})
+			m.drain(math.MaxInt64, func(r *ring) { visit(m.lendTo(h), r.record) }, func(*ring) {})
 		} else {
 			rescuer.rescue()
 		}

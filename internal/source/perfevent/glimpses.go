@@ -82,5 +82,5 @@ func (d *dispatcher) untilGlimpse(limit time.Duration) time.Duration {
 		return limit
 	}
 	now := event.Now()
-	return min(d.drained+limit-now, (d.glimpses.due - now + time.Millisecond).Truncate(time.Millisecond))
+	return min(d.accounts.Drained+limit-now, (d.glimpses.due - now + time.Millisecond).Truncate(time.Millisecond))
 }

@@ -30,24 +30,31 @@ func (r *ring) lentFor(stack []byte) []byte {
 	return r.loan.stack[:len(stack)]
 }
 
-// borrower is a Handler that walks lent stacks in their rings.
+// borrower walks lent stacks in their rings.
 type borrower struct {
-	event.Handler
+	next   event.Stacks
 	merger *merger
+}
+
+// lendTo puts a borrower before h.
+func (m *merger) lendTo(h event.Handler) event.Handler {
+	sink := event.SinkOf(h)
+	sink.Stacks = borrower{sink.Stacks, m}
+	return sink
 }
 
 // Unwind walks again if the loan was recalled meanwhile, since the kernel may have written over what was read.
 func (b borrower) Unwind(s *event.Snapshot) *event.Stack {
 	r, own := b.merger.visiting, s.Memory.Stack
 	if r == nil {
-		return b.Handler.Unwind(s)
+		return b.next.Unwind(s)
 	}
 	if lent := r.lentFor(own); lent != nil {
 		s.Memory.Stack = lent
-		stack := b.Handler.Unwind(s)
+		stack := b.next.Unwind(s)
 		if s.Memory.Stack = own; r.lentFor(own) != nil {
 			return stack
 		}
 	}
-	return b.Handler.Unwind(s)
+	return b.next.Unwind(s)
 }

@@ -18,7 +18,7 @@ const maxAhead = 1 << 14
 // lookahead lets the mappings in a backlog pass the samples before them,
 // so that a reader who is behind still opens their files before they are deleted.
 type lookahead struct {
-	handler event.Foreseer // may be nil
+	handler event.Code // may be nil
 	any     atomic.Bool
 	mu      sync.Mutex
 	maps    []event.Map

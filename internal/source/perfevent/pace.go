@@ -45,7 +45,7 @@ func (d *dispatcher) pace() time.Duration {
 // noteSwitch lets a lone preemption pass with the bell still armed. A wait needs another
 // look, and switches that go on from one look to the next would ring all the time.
 func (d *dispatcher) noteSwitch(at time.Duration, blocks bool) {
-	if blocks || d.lastSwitch < d.drained && at-d.lastSwitch < event.LongWait {
+	if blocks || d.lastSwitch < d.accounts.Drained && at-d.lastSwitch < event.LongWait {
 		d.lastStir = at
 	}
 	d.lastSwitch = at
@@ -54,7 +54,7 @@ func (d *dispatcher) noteSwitch(at time.Duration, blocks bool) {
 // isCalm reports whether nothing depends on how soon a sample is read. A program's
 // first second shows whether it has deep stacks, which must be caught while they last.
 func (d *dispatcher) isCalm() bool {
-	return d.hurried != nil && !d.hurried() && !d.paused && !d.deep.seen && event.Now()-d.began > time.Second
+	return d.config.Hurried != nil && !d.config.Hurried() && !d.paused && !d.deep.seen && event.Now()-d.began > time.Second
 }
 
 // armBell pauses or resumes the output to the bell rings, at a cost that does not grow with the threads.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/pipeline/record"
-	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/perfevent"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
@@ -19,7 +18,7 @@ import (
 func TestReplayThroughTheRings(t *testing.T) {
 	run := saved.Capture(t)
 	replay := func(t *testing.T, every int, atSample func()) {
-		r := record.New(profile.Meta{Interval: time.Millisecond}, 0, loader.NewLive(), &locate.Finder{})
+		r := record.New(record.Config{Loader: loader.NewLive(), Finder: &locate.Finder{}})
 		var s perfrecord.Sample
 		if !perfevent.Replay(saved.Layout, run.Records, every, r, func(h event.Handler, record perfrecord.Record) {
 			_, at := saved.Layout.Origin(record)

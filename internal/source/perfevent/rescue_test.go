@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/perfrecord"
@@ -131,12 +132,13 @@ func (*slowHandler) Exec(time.Duration, event.Task, string)     {}
 func (*slowHandler) Rename(time.Duration, event.Task, string)   {}
 func (*slowHandler) Exit(time.Duration, event.Task)             {}
 func (*slowHandler) Map(*event.Map)                             {}
+func (*slowHandler) Foresee(*event.Map)                         {}
 func (*slowHandler) Sample(event.Sample)                        {}
 func (*slowHandler) Note(string)                                {}
 func (*slowHandler) Advance(time.Duration)                      {}
 
 func TestSlowHandlerLosesNothing(t *testing.T) {
-	s, err := Open(Config{Interval: time.Millisecond, NoStops: true})
+	s, err := Open(source.Config{Interval: time.Millisecond, NoStops: true})
 	if err != nil {
 		testenv.Missing(t, "perf events: %v", err)
 	}
@@ -149,7 +151,7 @@ func TestSlowHandlerLosesNothing(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	h := &slowHandler{t: t, delay: 5 * s.span(), stop: stop}
-	if err = s.Attach([]int{target.Process.Pid}); err == nil {
+	if err = s.Start(source.Target{PIDs: []int{target.Process.Pid}}); err == nil {
 		err = s.Run(ctx, h)
 	}
 	if want := int(h.delay / time.Millisecond * 4 / 5); err != nil || h.walks < want {

@@ -10,29 +10,21 @@ package perfevent
 
 import (
 	"context"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/skink-profiler/skink/internal/linux/launch"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
-
-// Config says how to sample.
-type Config struct {
-	Interval time.Duration
-	Event    string // one of EventNames, or empty for CPU time
-	NoStops  bool   // never trace a thread, even if its stacks stay incomplete
-	NoWaits  bool
-}
 
 // Sampler is a set of rings and the events that fill them.
 type Sampler struct {
 	merger
 	stops
-	config   Config
+	config   source.Config
 	trigger  trigger
 	inKernel bool // whether events in the kernel may be sampled
 
@@ -43,8 +35,7 @@ type Sampler struct {
 	cpus                                        lateCPUs
 	limit                                       rateLimit
 
-	alarm   *alarm
-	hurried func() bool // nil unless the Handler can do with few calls of Advance
+	alarm *alarm
 
 	// existing, if set, announces the tasks that were there before the recording.
 	existing func(event.Handler)
@@ -57,7 +48,7 @@ type Sampler struct {
 }
 
 // Open prepares to sample. It fails if perf events are not allowed.
-func Open(config Config) (*Sampler, error) {
+func Open(config source.Config) (*Sampler, error) {
 	s := &Sampler{config: config, inKernel: maySampleKernel(), cutOff: map[int]bool{}}
 	cpus, err := procfs.CPUs()
 	if err != nil {
@@ -81,16 +72,27 @@ func Open(config Config) (*Sampler, error) {
 	return s, nil
 }
 
-// Describe says in meta what the samples count, and how often they come.
+// Describe implements source.Sampler.
 func (s *Sampler) Describe(meta *profile.Meta) {
 	meta.Measure, meta.Interval = s.trigger.Measure, s.config.Interval
 }
 
-// Launch starts a command that is sampled from its first instruction.
+// Start implements source.Sampler.
+func (s *Sampler) Start(t source.Target) error {
+	switch {
+	case t.System:
+		return s.attachSystem()
+	case t.Command != nil:
+		return s.launch(t.Command)
+	}
+	return s.attach(t.PIDs)
+}
+
+// launch starts a command that is sampled from its first instruction.
 //
 // Dormant events are opened on a thread of skink's or of its helper's, which forks. The child inherits
 // them and its exec wakes them, so nothing has to be stopped.
-func (s *Sampler) Launch(cmd *launch.Command) error {
+func (s *Sampler) launch(cmd *launch.Command) error {
 	err := s.startCommand(cmd, func(tid int) error {
 		return s.follow(tid, unix.PerfBitDisabled|unix.PerfBitEnableOnExec)
 	})
@@ -107,7 +109,7 @@ func (s *Sampler) isOurs(task event.Task) bool {
 	return s.command != nil && task.PID == s.command.Parent
 }
 
-// Run delivers events to h until ctx is done.
+// Run implements source.Sampler.
 func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	defer context.AfterFunc(ctx, s.Wake)()
 	for _, r := range s.rings {
@@ -115,13 +117,16 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 			s.alarm.watch(r.fd)
 		}
 	}
-	s.ahead.handler, _ = h.(event.Foreseer)
+	for _, fd := range s.config.Files {
+		s.alarm.watch(fd)
+	}
+	s.ahead.handler = h
 	rescuer, err := startRescuer(&s.merger, s.span())
 	if err != nil {
 		return err
 	}
 	defer rescuer.stop()
-	d := newDispatcher(s, borrower{h, &s.merger})
+	d := newDispatcher(s, s.lendTo(h))
 	if s.existing != nil {
 		s.existing(d.handler)
 	}
@@ -140,19 +145,10 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	return nil
 }
 
-// Relax lets Run call Advance less often, while hurried reports false and none of the files has news.
-func (s *Sampler) Relax(hurried func() bool, files []int) {
-	s.hurried = hurried
-	for _, fd := range files {
-		s.alarm.watch(fd)
-	}
-}
-
-// Wake has Run call Advance soon. Any goroutine may call it, at any time.
+// Wake implements source.Sampler.
 func (s *Sampler) Wake() { s.alarm.press() }
 
-// SetPaused stops or resumes the sampling. Tasks and mappings are followed all
-// the while. Only the Handler may call it, or anyone before Run.
+// SetPaused implements source.Sampler.
 func (s *Sampler) SetPaused(paused bool) {
 	s.paused = paused
 	request := uint(unix.PERF_EVENT_IOC_ENABLE)
@@ -166,7 +162,7 @@ func (s *Sampler) SetPaused(paused bool) {
 	}
 }
 
-// Close ends the sampling. The target runs on.
+// Close implements source.Sampler.
 func (s *Sampler) Close() {
 	s.closeStopper()
 	for _, c := range s.counters {

@@ -42,7 +42,7 @@ var triggers = []trigger{
 	software("major-faults", unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ),
 }
 
-// EventNames lists the values of Config.Event.
+// EventNames lists the values of source.Config.Event.
 func EventNames() []string {
 	names := []string{clockName}
 	for _, t := range triggers {

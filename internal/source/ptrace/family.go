@@ -60,7 +60,7 @@ func (f *family) survey(pids []int) error {
 	return nil
 }
 
-// announce tells the handler of the threads that Launch and Attach found.
+// announce tells the handler of the threads that Start found.
 func (s *Sampler) announce() {
 	s.knownUntil = cmp.Or(s.launchedAt, event.Now())
 	if s.command != nil {
@@ -175,6 +175,6 @@ func (s *Sampler) isOrphan(id procfs.Identity) bool {
 // settleCommand passes on the command's CPU time, if it has ended.
 func (s *Sampler) settleCommand() {
 	if s.command != nil && s.processes[s.command.PID] == nil && !procfs.Alive(s.command.PID) {
-		s.handler.Reaped(s.command.PID, s.command.CPUTime())
+		s.totals.Reaped(s.command.PID, s.command.CPUTime())
 	}
 }

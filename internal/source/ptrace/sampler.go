@@ -13,6 +13,8 @@ import (
 
 	"github.com/skink-profiler/skink/internal/linux/launch"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/cputotal"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
@@ -28,16 +30,12 @@ const (
 	lookAllowance = 10 * time.Microsecond
 )
 
-// Config says how to sample.
-type Config struct {
-	Interval time.Duration
-}
-
 // Sampler follows processes through /proc, and samples their threads.
 type Sampler struct {
-	config  Config
-	stopper *stop.Stopper // from Launch or Attach until Close
-	handler *cputotal.Handler
+	config  source.Config
+	stopper *stop.Stopper // from Start until Close
+	handler event.Handler
+	totals  *cputotal.Totals // among its parts
 
 	family
 	endings
@@ -56,7 +54,7 @@ type Sampler struct {
 }
 
 // Open prepares to sample. It fails if tracing is not possible at all.
-func Open(config Config) (*Sampler, error) {
+func Open(config source.Config) (*Sampler, error) {
 	if err := stop.Allowed(); err != nil {
 		return nil, err
 	}
@@ -66,8 +64,15 @@ func Open(config Config) (*Sampler, error) {
 	return &Sampler{config: config, threads: map[int]*thread{}, processes: map[int]*process{}}, nil
 }
 
-// Launch starts a command.
-func (s *Sampler) Launch(cmd *launch.Command) (err error) {
+// Start implements source.Sampler, but not for the whole system.
+func (s *Sampler) Start(t source.Target) error {
+	if t.Command != nil {
+		return s.launch(t.Command)
+	}
+	return s.attach(t.PIDs)
+}
+
+func (s *Sampler) launch(cmd *launch.Command) (err error) {
 	cmd.Adopts = true // or a daemon could not be told from the machine's other processes
 	s.births.Look(event.Now(), nil)
 	if s.stopper, err = stop.Launch(cmd, nil); err == nil {
@@ -76,8 +81,7 @@ func (s *Sampler) Launch(cmd *launch.Command) (err error) {
 	return err
 }
 
-// Attach follows running processes and their descendants.
-func (s *Sampler) Attach(pids []int) (err error) {
+func (s *Sampler) attach(pids []int) (err error) {
 	s.births.Look(event.Now(), nil)
 	if err = s.survey(pids); err == nil {
 		s.stopper, err = stop.Start()
@@ -85,14 +89,15 @@ func (s *Sampler) Attach(pids []int) (err error) {
 	return err
 }
 
-// Run delivers events to h until ctx is done or no thread is left. The caller is locked to its thread.
+// Run implements source.Sampler.
 func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0) // a look that shared the timer of a wait would always find its end
 	config := cputotal.Config{Pending: s.pending}
 	if s.command != nil {
 		config.Command = s.command.PID
 	}
-	s.handler = cputotal.New(h, config)
+	s.totals = cputotal.New(h, config)
+	s.handler = s.totals.Handler()
 	s.announce()
 	s.loop(ctx)
 
@@ -101,16 +106,22 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	s.findNewborn()
 	s.flushAll()
 	s.settleCommand()
-	s.handler.Settle(event.Now())
+	s.totals.Settle(event.Now())
 	s.handler.Advance(event.Now())
 	s.Close()
 	return nil
 }
 
-// SetPaused turns sampling off or on. Call it before Run, or from the handler.
+// Describe implements source.Sampler.
+func (s *Sampler) Describe(meta *profile.Meta) { meta.Interval = s.config.Interval }
+
+// Wake implements source.Sampler. Advance is never far off.
+func (*Sampler) Wake() {}
+
+// SetPaused implements source.Sampler.
 func (s *Sampler) SetPaused(paused bool) { s.wantPaused = paused }
 
-// Close lets go of the threads, which run on.
+// Close implements source.Sampler.
 func (s *Sampler) Close() {
 	if s.stopper == nil {
 		return
@@ -162,7 +173,7 @@ func (s *Sampler) advance(now time.Duration) {
 	if s.paused != s.wantPaused {
 		s.flushAll()
 		s.paused = s.wantPaused
-		s.handler.SetPaused(event.Now(), s.paused)
+		s.totals.SetPaused(event.Now(), s.paused)
 	}
 	if s.stopper.Ended() {
 		s.handler.Note("skink's helper, " + launch.HelperName + ", was killed. CPU time has had no stacks since.")

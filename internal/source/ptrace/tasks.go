@@ -140,7 +140,7 @@ func (s *Sampler) exit(t *thread) {
 	s.forget(t)
 	s.noteEnd(t.TID)
 	if s.command != nil && s.processes[t.PID] == nil {
-		s.handler.Reaped(t.PID, s.command.ReapOrphan(t.PID))
+		s.totals.Reaped(t.PID, s.command.ReapOrphan(t.PID))
 	}
 }
 

@@ -33,7 +33,7 @@ var Layout = perfrecord.Layout{
 type Run struct {
 	Records []perfrecord.Record // in order of time
 	Plugins []string            // the libraries' paths
-	stacks  []string
+	Stacks  []string            // the true one of each sample, as Fold spells it
 }
 
 // Capture builds the program and runs it.
@@ -59,7 +59,7 @@ func Capture(t testing.TB) *Run {
 		record := perfrecord.Record(data[:perfrecord.Record(data).Size()])
 		if data = data[len(record):]; record.Type() == typeFrames {
 			frames, _, _ := bytes.Cut(record[perfrecord.HeaderSize:], []byte{0})
-			run.stacks = append(run.stacks, string(frames))
+			run.Stacks = append(run.Stacks, strings.Replace(string(frames), "main;", "START;main;", 1))
 		} else {
 			run.Records = append(run.Records, record)
 		}
@@ -81,25 +81,22 @@ func (r *Run) Check(t testing.TB, p *profile.Profile) {
 	for _, process := range p.Processes {
 		for _, thread := range process.Threads {
 			for i, stack := range thread.Samples.Stack {
-				samples = append(samples, sample{thread.Samples.Time[i], fold(p, stack)})
+				samples = append(samples, sample{thread.Samples.Time[i], Fold(p, stack)})
 			}
 		}
 	}
 	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.at, b.at) })
-	var got, want []string
+	var got []string
 	for _, s := range samples {
-		got = append(got, startUp.ReplaceAllString(s.stack, "START;main;"))
+		got = append(got, s.stack)
 	}
-	for _, stack := range r.stacks {
-		want = append(want, strings.Replace(stack, "main;", "START;main;", 1))
-	}
-	if len(want) == 0 || !slices.Equal(got, want) {
+	if want := r.Stacks; len(want) == 0 || !slices.Equal(got, want) {
 		t.Errorf("the stacks are\n%s\n\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
-// fold calls each frame of the C library "libc", since its names depend on what is installed.
-func fold(p *profile.Profile, stack profile.StackID) string {
+// Fold spells a stack from its root. It calls each frame of the C library "libc", since its names depend on what is installed.
+func Fold(p *profile.Profile, stack profile.StackID) string {
 	var names []string
 	for ; stack != profile.None; stack = p.Stacks[stack].Caller {
 		frame := p.Frames[p.Stacks[stack].Frame]
@@ -110,6 +107,11 @@ func fold(p *profile.Profile, stack profile.StackID) string {
 			names = append(names, "libc")
 		}
 	}
+	return Join(names)
+}
+
+// Join spells a stack that is given innermost first, with START for all that comes before main.
+func Join(names []string) string {
 	slices.Reverse(names)
-	return strings.Join(names, ";")
+	return startUp.ReplaceAllString(strings.Join(names, ";"), "START;main;")
 }

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package record
-
-import "github.com/skink-profiler/skink/internal/binary/object"
-
-func ownVDSO() (vdso *object.File, release string) { return nil, "none" }

@@ -1,0 +1,78 @@
+//go:build linux
+
+package session
+
+import (
+	"sort"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/source/event"
+)
+
+// Request is something that a live recording can be asked to do.
+type Request uint8
+
+// The requests.
+const (
+	Pause Request = iota
+	Resume
+	Toggle // between those two
+	Save   // write what there is so far, and go on
+)
+
+// Control carries requests to a live recording from any goroutine. They take effect within one drain of the source.
+type Control chan Request
+
+const requestBurst = 64
+
+// NewControl returns a Control with room for a burst of requests.
+func NewControl() Control { return make(Control, requestBurst) }
+
+// Send never blocks: past a burst, or once the recording has ended, requests are dropped.
+func (c Control) Send(r Request) {
+	select {
+	case c <- r:
+	default:
+	}
+}
+
+// forever is the end of a span that has not ended.
+const forever = time.Duration(1<<63 - 1)
+
+// schedule holds the spans of time in which the recording was on, in order.
+type schedule []span
+
+type span struct{ from, to time.Duration }
+
+func (s schedule) on() bool { return len(s) > 0 && s[len(s)-1].to == forever }
+
+func (s *schedule) toggle(now time.Duration) {
+	if s.on() {
+		(*s)[len(*s)-1].to = now
+	} else {
+		*s = append(*s, span{now, forever})
+	}
+}
+
+// after returns the spans that end after a time.
+func (s schedule) after(at time.Duration) schedule {
+	return s[sort.Search(len(s), func(i int) bool { return s[i].to > at }):]
+}
+
+func (s schedule) covers(at time.Duration) bool {
+	rest := s.after(at)
+	return len(rest) > 0 && rest[0].from <= at
+}
+
+// clip passes on the parts of a sample that lie within the spans, and before end.
+func (s schedule) clip(sample event.Sample, end time.Duration, pass func(event.Sample)) {
+	from, to := sample.Time-sample.Weight, min(sample.Time, end)
+	for _, on := range s.after(from) {
+		if max(from, on.from) >= to {
+			return
+		}
+		sample.Time = min(to, on.to)
+		sample.Weight = sample.Time - max(from, on.from)
+		pass(sample)
+	}
+}

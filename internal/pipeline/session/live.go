@@ -1,0 +1,117 @@
+//go:build linux
+
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/skink-profiler/skink/internal/base/mounts"
+	"github.com/skink-profiler/skink/internal/linux/launch"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/source/markers"
+)
+
+// Live records until its targets end, its time is up, or, with no command, a signal asks skink to end.
+func Live(o Options) (*Result, error) {
+	t, err := findTarget(o)
+	if err != nil {
+		return nil, err
+	}
+	defer paceCollector()()
+	caught, requests := launch.CatchSignals(), make(chan os.Signal, requestBurst)
+	signal.Notify(requests, unix.SIGUSR1, unix.SIGUSR2)
+
+	stopSparing := mounts.Spare()
+	var rings *markers.Listener
+	if !o.inPieces() { // or else programs would pay for markers that go nowhere
+		rings = listenForRings(o, t.PIDs)
+		defer rings.Close()
+	}
+	var s *session
+	config := source.Config{Files: rings.Sockets(), Hurried: func() bool { return rings.Hearing() || len(s.feeds) > 0 || s.recorder.Places.Any() }}
+	meta := describe(o, t)
+	keeper := keepRuntimes(o, t)
+	sampler, err := startSampler(o, config, t, meta)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	var failure error
+	s = newSession(o, sampler.meta, sampler.origin, keeper)
+	s.setPaused, s.stop, s.exists, s.missesTasks = sampler.SetPaused, stop, threadExists, sampler.missesTasks
+	s.openInbox(rings, event.Now)
+	go controlBySignal(s.control, requests, sampler.Wake)
+	s.ready = func() {
+		if failure = t.startBesideSystem(); failure != nil {
+			stop()
+			return
+		}
+		if t.Command != nil {
+			s.family.children[t.Command.PID] = true
+		}
+		go func() {
+			s.family.awaitEnd(ctx, t, caught)
+			stop()
+		}()
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	outrankTarget()
+	err = sampler.Run(ctx, s)
+	go sampler.Close() // the kernel takes its time, and nothing depends on it
+	s.finish(t.Command)
+	result := &Result{Recorder: s.recorder, Flush: s.store.flush, Wait: t.status}
+	result.Close = func() {
+		keeper.Close()
+		stopSparing()
+		s.files.Close()
+	}
+	if err = cmp.Or(failure, err); err != nil {
+		result.Close()
+		return nil, err
+	}
+	return result, nil
+}
+
+// outrankTarget helps the calling thread to keep up on a busy machine, where that is allowed.
+func outrankTarget() {
+	const nice = -10
+	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_NORMAL, Flags: unix.SCHED_FLAG_RESET_ON_FORK, Nice: nice}, 0)
+}
+
+func threadExists(tid int) bool {
+	_, err := unix.Getpgid(tid) // /proc may hide it
+	return !errors.Is(err, unix.ESRCH)
+}
+
+func controlBySignal(control Control, caught <-chan os.Signal, wake func()) {
+	requests := map[os.Signal]Request{unix.SIGUSR1: Save, unix.SIGUSR2: Toggle}
+	for sig := range caught {
+		control.Send(requests[sig])
+		wake()
+	}
+}
+
+func describe(o Options, t *target) profile.Meta {
+	var system unix.Utsname
+	_ = unix.Uname(&system)
+	return profile.Meta{
+		Product:  t.name(),
+		Command:  o.Command,
+		Interval: o.Interval,
+		OS:       "Linux " + unix.ByteSliceToString(system.Release[:]) + " " + unix.ByteSliceToString(system.Machine[:]),
+		CPU:      procfs.CPUName(),
+		CPUCount: runtime.NumCPU(),
+	}
+}

@@ -1,0 +1,19 @@
+//go:build !linux
+
+package session
+
+import (
+	"fmt"
+	"runtime"
+)
+
+// Samplers lists the values of Options.Sampler.
+func Samplers() []string { return []string{SamplerAuto} }
+
+// Events lists the values of Options.Event.
+func Events() []string { return nil }
+
+// Live fails: only Linux can record.
+func Live(Options) (*Result, error) {
+	return nil, fmt.Errorf("skink records on Linux only; on %s it reads profiles, binaries and crash dumps", runtime.GOOS)
+}

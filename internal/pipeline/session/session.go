@@ -1,0 +1,211 @@
+//go:build linux
+
+package session
+
+import (
+	"time"
+
+	"github.com/skink-profiler/skink/internal/linux/launch"
+	"github.com/skink-profiler/skink/internal/pipeline/record"
+	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/loader"
+	"github.com/skink-profiler/skink/internal/stack/runtimes"
+)
+
+// session is the event.Handler of a live recording. It decides what the recorder gets to hear. Its times are the source's.
+type session struct {
+	recorder *record.Recorder
+	profile  *profile.Profile // the recorder's
+	origin   time.Duration
+	options  Options
+	control  Control
+	store    store
+	family   *family
+	keeper   *runtimes.Keeper
+	files    *loader.Live
+	users    userNames
+	inbox
+
+	ready     func()     // is called once the source samples
+	setPaused func(bool) // tells the source
+	stop      func()     // ends the source's run
+	exists    func(tid int) bool
+
+	started    bool
+	begin, end time.Duration // from --delay and --duration
+	held       bool          // by a request to pause
+	sampling   bool          // what the source was last told
+	schedule   schedule
+	tidied     time.Duration // up to when, in the profile's time
+}
+
+func newSession(o Options, meta profile.Meta, origin time.Duration, keeper *runtimes.Keeper) *session {
+	files := loader.NewLive()
+	r := record.New(record.Config{Meta: meta, Origin: origin, Loader: files, Finder: o.Finder, Omit: o.Omit, NoPrefetch: o.inPieces()})
+	s := &session{
+		recorder: r, profile: r.Profile, origin: origin, options: o, control: NewControl(), store: o.Output.open(r),
+		family: newFamily(o), keeper: keeper, files: files, users: userNames{},
+		end: forever, held: o.Paused, sampling: true,
+	}
+	if !o.Paused && o.Delay == 0 && o.launches() {
+		s.schedule.toggle(0)
+	}
+	return s
+}
+
+// idle reports whether a task is none: a CPU's idle task has PID 0, as have tasks outside skink's PID namespace.
+func idle(task event.Task) bool { return task.PID <= 0 }
+
+func (s *session) Fork(at time.Duration, parent, child event.Task) {
+	if idle(child) {
+		return
+	}
+	s.recorder.Fork(at, parent, child)
+	if p := s.recorder.Process(child.PID); len(p.Threads) == 1 {
+		s.identify(p)
+	}
+	s.forkRuntime(parent, child)
+	s.family.fork(parent, child)
+}
+
+func (s *session) Exec(at time.Duration, task event.Task, name string) {
+	if !idle(task) {
+		s.recorder.Exec(at, task, name)
+		s.identify(s.recorder.Process(task.PID))
+		s.family.exec(task.PID)
+	}
+}
+
+func (s *session) Rename(at time.Duration, task event.Task, name string) {
+	if !idle(task) {
+		s.recorder.Rename(at, task, name)
+	}
+}
+
+func (s *session) Exit(at time.Duration, task event.Task) {
+	s.recorder.Exit(at, task)
+	if p := s.recorder.Process(task.PID); !p.Runs() {
+		s.exitRuntime(task.PID, p)
+		s.family.exit(task.PID)
+	}
+}
+
+func (s *session) Map(m *event.Map) {
+	if !idle(m.Task) {
+		s.recorder.Map(m)
+		s.mapRuntime(m)
+	}
+}
+
+func (s *session) Foresee(m *event.Map) {
+	if !idle(m.Task) {
+		s.recorder.Foresee(m)
+	}
+}
+
+func (s *session) Lose(kind string, count int64) { s.recorder.Lose(kind, count) }
+func (s *session) Note(text string)              { s.recorder.Note(text) }
+
+func (s *session) Unwind(snapshot *event.Snapshot) *event.Stack {
+	if idle(snapshot.Task) {
+		return &event.Stack{}
+	}
+	return s.recorder.Unwind(snapshot)
+}
+
+func (s *session) Sample(sample event.Sample) {
+	s.readRingsFor(sample)
+	switch {
+	case idle(sample.Task), s.options.NoWaits && sample.State != profile.Running:
+	case sample.Count == 0:
+		s.schedule.clip(sample, s.end, s.recorder.Sample)
+	case sample.Time <= s.end && s.schedule.covers(sample.Time): // a count spans no time
+		s.recorder.Sample(sample)
+	}
+}
+
+func (s *session) Advance(now time.Duration) {
+	if s.takeNews(); !s.started {
+		s.start(now)
+	}
+	s.advanceMarkers(now)
+	s.recorder.Advance(min(now, s.end))
+	for len(s.control) > 0 {
+		s.obey(<-s.control)
+		s.keepSchedule(now)
+	}
+	s.keepSchedule(now)
+	if from, dropped := s.store.update(s.trimMarkers); dropped {
+		s.tidy(from, now)
+	}
+	s.files.Advance(now)
+	if s.family.isOver(now) || now >= s.end {
+		s.stop()
+	}
+}
+
+// tidy follows the dropping of what came before from, in the profile's time.
+func (s *session) tidy(from, now time.Duration) {
+	s.schedule = s.schedule.after(min(s.origin+from, now-1))
+	s.recorder.EndVanished(from, s.exists)
+	// A server's workers change their user after the fork.
+	for p := range s.recorder.Processes() {
+		if p.Born && p.End == profile.Alive && s.tidied <= p.Start && p.Start < from {
+			s.identify(p)
+		}
+	}
+	s.tidied = from
+}
+
+// start sets the clocks going, so that the time it took to attach is not taken from --duration.
+func (s *session) start(now time.Duration) {
+	s.started, s.begin = true, now
+	if s.options.launches() {
+		s.begin = s.origin
+	}
+	s.begin += s.options.Delay
+	if s.options.Duration > 0 {
+		s.end = s.begin + s.options.Duration
+	}
+	s.store.begin(s.begin - s.origin)
+	s.ready()
+	s.options.Announce(Started)
+}
+
+func (s *session) obey(r Request) {
+	switch {
+	case r == Save:
+		if !s.store.save() {
+			s.options.Announce(NotSaved)
+		}
+	case s.held && r != Pause:
+		s.held = false
+		s.options.Announce(Resumed)
+	case !s.held && r != Resume:
+		s.held = true
+		s.options.Announce(Paused)
+	}
+}
+
+func (s *session) keepSchedule(now time.Duration) {
+	on := !s.held && now >= s.begin
+	if on != s.schedule.on() {
+		s.schedule.toggle(now)
+	}
+	if on = on || s.steered; on != s.sampling {
+		s.sampling = on
+		s.setPaused(!on)
+	}
+}
+
+// finish follows the source's run. The command, which may be nil, may run on.
+func (s *session) finish(command *launch.Command) {
+	if note := s.family.describeOutliving(); note != "" {
+		s.Note(note)
+	}
+	s.finishRuntimes(command)
+	s.finishMarkers()
+	s.options.Announce(Ended)
+	s.store.finish()
+}
