@@ -168,6 +168,7 @@ func FuzzRead(f *testing.F) {
 	for _, name := range fixtures {
 		f.Add(fixture(f, name))
 	}
+	f.Add([]byte(twoMeasures(f)))
 	f.Fuzz(checkTrustworthy)
 }
 
@@ -176,6 +177,9 @@ func checkTrustworthy(t *testing.T, data []byte) {
 	p, err := firefox.Read(data)
 	if err != nil {
 		return
+	}
+	if err := p.Check(); err != nil {
+		t.Fatal(err)
 	}
 	for _, s := range p.Symbols {
 		_ = p.Libs[s.Lib]

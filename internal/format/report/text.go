@@ -266,6 +266,9 @@ func states(r *calltree.Result) string {
 // WhyEmpty explains a Result that has no time.
 func WhyEmpty(r *calltree.Result) string {
 	if !r.Measure.IsTime() && r.Selection.Kind == calltree.Blocked {
+		if len(r.Profile.Meta.OtherMeasures) > 0 {
+			return terminal.Escape(fmt.Sprintf("%s is not time, and has no waits; leave out --time. %s", r.Measure.Name, choices(r)))
+		}
 		return fmt.Sprintf("the profile counts %s, and holds no waits; record without --event to see them", terminal.Escape(r.Measure.String()))
 	}
 	if r.Running+r.Blocked+r.Runnable > 0 {

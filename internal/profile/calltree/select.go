@@ -171,9 +171,9 @@ func (s *Selection) overlap(spans []stretch, start, end time.Duration) time.Dura
 // Its cost does not depend on the profile's tables, so it suits thousands of threads.
 func (r *Result) ThreadPaths(thread *profile.Thread) iter.Seq2[PathID, profile.Amount] {
 	return func(yield func(PathID, profile.Amount) bool) {
-		stacks := thread.SamplesOf(r.Selection.Measure).Stack
-		for i, weight := range r.ThreadRows(thread) {
-			if !yield(r.StackPath(stacks[i]), weight) {
+		samples := thread.SamplesOf(r.Selection.Measure)
+		for i, weight := range r.weights(thread) {
+			if r.Selection.Kind.includes(samples.State[i]) && !yield(r.StackPath(samples.Stack[i]), weight) {
 				return
 			}
 		}

@@ -58,6 +58,7 @@ func main() {
 	all.Wait()
 	pprof.StopCPUProfile()
 	runtime.GC()
+	runtime.KeepAlive(last)
 	for _, name := range []string{"heap", "allocs", "mutex"} {
 		f, err := os.Create(name + ".pb.gz")
 		if err = errors.Join(err, pprof.Lookup(name).WriteTo(f, 0), f.Close()); err != nil {
