@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -158,6 +159,9 @@ func dropTables(t *testing.T, path string) {
 			clear(data[s.Offset : s.Offset+s.Size])
 		}
 	}
+	// Another test's child would inherit the open file, which could then not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(path, data, 0o755); err != nil {
 		t.Fatal(err)
 	}
