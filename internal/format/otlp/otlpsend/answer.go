@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"iter"
 	"math"
 	"net/http"
 	"net/url"
@@ -15,6 +14,11 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+	service "go.opentelemetry.io/proto/slim/otlp/collector/profiles/v1development"
+	rpccode "google.golang.org/genproto/googleapis/rpc/code"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	rpc "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/skink-profiler/skink/internal/base/cursor"
 )
@@ -81,17 +85,15 @@ const noProfilesHint = "; check that the server takes profiles: a Collector need
 
 func retryAfter(value string) time.Duration {
 	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil {
-		return boundedDelay(seconds, 0)
+		return boundedDelay(time.Duration(min(seconds, math.MaxInt32)) * time.Second)
 	}
 	if at, err := http.ParseTime(value); err == nil {
-		return min(max(time.Until(at), 0), longestDelay)
+		return boundedDelay(time.Until(at))
 	}
 	return 0
 }
 
-func boundedDelay(seconds, nanoseconds uint64) time.Duration {
-	return min(time.Duration(min(seconds, math.MaxInt32))*time.Second+time.Duration(nanoseconds%1e9), longestDelay)
-}
+func boundedDelay(d time.Duration) time.Duration { return min(max(d, 0), longestDelay) }
 
 // grpcAnswer follows the specification's "OTLP/gRPC Response".
 func grpcAnswer(r *http.Response, body []byte) answer {
@@ -99,22 +101,14 @@ func grpcAnswer(r *http.Response, body []byte) answer {
 	if trailer.Get("Grpc-Status") == "" { // a failure may come as headers alone
 		trailer = r.Header
 	}
-	code, err := strconv.ParseUint(trailer.Get("Grpc-Status"), 10, 32)
+	code, err := strconv.ParseUint(trailer.Get("Grpc-Status"), 10, 31)
 	if err != nil {
 		return answer{outcome: refused, message: "its answer is not gRPC; check the URL and the protocol"}
 	}
 	if code == 0 {
 		return success(grpcMessage(body))
 	}
-	names := [...]string{
-		"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS", "PERMISSION_DENIED",
-		"RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE",
-		"DATA_LOSS", "UNAUTHENTICATED",
-	}
-	name := "UNKNOWN"
-	if code < uint64(len(names)) {
-		name = names[code]
-	}
+	name := cmp.Or(rpccode.Code_name[int32(code)], "UNKNOWN")
 	a := answer{outcome: refused, message: "gRPC " + name}
 	if raw := trailer.Get("Grpc-Message"); raw != "" {
 		decoded, _ := url.PathUnescape(raw)
@@ -152,71 +146,23 @@ func grpcMessage(body []byte) []byte {
 	return message
 }
 
-// success reads an ExportProfilesServiceResponse.
-func success(response []byte) answer {
-	const partialSuccess, rejectedProfiles, errorMessage = 1, 1, 2
-	partial := fieldOf(response, partialSuccess).bytes
-	return answer{
-		rejected: int(min(max(int64(fieldOf(partial, rejectedProfiles).number), 0), math.MaxInt32)),
-		message:  string(fieldOf(partial, errorMessage).bytes),
-	}
+// success reads the reply to a request that was taken. One that cannot be read says nothing more.
+func success(data []byte) answer {
+	var response service.ExportProfilesServiceResponse
+	_ = proto.Unmarshal(data, &response)
+	partial := response.GetPartialSuccess()
+	return answer{rejected: int(min(max(partial.GetRejectedProfiles(), 0), math.MaxInt32)), message: partial.GetErrorMessage()}
 }
 
-// status reads a google.rpc.Status, whose generated code would bring gRPC's modules along.
+// status reads as much of a google.rpc.Status as is there.
 func status(data []byte) (message string, delay time.Duration, hasRetryInfo bool) {
-	const statusMessage, statusDetails, anyType, anyValue, retryDelay, seconds, nanos = 2, 3, 1, 2, 1, 1, 2
-	for tag, f := range fields(data) {
-		switch {
-		case tag == statusMessage:
-			message = string(f.bytes)
-		case tag == statusDetails && bytes.HasSuffix(fieldOf(f.bytes, anyType).bytes, []byte("/google.rpc.RetryInfo")):
-			hasRetryInfo = true
-			duration := fieldOf(fieldOf(f.bytes, anyValue).bytes, retryDelay).bytes
-			if s, ns := fieldOf(duration, seconds).number, fieldOf(duration, nanos).number; int64(s) >= 0 && int64(ns) >= 0 {
-				delay = boundedDelay(s, ns)
-			}
+	var s rpc.Status
+	_ = proto.Unmarshal(data, &s)
+	for _, detail := range s.GetDetails() {
+		var retry errdetails.RetryInfo
+		if detail.UnmarshalTo(&retry) == nil {
+			delay, hasRetryInfo = boundedDelay(retry.GetRetryDelay().AsDuration()), true
 		}
 	}
-	return message, delay, hasRetryInfo
-}
-
-// field is the value of a protobuf field: a varint or a string of bytes.
-type field struct {
-	number uint64
-	bytes  []byte
-}
-
-// fields yields the fields of a protobuf message by tag, up to any damage.
-func fields(message []byte) iter.Seq2[uint64, field] {
-	const varint, fixed64, delimited, fixed32 = 0, 1, 2, 5
-	return func(yield func(uint64, field) bool) {
-		for c := cursor.New("response", message); c.Len() > 0; {
-			var f field
-			key := c.ULEB()
-			switch key & 7 {
-			case varint:
-				f.number = c.ULEB()
-			case delimited:
-				f.bytes = c.Bytes(c.ULEB())
-			case fixed64:
-				c.Skip(8)
-			case fixed32:
-				c.Skip(4)
-			default:
-				return
-			}
-			if c.Err() != nil || !yield(key>>3, f) {
-				return
-			}
-		}
-	}
-}
-
-func fieldOf(message []byte, tag uint64) (last field) {
-	for t, f := range fields(message) {
-		if t == tag {
-			last = f
-		}
-	}
-	return last
+	return s.GetMessage(), delay, hasRetryInfo
 }
