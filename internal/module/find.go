@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"cmp"
 	"errors"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -71,10 +70,9 @@ func Open(path string, slice object.Want, finder *locate.Finder) (*Module, error
 }
 
 // Check returns why the module is not of the wanted build, as a clause.
-func (m *Module) Check(w Wanted) (err error) {
+func (m *Module) Check(w Wanted) error {
 	if m.File.IsStandIn() {
 		return w.ID.Check(m.ID, object.Described)
 	}
-	fault := object.Guard(func() { err = w.Check(m.File) })
-	return cmp.Or(fault, err)
+	return object.Guarded(func() error { return w.Check(m.File) })
 }

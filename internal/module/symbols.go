@@ -2,7 +2,6 @@ package module
 
 import (
 	"cmp"
-	"fmt"
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -105,17 +104,8 @@ func (m *Module) Trouble() error {
 	return cmp.Or(m.File.Damage, m.trouble)
 }
 
-// Safely runs read so that no file can end the program, which may hold a recording that is not yet saved.
-func (m *Module) Safely(read func() error) {
-	defer func() {
-		if r := recover(); r != nil {
-			m.noteTrouble(fmt.Errorf("a bug in skink stopped it from reading the file: %v", r))
-		}
-	}()
-	var err error
-	fault := object.Guard(func() { err = read() })
-	m.noteTrouble(cmp.Or(fault, err))
-}
+// Safely runs read under object.Safely, and keeps what goes wrong for Trouble.
+func (m *Module) Safely(read func() error) { m.noteTrouble(object.Safely(read)) }
 
 func (m *Module) noteTrouble(err error) {
 	if err == nil {

@@ -51,12 +51,11 @@ func (t *ARMText) weighAhead(a addr.File) (score int) {
 		if score < 0 && (in.PushesLR() || in.Cond == Equal && t.IsLiteral(a|1)) {
 			return score // Thumb code has ended, and ARM code may follow it
 		}
-		isCall := in.IsCall()
 		score, a = score+evidence, in.End()
 		switch {
-		case isCall && score > 0 && t.IsData(a), score < -2*likely && t.IsLiteral(a|1):
+		case in.IsCall() && score > 0 && t.IsData(a), score < -2*likely && t.IsLiteral(a|1):
 			return score
-		case in.Cond != Always, in.Flow == Next, isCall:
+		case in.Cond != Always, in.Flow == Next, in.IsCall():
 		case in.Flow == Jump && in.Target != in.At:
 			a = in.Target
 		default:

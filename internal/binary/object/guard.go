@@ -1,7 +1,9 @@
 package object
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"runtime/debug"
 	"slices"
@@ -33,6 +35,22 @@ func Guard(read func()) (err error) {
 	}()
 	read()
 	return nil
+}
+
+// Guarded is Guard for a read that can fail. A fault comes before its own error.
+func Guarded(read func() error) (err error) {
+	fault := Guard(func() { err = read() })
+	return cmp.Or(fault, err)
+}
+
+// Safely is Guarded for a program that must go on, as a server or a recorder must: a panic becomes an error too.
+func Safely(read func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("a bug in skink stopped it from reading the file: %v", r)
+		}
+	}()
+	return Guarded(read)
 }
 
 // mapping is the place of a file in memory.

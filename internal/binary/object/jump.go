@@ -4,6 +4,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 )
 
 // Instructions that mark where an indirect branch may land.
@@ -15,24 +16,12 @@ const (
 
 // JumpTarget returns where the function at a goes, if all that it does is jump there.
 func (f *File) JumpTarget(a addr.File) (addr.File, bool) {
-	c := cursor.New("code", f.BytesAt(a))
-	switch f.Arch {
-	case arch.AMD64, arch.I386:
-		_ = accept(&c, endbr64) || accept(&c, endbr32)
-		var disp addr.File
-		switch c.U8() {
-		case 0xe9:
-			disp = addr.File(int32(c.U32()))
-		case 0xeb:
-			disp = addr.File(int8(c.U8()))
-		default:
-			return 0, false
-		}
-		return a + addr.File(c.Pos()) + disp, c.Err() == nil
-	case arch.ARM64:
-		accept(&c, btiC)
-		at, op := a+addr.File(c.Pos()), c.U32()
-		return at + addr.File(int32(op<<6)>>4), op>>26 == 0b000101
+	if f.Arch == arch.Unknown || f.Arch == arch.ARM {
+		return 0, false
 	}
-	return 0, false
+	if c := cursor.New("code", f.BytesAt(a)); accept(&c, endbr64) || accept(&c, endbr32) || accept(&c, btiC) {
+		a += addr.File(c.Pos())
+	}
+	in := insn.Text{Arch: f.Arch, BytesAt: f.BytesAt}.FlowAt(a)
+	return in.Target, in.Flow == insn.Jump
 }

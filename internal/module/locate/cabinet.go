@@ -52,8 +52,7 @@ func extract(w io.Writer, path string) error {
 	if err != nil {
 		return cause(path, err)
 	}
-	fault := object.Guard(func() { err = cab.Extract(w, data) })
-	return cmp.Or(fault, err, release())
+	return cmp.Or(object.Guarded(func() error { return cab.Extract(w, data) }), release())
 }
 
 // unpackDownload replaces a temporary file with its content, if it is a cabinet. Its name does not tell.

@@ -147,10 +147,10 @@ func (c criterion) open(path string) (*object.File, error) {
 }
 
 // accept closes a file that is not the wanted one.
-func (c criterion) accept(file *object.File) (_ *object.File, err error) {
-	if fault := object.Guard(func() { err = c.check(file) }); fault != nil || err != nil {
+func (c criterion) accept(file *object.File) (*object.File, error) {
+	if err := object.Guarded(func() error { return c.check(file) }); err != nil {
 		file.Close()
-		return nil, cmp.Or(fault, err)
+		return nil, err
 	}
 	return file, nil
 }

@@ -13,13 +13,12 @@ func DebugFileIn(open Opener, binary *object.File, id object.ID) Search {
 			continue
 		}
 		file, err := open(path)
-		if err != nil {
-			continue
+		if err == nil {
+			file, err = criterion{id, w.check}.accept(file)
 		}
-		if fault := object.Guard(func() { err = w.check(file) }); fault == nil && err == nil {
+		if err == nil {
 			return Search{File: file, Attempts: []Attempt{{Path: path}}}
 		}
-		file.Close()
 	}
 	return Search{}
 }

@@ -4,7 +4,6 @@ import (
 	"container/list"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"time"
@@ -91,7 +90,7 @@ func (c *cache) try(ctx context.Context, key moduleKey, read func(*module.Module
 		return e.err
 	}
 	if !e.changed() {
-		if err = safely(func() error { return read(e.module) }); !e.changed() {
+		if err = object.Safely(func() error { return read(e.module) }); !e.changed() {
 			return err
 		}
 	}
@@ -200,17 +199,4 @@ func (c *cache) close() {
 			c.drop(e)
 		}
 	}
-}
-
-// safely runs read so that no file can end the server.
-func safely(read func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("a bug in skink stopped it from reading the file: %v", r)
-		}
-	}()
-	if fault := object.Guard(func() { err = read() }); fault != nil {
-		return fault
-	}
-	return err
 }

@@ -23,7 +23,7 @@ type loaded struct {
 // load opens a module and finds its debug file, which may take a download.
 func load(open func() (*module.Module, error)) loaded {
 	l := loaded{files: map[string]fs.FileInfo{}}
-	l.err = safely(func() (err error) {
+	l.err = object.Safely(func() (err error) {
 		if l.module, err = open(); err != nil {
 			return err
 		}

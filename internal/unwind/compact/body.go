@@ -81,7 +81,7 @@ func (b *body) contains(a addr.File) bool {
 
 func (b *body) judge(in *effect, p path) (inside, decided bool) {
 	switch {
-	case in.Flow == insn.Call, in.Flow == insn.CallIndirect:
+	case in.IsCall():
 		return p.popped == 0 && b.hasCallReturningTo(p.at+in.Size), true
 	case in.restoresLinkAlone:
 		return false, true

@@ -25,7 +25,7 @@ func (z *Analyzer) atEntryPoint(s site) bool {
 		if in.PushesLR() || in.Flow == insn.Returns || in.Flow == insn.Undecoded {
 			break
 		}
-		isCall := in.Flow == insn.Call || in.Flow == insn.CallIndirect
+		isCall := in.IsCall()
 		called = called || isCall
 		reached = reached || a == s.at && !s.inCall || in.End() == s.at && s.inCall
 		if isCall && z.IsData(in.End()) || !isCall && in.Flow != insn.Next && in.Flow != insn.Branch && in.Cond == insn.Always {
