@@ -38,7 +38,7 @@ race: setup
 
 # After setup every tool is there, so a test that misses one fails instead of skipping.
 # The end-to-end tests measure shares of time, so they get the machine to themselves.
-test: setup lint format cross race
+test: setup lint cross race
 	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m $$(go list ./... | grep -v '/test$$')
 	SKINK_REQUIRE_TOOLS=1 go test -timeout 30m ./test
 

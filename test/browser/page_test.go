@@ -20,13 +20,15 @@ import (
 	"github.com/skink-profiler/skink/test/testenv"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
-
 // patience bounds a wait for something that should happen at once.
 const patience = 20 * time.Second
 
 // TestViewer shares one browser, which takes longer to start than any case takes to run.
 func TestViewer(t *testing.T) {
+	testenv.Slow(t)
+	if notIsolated != nil {
+		testenv.Missing(t, "the browser needs a network namespace: %v", notIsolated)
+	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Tool(t, "chromium")),
 		chromedp.Flag("disable-gpu", true),
