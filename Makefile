@@ -5,7 +5,7 @@ PRETTIER := $(NODE) "$(TOOLS)/npm/node_modules/prettier/bin/prettier.cjs" --log-
 
 export CGO_ENABLED := 0
 
-.PHONY: build setup lint format cross race test bench dist fuzz
+.PHONY: build setup lint format cross race quick test bench dist fuzz
 .NOTPARALLEL:
 
 build:
@@ -35,6 +35,11 @@ cross:
 race: setup
 	CGO_ENABLED=1 SKINK_REQUIRE_TOOLS=1 go test -race -timeout 30m \
 		$$(grep -rlE '^\s*go [a-z]|\.Go\(' --include='*.go' --exclude='*_test.go' --exclude-dir=testdata ./internal | xargs -n 1 dirname | sort -u)
+
+# The unit and replay tests without the slow ones, and a few recordings from end to end.
+quick:
+	go test -short $$(go list ./... | grep -v '/test$$')
+	go test ./test -run 'TestRecordE|TestCrashedCommand|TestStacksPassThroughTheVDSO|TestProfilesOfTheFirstRelease'
 
 # After setup every tool is there, so a test that misses one fails instead of skipping.
 # The end-to-end tests measure shares of time, so they get the machine to themselves.

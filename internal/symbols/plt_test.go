@@ -28,6 +28,7 @@ func callTargets(t *testing.T, path string) map[string]addr.File {
 }
 
 func TestStubsAreNamedAfterWhatTheyCall(t *testing.T) {
+	testenv.Slow(t)
 	type variant struct{ linkers, flags string }
 	const all = "bfd gold lld mold"
 	common := []variant{{all, "-pie"}, {all, "-shared -z now"}}

@@ -123,6 +123,7 @@ func TestNamingRules(t *testing.T) {
 }
 
 func TestEveryByteAgreesWithNm(t *testing.T) {
+	testenv.Slow(t)
 	for _, target := range []string{"x86_64-linux-gnu", "i386-linux-gnu", "aarch64-linux-gnu", "armv7-linux-gnueabihf", "thumbv7-linux-gnueabihf"} {
 		path := testenv.Compile(t, "lib.so", "clang++", append(testenv.Linker(t, "lld"),
 			"--target="+target, "-nostdlib", "-shared", "-fPIC", "-O1", "testdata/mangled.cc")...)

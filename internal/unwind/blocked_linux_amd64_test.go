@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/test/steptest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 // /proc gives no frame pointer. Taking it away at every instruction covers every call that could block.
 func TestEveryInstructionWithOnlySP(t *testing.T) {
+	testenv.Slow(t)
 	for _, build := range []string{"gcc -O0", "gcc -O2", "clang -O0", "clang -O2", i386Compilers["gcc"] + " -O0" + i386Dynamic} {
 		t.Run(build, func(t *testing.T) {
 			t.Parallel()

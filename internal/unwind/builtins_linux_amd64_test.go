@@ -19,6 +19,7 @@ import (
 // Chromium ships V8's built-in functions with neither tables nor symbols. Node
 // has the symbols, and running forward from each gives the truth about its frames.
 func TestAnalysisKnowsV8Builtins(t *testing.T) {
+	testenv.Slow(t)
 	file, err := object.Open(testenv.V8(t))
 	if err != nil {
 		t.Fatal(err)

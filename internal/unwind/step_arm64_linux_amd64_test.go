@@ -30,6 +30,7 @@ func stepARM64(t *testing.T, path string) *steptest.Result {
 }
 
 func TestEveryInstructionARM64(t *testing.T) {
+	testenv.Slow(t)
 	for _, build := range []string{
 		"gcc -O2 -mbranch-protection=standard -static",
 		"gcc -O0 -Wl,-z,now",
@@ -51,6 +52,7 @@ func TestEveryInstructionARM64(t *testing.T) {
 }
 
 func TestEveryInstructionARM64WithoutTables(t *testing.T) {
+	testenv.Slow(t)
 	for _, build := range []string{
 		"gcc -O2 -fomit-frame-pointer -static",
 		"gcc -Os -mbranch-protection=standard -Wl,-z,now",

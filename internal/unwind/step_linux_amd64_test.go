@@ -17,6 +17,7 @@ import (
 )
 
 func TestEveryInstruction(t *testing.T) {
+	testenv.Slow(t)
 	const ibt = " -fcf-protection -Wl,-z,ibtplt"
 	for _, tc := range []struct {
 		compiler, linker, flags string
@@ -84,6 +85,7 @@ func compile(t *testing.T, line string) string {
 }
 
 func TestEveryInstructionI386(t *testing.T) {
+	testenv.Slow(t)
 	for _, line := range []string{
 		i386Compilers["gcc"] + " -O2" + i386Dynamic,
 		i386Compilers["gcc"] + " -O0 -no-pie -fno-pie" + i386Dynamic,
@@ -107,6 +109,7 @@ func TestEveryInstructionI386(t *testing.T) {
 
 // A static program has no table left for its C library either.
 func TestEveryInstructionWithoutTables(t *testing.T) {
+	testenv.Slow(t)
 	for _, target := range []struct{ name, compiler, dynamic string }{
 		{"amd64 gcc", "gcc", ""},
 		{"amd64 clang", "clang", ""},

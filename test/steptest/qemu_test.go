@@ -12,6 +12,7 @@ import (
 
 // A call or a return that went unseen would leave the true stack too deep or too shallow for good.
 func TestEmulatedTruthStaysInStep(t *testing.T) {
+	testenv.Slow(t)
 	if runtime.GOOS != "linux" {
 		testenv.Skip(t, testenv.NotLinux)
 	}

@@ -283,6 +283,7 @@ func seeds(t testing.TB) (files [][]byte) {
 }
 
 func TestCutAndCorruptFiles(t *testing.T) {
+	testenv.Slow(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, good := range seeds(t) {
 		for size := 0; size < len(good); size += 13 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/format/firefox"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/test/testenv"
 	"github.com/skink-profiler/skink/test/testenv/profilercli"
 )
 
@@ -95,6 +96,7 @@ func TestNamelessExecutableIsLookedForBesideLibxul(t *testing.T) {
 }
 
 func TestFirefoxProfilerAgreesOnVersion75(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	tree := profilercli.CallTree(t, "testdata/version-75.json", 0)
 	for name, want := range map[string][2]float64{"main": {0, 2}, "outer": {0, 1}, "inner": {1, 1}, "run": {1, 1}} {
@@ -104,6 +106,7 @@ func TestFirefoxProfilerAgreesOnVersion75(t *testing.T) {
 }
 
 func TestFirefoxProfilerShowsMarkers(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "markers.json")
 	if err := os.WriteFile(path, write(t, profileWithMarkers()), 0o600); err != nil {

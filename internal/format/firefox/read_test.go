@@ -12,6 +12,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/format/firefox"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const (
@@ -152,6 +153,7 @@ func TestEveryCutIsReportedAsOne(t *testing.T) {
 
 // TestEveryIndexIsChecked puts wrong numbers in the place of each digit.
 func TestEveryIndexIsChecked(t *testing.T) {
+	testenv.Slow(t)
 	for _, name := range fixtures {
 		data := fixture(t, name)
 		for i, c := range data {

@@ -56,6 +56,7 @@ func unpack(t testing.TB, packed []byte) (plain []byte) {
 }
 
 func TestGoToolPprofGivesTheSameTotals(t *testing.T) {
+	testenv.Slow(t)
 	packed, _ := export(t, example(t), calltree.Selection{})
 	path := filepath.Join(t.TempDir(), "p.pb.gz")
 	if err := os.WriteFile(path, packed, 0o600); err != nil {

@@ -70,6 +70,7 @@ func heapInUse() int64 {
 }
 
 func TestThousandsOfBinariesComeAndGo(t *testing.T) {
+	testenv.Slow(t)
 	const (
 		firstPID  = 1 << 23 // no real process has it
 		processes = 3000

@@ -13,6 +13,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func index(t *testing.T, text string) *calltree.Index {
@@ -116,6 +117,7 @@ func TestFlattenKeepsTheHeaviest(t *testing.T) {
 
 // A sample at every level of a deep recursion makes any samples × depth step take minutes.
 func TestDeepRecursion(t *testing.T) {
+	testenv.Slow(t)
 	const depth = 300_000
 	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
 	b, thread := profile.NewBuilder(), &profile.Thread{}

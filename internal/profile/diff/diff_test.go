@@ -12,6 +12,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 	"github.com/skink-profiler/skink/internal/profile/profiletest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 func compare(t *testing.T, before, after *profile.Profile, o Options) *Comparison {
@@ -165,6 +166,7 @@ func (w workload) record(random *rand.Rand, growth float64) *profile.Profile {
 }
 
 func TestRatesInSimulation(t *testing.T) {
+	testenv.Slow(t)
 	even := func(n int, ms float64) []float64 { return slices.Repeat([]float64{ms}, n) }
 	var zipf []float64
 	for i := range 300 {

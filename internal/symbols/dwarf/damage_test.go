@@ -11,6 +11,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
+	"github.com/skink-profiler/skink/test/testenv"
 	"github.com/skink-profiler/skink/test/testenv/oracle"
 )
 
@@ -165,6 +166,7 @@ func (p program) check(t *testing.T) (failures int) {
 }
 
 func TestSurvivesRandomDamage(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	random, failures := rand.New(rand.NewPCG(1, 2)), 0
 	for _, p := range smallPrograms(t) {

@@ -90,11 +90,13 @@ func TestLibcMatchesLLVM(t *testing.T) {
 }
 
 func TestLibjvmMatchesLLVM(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	compare(t, oracle.SystemDebugFile(t, libjvm, "openjdk-17-dbg"), sameInlinedName)
 }
 
 func TestRustMatchesLLVM(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	needELF(t)
 	compareAllNames(t, testenv.Compile(t, "words", "rustc", "-O", "-g", "testdata/words.rs"))

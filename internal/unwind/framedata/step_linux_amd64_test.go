@@ -115,6 +115,7 @@ func spaceOf(pe *object.File, m *module.Module) space {
 
 // TestEveryInstruction runs Windows code on Linux, and walks its stack before each instruction.
 func TestEveryInstruction(t *testing.T) {
+	testenv.Slow(t)
 	for _, flags := range [][]string{{"-O2"}, {"-Oz", "-fomit-frame-pointer"}, {"-O2", "-fno-omit-frame-pointer"}, {"-O0", "-fomit-frame-pointer"}} {
 		exe, pdb := build(t, flags...)
 		binary := open(t, exe)

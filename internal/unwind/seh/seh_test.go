@@ -82,6 +82,7 @@ var (
 
 // TestEveryInstruction runs each function from its entry, along its direct branches.
 func TestEveryInstruction(t *testing.T) {
+	testenv.Slow(t)
 	for name, build := range images(false) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

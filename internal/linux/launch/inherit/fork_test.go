@@ -30,6 +30,7 @@ var starts = map[string]string{
 }
 
 func TestProgramStartsAsItWouldDirectly(t *testing.T) {
+	testenv.Slow(t)
 	show := testenv.Compile(t, "show", "gcc", "testdata/show.c")
 	for _, build := range []struct{ name, cgo, mode, arch, emulator string }{
 		{"as it ships", "0", "exe", runtime.GOARCH, ""},

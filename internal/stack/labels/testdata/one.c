@@ -1,4 +1,4 @@
-#include "../../../include/skink.h"
+#include "../../../../include/skink.h"
 
 void work(void);
 

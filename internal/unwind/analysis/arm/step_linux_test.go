@@ -9,6 +9,7 @@ import (
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind"
 	"github.com/skink-profiler/skink/test/steptest"
+	"github.com/skink-profiler/skink/test/testenv"
 )
 
 const (
@@ -18,6 +19,7 @@ const (
 
 // Debian's libc has no tables for most of its code, and no debug file is looked for.
 func TestEveryInstruction(t *testing.T) {
+	testenv.Slow(t)
 	for _, tc := range []struct {
 		line, source string
 		uses         unwind.Method
@@ -46,6 +48,7 @@ func TestEveryInstruction(t *testing.T) {
 
 // The programs are static, so that the C library loses its tables too.
 func TestEveryInstructionWithoutTables(t *testing.T) {
+	testenv.Slow(t)
 	for line, source := range map[string]string{
 		"gcc -mthumb -O2":                        awkward,
 		"gcc -marm -O2":                          shapes,
