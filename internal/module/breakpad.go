@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -128,7 +129,7 @@ func findSymbolFile(finder *locate.Finder, w Wanted) SymbolFile {
 		return SymbolFile{Attempts: attempts}
 	}
 	sym, err := openSymbolFileOf(w, path)
-	sym.Attempts = append(attempts[:max(len(attempts)-1, 0)], locate.Attempt{Path: path, Err: err})
+	sym.Attempts = slices.Concat(attempts[:max(len(attempts)-1, 0)], []locate.Attempt{{Path: path, Err: err}})
 	return sym
 }
 
