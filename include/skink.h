@@ -3,7 +3,7 @@
  * For C11 and C++11 with gcc or clang. There is nothing to link and no flag to
  * pass. With SKINK_DISABLE defined, and where skink cannot record, every macro
  * compiles to nothing and evaluates no argument. Names that end in an
- * underscore are private. docs/reference/labels.md has the binary formats.
+ * underscore are private. docs/internals/annotations.md has the binary formats.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -202,7 +202,7 @@ SKINK_INLINE_ void skink_label_pop_(struct skink_label_ **guard) {
  *
  * Strings are UTF-8, are copied at once, and may be NULL. Every call is safe in
  * a signal handler, keeps errno and never waits. docs/reference/markers.md has the limits,
- * and the transport that the rest of this file implements.
+ * and docs/internals/annotations.md the transport that the rest of this file implements.
  */
 struct skink_ring_;
 

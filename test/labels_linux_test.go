@@ -208,7 +208,7 @@ func TestALabelLeavesItsFunctionInlinable(t *testing.T) {
 // The page's programs are built and recorded with its commands, and must show the stacks that it prints.
 func TestLabelsPage(t *testing.T) {
 	t.Parallel()
-	page := harness.ReadFile(t, filepath.Join(testenv.Root(), "docs", "reference", "labels.md"))
+	page := harness.ReadFile(t, filepath.Join(testenv.Root(), "docs", "how-to", "labels-and-markers.md"))
 	for _, language := range []string{"c", "go"} {
 		t.Run(language, func(t *testing.T) {
 			blocks := regexp.MustCompile("(?s)```" + language + "\n(.*?)```.*?```sh\n(.*?)```.*?```text\n(.*?)```").FindSubmatch(page)

@@ -30,7 +30,7 @@ func mustRing(t testing.TB, memory []byte) *Ring {
 	return r
 }
 
-// reserve writes an instant as docs/reference/markers.md says, but for its stamp, and returns the step that writes that.
+// reserve writes an instant as docs/internals/annotations.md says, but for its stamp, and returns the step that writes that.
 func reserve(r *Ring, text string) (commit func()) {
 	words := []uint32{0, 0, 0, 7, 0, 0, 0, 0, uint32(len(text)) << 16}
 	for padded := []byte(text + "\x00\x00\x00"); len(padded) >= 4; padded = padded[4:] {

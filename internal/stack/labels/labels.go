@@ -1,7 +1,7 @@
 // Package labels finds the labels that a program has pushed, in a copy of its stack.
 //
 // It owns the record that include/skink.h writes, and the test that tells a live record from one that
-// was left behind. docs/reference/labels.md describes both.
+// was left behind. docs/internals/annotations.md describes both.
 package labels
 
 import (

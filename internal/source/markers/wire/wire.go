@@ -1,6 +1,6 @@
 // Package wire is the layout of a ring of markers, which writers in Go and the reader share.
 //
-// docs/reference/markers.md specifies it, and include/skink.h has the same in C. Programs carry it with them, so
+// docs/internals/annotations.md specifies it, and include/skink.h has the same in C. Programs carry it with them, so
 // version 1 can never change.
 package wire
 
