@@ -6,6 +6,7 @@
 //   stall     works for 300 ms, and for COUNT ms more while it keeps its parent stopped
 //   stall-switching  does so while two other threads pass a byte to and fro
 #define _GNU_SOURCE
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -35,14 +36,35 @@ static void *member(void *unused) {
 
 static void rest(int ms) { usleep(ms * 1000); }
 
-static void watch_parent(int ms) {
+static long long process_ns(int pid) {
   clockid_t clock;
-  struct timespec from, to;
+  struct timespec used;
+  if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used)) errx(1, "no clock for process %d", pid);
+  return used.tv_sec * 1000000000LL + used.tv_nsec;
+}
+
+// The profiler is the parent and its other children, such as skink's helper.
+static long long profiler_ns(void) {
+  char pattern[64];
+  glob_t lists;
+  snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", getppid());
+  if (glob(pattern, 0, NULL, &lists)) errx(1, "there is no %s", pattern);
+  long long used = process_ns(getppid());
+  for (char **list = lists.gl_pathv; *list; list++) {
+    FILE *children = fopen(*list, "r");
+    for (int pid; children && fscanf(children, "%d", &pid) == 1;)
+      if (pid != getpid()) used += process_ns(pid);
+    if (children) fclose(children);
+  }
+  globfree(&lists);
+  return used;
+}
+
+static void watch_parent(int ms) {
   rest(1000);  // lets it catch up
-  if (clock_getcpuclockid(getppid(), &clock) || clock_gettime(clock, &from)) errx(1, "no clock for the parent");
+  long long from = profiler_ns();
   rest(ms);
-  clock_gettime(clock, &to);
-  printf("parent's share %.3f\n", ((to.tv_sec - from.tv_sec) * 1e3 + (to.tv_nsec - from.tv_nsec) / 1e6) / ms * 100);
+  printf("parent's share %.3f\n", (profiler_ns() - from) / 1e6 / ms * 100);
 }
 
 static void threads(void (*meanwhile)(int), int ms) {
