@@ -118,6 +118,7 @@ func checkPackagedFiles(t *testing.T, usr string) {
 	inShell(t, usr, `echo '#include <skink.h>' | gcc -fsyntax-only -I include -x c -
 		test -s lib/systemd/system/skink.service -a ! -e ../etc/systemd
 		test -s share/zsh/vendor-completions/_skink -a -s share/fish/vendor_completions.d/skink.fish`)
+	inShell(t, usr, `diff -r "$1/docs" share/doc/skink/docs >&2`, testenv.Root())
 
 	copyright := harness.ReadFile(t, filepath.Join(usr, "share", "doc", "skink", "copyright"))
 	modules := regexp.MustCompile(`\tdep\t(\S+)\t(\S+)`).FindAllStringSubmatch(testenv.Output(t, "go", "version", "-m", skink), -1)
