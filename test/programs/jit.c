@@ -1,7 +1,8 @@
 // A small JIT for x86-64. It puts two functions at one address in turn, and calls
 // each from a native function of its own, so a stack shows which name is right.
 //
-// usage: jit map|dump|tsc|silent|fork [unread]
+// usage: jit map|dump|tsc|silent|fork [unread|park]
+// With park, it stays in its nap.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdint.h>
@@ -26,7 +27,7 @@ static const unsigned char eh_frame[] = {
     24, 0, 0, 0, 28, 0, 0, 0, 256 - size - 32, 0xff, 0xff, 0xff, size, 0, 0, 0, 0,               // FDE
     0x41, 0x0e, 16, 0x86, 2, 0x46, 0x0e, 8, 0xc6, 0, 0, 0, 0, 0, 0};
 
-static int file = -1, watch = -1, dump, tsc;
+static int file = -1, watch = -1, dump, tsc, park;
 static char *page;
 
 static void put(int kind, const void *body, size_t length, const void *more, size_t more_length) {
@@ -70,7 +71,10 @@ REAL void work(void) {
   await_reader();
 }
 
-REAL void nap(void) { usleep(150000); }
+REAL void nap(void) {
+  if (park) puts("ready"), fflush(stdout);
+  usleep(park ? 100000000 : 150000);
+}
 
 typedef void (*generated)(void (*)(void));
 #define CALLER(name, callee) REAL void name(char *at) { ((generated)at)(callee); __asm__ volatile(""); }
@@ -87,6 +91,7 @@ static void map_page(int flags) {
 
 int main(int argc, char **argv) {
   alarm(120);
+  park = argc > 2 && !strcmp(argv[2], "park");
   tsc = !strcmp(argv[1], "tsc");
   dump = tsc || !strcmp(argv[1], "dump");
   char path[64];

@@ -1,0 +1,85 @@
+package test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/skink-profiler/skink/test/harness"
+	"github.com/skink-profiler/skink/test/testenv"
+)
+
+// parkJIT returns once the small JIT sleeps under beta, which has taken alpha's address.
+func parkJIT(t *testing.T, mode string) *stuckProcess {
+	t.Helper()
+	p := startReady(t, "sh", "-c", `cd "$1" && exec "$2" "$3" park`, "sh", t.TempDir(), harness.Program(t, "jit"), mode)
+	removeMap(t, "/tmp/perf-"+p.pid+".map")
+	p.awaitStates(t, "S")
+	return p
+}
+
+// fromNap spells the functions from nap to main, and why the stack is incomplete.
+func fromNap(thread tracedThread) string {
+	var names []string
+	for _, f := range thread.Frames {
+		if f.Module == "" && f.File != "" {
+			f.Function += fmt.Sprintf("@%s:%d", f.File, f.Line)
+		}
+		if len(names) > 0 && !slices.Contains(names, "main") || f.Function == "nap" {
+			names = append(names, f.Function)
+		}
+	}
+	return strings.Join(names, " ") + thread.Incomplete
+}
+
+func TestBacktraceNamesGeneratedCode(t *testing.T) {
+	t.Parallel()
+	for mode, want := range map[string]string{
+		"map": "nap beta run_nap main", "dump": "nap beta@toy.src:42 run_nap main", "silent": "nap [jit code] run_nap main",
+	} {
+		if got := fromNap(traceThreads(t, "-p", parkJIT(t, mode).pid)[0]); got != want {
+			t.Errorf("%s: the stack is %q, want %q", mode, got, want)
+		}
+	}
+}
+
+// A core does not say when it was made, so of two functions at one address it names neither.
+func TestBacktraceOfACoreNamesGeneratedCodeThatIsCertain(t *testing.T) {
+	t.Parallel()
+	p := parkJIT(t, "map")
+	core, perfMap := filepath.Join(t.TempDir(), "core"), "/tmp/perf-"+p.pid+".map"
+	testenv.Output(t, "gdb", "-nx", "-batch", "-p", p.pid, "-ex", "gcore "+core)
+	if got, want := fromNap(traceThreads(t, core)[0]), "nap [jit code] run_nap main"; got != want {
+		t.Errorf("the stack is %q, want %q", got, want)
+	}
+	_, withoutAlpha, _ := bytes.Cut(harness.ReadFile(t, perfMap), []byte("alpha\n"))
+	if err := os.WriteFile(perfMap, withoutAlpha, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := fromNap(traceThreads(t, core)[0]), "nap beta run_nap main"; got != want {
+		t.Errorf("with one name in the map, the stack is %q, want %q", got, want)
+	}
+}
+
+func TestBacktraceNamesJavaScript(t *testing.T) {
+	t.Parallel()
+	const script = `function inner() { fs.writeSync(1, "ready\n"); fs.readSync(0, Buffer.alloc(1)) }
+		function outer() { inner() }
+		outer()`
+	p := startReady(t, "sh", "-c", `cd "$1" && exec "$2" --perf-basic-prof --interpreted-frames-native-stack -e "$3"`, "sh", t.TempDir(), testenv.Tool(t, "node"), script)
+	removeMap(t, "/tmp/perf-"+p.pid+".map")
+	main := traceThreads(t, "-p", p.pid)[0] // wherever it is by now, it is within inner
+	var names []string
+	for _, f := range main.Frames {
+		if f.File == "[eval]" {
+			names = append(names, f.Function)
+		}
+	}
+	if want := []string{"inner", "outer", "(anonymous)"}; !slices.Equal(names, want) || main.Incomplete != "" {
+		t.Errorf("the script's functions are %q (%s), want %q, in %v", names, main.Incomplete, want, main.Frames)
+	}
+}
