@@ -28,6 +28,3 @@ func (r *Recorder) encodeLabel(label *labels.Label) event.Frame {
 	}
 	return event.Frame{Code: r.codes.number(name), Address: label.Push}
 }
-
-// Omit says which kinds of frames to leave out of stacks.
-type Omit struct{ Native, Labels bool }

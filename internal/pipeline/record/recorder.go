@@ -33,6 +33,9 @@ type Config struct {
 	KernelSymbols func() *kallsyms.Table
 }
 
+// Omit says which kinds of frames to leave out of stacks.
+type Omit struct{ Native, Labels bool }
+
 // Recorder is the event.Handler that builds a profile. It serves one goroutine.
 type Recorder struct {
 	Profile *profile.Profile // its frames have no names yet

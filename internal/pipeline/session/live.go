@@ -51,7 +51,7 @@ func Live(o Options) (*Result, error) {
 	s = newSession(o, sampler.meta, sampler.origin, keeper)
 	s.setPaused, s.stop, s.exists, s.missesTasks = sampler.SetPaused, stop, threadExists, sampler.missesTasks
 	s.openInbox(rings, event.Now)
-	go controlBySignal(s.control, requests, sampler.Wake)
+	go relayRequests(requests, s.requests, sampler.Wake)
 	s.ready = func() {
 		if failure = t.startBesideSystem(); failure != nil {
 			stop()
@@ -95,11 +95,15 @@ func threadExists(tid int) bool {
 	return !errors.Is(err, unix.ESRCH)
 }
 
-func controlBySignal(control Control, caught <-chan os.Signal, wake func()) {
-	requests := map[os.Signal]Request{unix.SIGUSR1: Save, unix.SIGUSR2: Toggle}
+// relayRequests drops those past a burst, and so those that come after the recording.
+func relayRequests(caught <-chan os.Signal, to chan<- request, wake func()) {
+	meanings := map[os.Signal]request{unix.SIGUSR1: save, unix.SIGUSR2: toggle}
 	for sig := range caught {
-		control.Send(requests[sig])
-		wake()
+		select {
+		case to <- meanings[sig]:
+			wake()
+		default:
+		}
 	}
 }
 

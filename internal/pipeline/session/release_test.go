@@ -120,7 +120,7 @@ func TestThousandsOfBinariesComeAndGo(t *testing.T) {
 					s.Exit(now, task)
 				}
 				if i%150 == 0 {
-					s.control.Send(Save)
+					s.requests <- save
 				}
 				switch s.Advance(now); {
 				case i == processes/4:

@@ -13,13 +13,24 @@ import (
 	"github.com/skink-profiler/skink/internal/stack/runtimes"
 )
 
+// request is something that a user can ask of a live recording.
+type request uint8
+
+const (
+	toggle request = iota // pause or resume
+	save                  // write what there is so far, and go on
+)
+
+// requestBurst is how many requests can wait.
+const requestBurst = 64
+
 // session is the event.Handler of a live recording. It decides what the recorder gets to hear. Its times are the source's.
 type session struct {
 	recorder *record.Recorder
 	profile  *profile.Profile // the recorder's
 	origin   time.Duration
 	options  Options
-	control  Control
+	requests chan request // from any goroutine; they take effect within one drain of the source
 	store    store
 	family   *family
 	keeper   *runtimes.Keeper
@@ -44,7 +55,7 @@ func newSession(o Options, meta profile.Meta, origin time.Duration, keeper *runt
 	files := loader.NewLive()
 	r := record.New(record.Config{Meta: meta, Origin: origin, Loader: files, Finder: o.Finder, Omit: o.Omit, NoPrefetch: o.inPieces()})
 	s := &session{
-		recorder: r, profile: r.Profile, origin: origin, options: o, control: NewControl(), store: o.Output.open(r),
+		recorder: r, profile: r.Profile, origin: origin, options: o, requests: make(chan request, requestBurst), store: o.Output.open(r),
 		family: newFamily(o), keeper: keeper, files: files, users: userNames{},
 		end: forever, held: o.Paused, sampling: true,
 	}
@@ -131,8 +142,8 @@ func (s *session) Advance(now time.Duration) {
 	}
 	s.advanceMarkers(now)
 	s.recorder.Advance(min(now, s.end))
-	for len(s.control) > 0 {
-		s.obey(<-s.control)
+	for len(s.requests) > 0 {
+		s.obey(<-s.requests)
 		s.keepSchedule(now)
 	}
 	s.keepSchedule(now)
@@ -173,16 +184,16 @@ func (s *session) start(now time.Duration) {
 	s.options.Announce(Started)
 }
 
-func (s *session) obey(r Request) {
+func (s *session) obey(r request) {
 	switch {
-	case r == Save:
+	case r == save:
 		if !s.store.save() {
 			s.options.Announce(NotSaved)
 		}
-	case s.held && r != Pause:
+	case s.held:
 		s.held = false
 		s.options.Announce(Resumed)
-	case !s.held && r != Resume:
+	default:
 		s.held = true
 		s.options.Announce(Paused)
 	}

@@ -61,9 +61,8 @@ func TestOnlyTimeWhileOnIsCharged(t *testing.T) {
 				reported = now
 			}
 			if random.IntN(15) == 0 {
-				request := Request(random.IntN(3))
-				s.control.Send(request)
-				held = request == Pause || request == Toggle && !held
+				s.requests <- toggle
+				held = !held
 			}
 			s.Advance(now)
 			if !held && now >= o.Delay && now < o.Delay+o.Duration {
@@ -92,7 +91,7 @@ func TestWindowStaysBoundedAndTrue(t *testing.T) {
 		s.Exit(now, task)
 		s.Lose("crumbs", 1)
 		if i == 3000 {
-			s.control.Send(Save)
+			s.requests <- save
 		}
 		s.Advance(now)
 		if p := s.profile; max(len(p.Processes), len(p.Stacks), len(p.Funcs), len(slices.Collect(s.recorder.Processes())), len(s.store.(*window).marks)) > int(length/step)*3/2 {

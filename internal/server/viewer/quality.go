@@ -27,9 +27,10 @@ const inspectAdvice = "Check the caller's unwind tables with skink inspect."
 
 // incompleteAdvice is by the unwinder's reasons.
 var incompleteAdvice = map[string]string{
-	"no unwind information":  "Build with -fasynchronous-unwind-tables or -fno-omit-frame-pointer, and give assembly .cfi directives.",
-	"bad unwind information": inspectAdvice,
-	"bad return address":     inspectAdvice,
+	"no unwind information":      "Build with -fasynchronous-unwind-tables or -fno-omit-frame-pointer, and give assembly .cfi directives.",
+	"a binary could not be read": "Make the file readable; for an import, name it with --exe, --sysroot or --symbol-dir.",
+	"bad unwind information":     inspectAdvice,
+	"bad return address":         inspectAdvice,
 }
 
 // problems returns those first that affect the most time.

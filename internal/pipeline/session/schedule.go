@@ -9,33 +9,6 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
-// Request is something that a live recording can be asked to do.
-type Request uint8
-
-// The requests.
-const (
-	Pause Request = iota
-	Resume
-	Toggle // between those two
-	Save   // write what there is so far, and go on
-)
-
-// Control carries requests to a live recording from any goroutine. They take effect within one drain of the source.
-type Control chan Request
-
-const requestBurst = 64
-
-// NewControl returns a Control with room for a burst of requests.
-func NewControl() Control { return make(Control, requestBurst) }
-
-// Send never blocks: past a burst, or once the recording has ended, requests are dropped.
-func (c Control) Send(r Request) {
-	select {
-	case c <- r:
-	default:
-	}
-}
-
 // forever is the end of a span that has not ended.
 const forever = time.Duration(1<<63 - 1)
 
