@@ -33,18 +33,24 @@ func expanderOf(region *unwind.Region, binary *space.Binary) expander {
 	return binary.Expander.(expander)
 }
 
-// expand makes the stack's frames from its walk.
-func (w *Walker) expand() {
+// expand makes the stack's frames from its walk. It cuts the walk at an unreadable file: without its code,
+// nothing tells whether the frame pointer is the frame's own, or skips a caller. Another walker's chain stays as it is.
+func (w *Walker) expand(memory *unwind.Memory) *Stack {
+	s := &w.stack
+	s.Unreadable, w.memory, w.labels, w.places = nil, memory, w.labels[:0], w.places[:0]
 	var region *unwind.Region
 	var binary *space.Binary
 	var expand expander
-	frames, walked := w.stack.Frames[:0], w.stack.Walked
-	for i := range walked {
+	frames, walked := s.Frames[:0], s.Walked
+	for i := 0; i < len(walked); i++ {
 		f := &walked[i]
 		if f.Region != region {
 			region = f.Region
 			binary, _ = region.Owner.(*space.Binary)
 			expand = expanderOf(region, binary)
+			if region.Module == nil && memory != nil && !w.KeepGuesses && isUnreadable(region) {
+				walked, s.End, s.Unreadable = walked[:i+1], unwind.NoRule, binary
+			}
 		}
 		frames = append(frames, Frame{})
 		native := &frames[len(frames)-1]
@@ -57,7 +63,8 @@ func (w *Walker) expand() {
 			frames = expand(w, frames[:len(frames)-1], *native, walked[i:])
 		}
 	}
-	w.stack.Frames = frames
+	s.Frames, s.Walked, w.memory = frames, walked, nil
+	return s
 }
 
 // expandGenerated lets a binary's own symbols stand in for an announcement of the code.

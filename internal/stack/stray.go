@@ -54,7 +54,7 @@ func (w *Walker) unwindStrayed(code unwind.Space, s *event.Snapshot) {
 	if stack.End == unwind.NoCode || stack.End == unwind.BadReturnAddress && IsTrampoline(&stack.Walked[found-1]) {
 		w.unwindWith(unwind.StrayRegion(s.Arch, w.stray.missed), s)
 		// A return through a smashed stack looks the same, but then the callers lead nowhere.
-		if _, unreadable := FirstUnreadable(stack.Walked); stack.End != unwind.Whole && stack.End != unwind.LeftStack && unreadable == nil {
+		if stack.End != unwind.Whole && stack.End != unwind.LeftStack && FirstUnreadable(stack.Walked) < 0 {
 			stack.Walked, stack.End = stack.Walked[:min(found+1, len(stack.Walked))], unwind.NoCode
 		}
 	}
@@ -66,7 +66,7 @@ func (w *Walker) WalkFromLeaf(s *event.Snapshot) *Stack {
 	leaf := unwind.StrayRegion(s.Arch, first.PC)
 	leaf.Base, leaf.Owner = first.Region.Base, first.Region.Owner
 	w.unwindWith(leaf, s)
-	return w.complete(&s.Memory)
+	return w.expand(&s.Memory)
 }
 
 // IsTrampoline reports whether a signal handler returns to f. No other caller is looked up exactly.

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -54,13 +55,13 @@ func (w *Walker) Walk(p *Process, s *event.Snapshot) *Stack {
 	switch {
 	case s.Arch == arch.Unknown && len(s.Callers) > 0:
 		w.stack.Walked, w.stack.End = w.Unwinder.Follow(code, s.Callers, w.stack.Walked[:0])
-		return w.complete(nil)
+		return w.expand(nil)
 	case w.Strays:
 		w.unwindStrayed(code, s)
 	default:
 		w.unwind(code, s)
 	}
-	return w.complete(&s.Memory)
+	return w.expand(&s.Memory)
 }
 
 func (w *Walker) unwind(code unwind.Space, s *event.Snapshot) {
@@ -69,29 +70,13 @@ func (w *Walker) unwind(code unwind.Space, s *event.Snapshot) {
 	w.trails.keep(s, w.stack.Walked)
 }
 
-// complete cuts the stack at an unreadable file: without its code, nothing tells whether
-// the frame pointer is the frame's own, or skips a caller. Another walker's chain stays as it is.
-func (w *Walker) complete(memory *unwind.Memory) *Stack {
-	s := &w.stack
-	if s.Unreadable = nil; memory != nil && !w.KeepGuesses {
-		if i, binary := FirstUnreadable(s.Walked); binary != nil {
-			s.Walked, s.End, s.Unreadable = s.Walked[:i+1], unwind.NoRule, binary
-		}
-	}
-	w.memory, w.labels, w.places = memory, w.labels[:0], w.places[:0]
-	w.expand()
-	w.memory = nil
-	return s
+// FirstUnreadable returns the index of the first frame in a binary that could not be read, or -1.
+func FirstUnreadable(walked []unwind.Frame) int {
+	return slices.IndexFunc(walked, func(f unwind.Frame) bool { return isUnreadable(f.Region) })
 }
 
-// FirstUnreadable finds the first frame in a binary that could not be read. A file of no known format holds generated code.
-func FirstUnreadable(walked []unwind.Frame) (int, *space.Binary) {
-	for i := range walked {
-		if region := walked[i].Region; region.Module == nil && !region.Generated {
-			if binary, ok := region.Owner.(*space.Binary); ok && !errors.Is(binary.Err, object.ErrUnknownFormat) {
-				return i, binary
-			}
-		}
-	}
-	return -1, nil
+// isUnreadable is false for a file of no known format, which holds generated code.
+func isUnreadable(region *unwind.Region) bool {
+	binary, inFile := region.Owner.(*space.Binary)
+	return inFile && region.Module == nil && !region.Generated && !errors.Is(binary.Err, object.ErrUnknownFormat)
 }

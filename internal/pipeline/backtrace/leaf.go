@@ -11,7 +11,7 @@ import (
 // isAppleLeaf reports whether the last walk stuck in a function with no file that has not touched the stack.
 // Apple's libraries are seldom at hand, and nearly every thread is in one of their system call stubs.
 func (t *minidumpTracer) isAppleLeaf(s *event.Snapshot) bool {
-	if first, _ := stack.FirstUnreadable(t.Walked); t.dump.System.Family != arch.Apple || len(t.Walked) != 1 || t.End != unwind.NoRule || first != 0 {
+	if t.dump.System.Family != arch.Apple || len(t.Walked) != 1 || t.End != unwind.NoRule || stack.FirstUnreadable(t.Walked) != 0 {
 		return false
 	}
 	f := &t.Walked[0]

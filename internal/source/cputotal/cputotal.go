@@ -36,7 +36,7 @@ type Config struct {
 //
 // A process counts from its birth if its Fork names a parent thread, and otherwise from its announcement.
 type Totals struct {
-	next   event.Handler
+	next   event.Sink
 	config Config
 	kernel kernel
 
@@ -54,14 +54,14 @@ type Totals struct {
 }
 
 func newTotals(h event.Handler, config Config, k kernel) *Totals {
-	return &Totals{next: h, config: config, kernel: k, accounts: map[int]*account{}, paused: config.Paused}
+	return &Totals{next: *event.SinkOf(h), config: config, kernel: k, accounts: map[int]*account{}, paused: config.Paused}
 }
 
 // Handler returns what the source is to call.
 func (t *Totals) Handler() event.Handler {
-	sink := event.SinkOf(t.next)
+	sink := t.next
 	sink.Tasks, sink.Samples = t, t
-	return sink
+	return &sink
 }
 
 // Rename implements event.Tasks.

@@ -34,7 +34,7 @@ type Config struct {
 
 // Ledger stands before a Handler, to learn of threads and to charge their time.
 type Ledger struct {
-	next       event.Handler
+	next       event.Sink
 	config     Config
 	threads    map[int]*thread
 	asleep     []*thread // those whose stacks may be wanted, in order of falling asleep
@@ -72,14 +72,14 @@ type thread struct {
 
 // New returns a ledger with no threads.
 func New(h event.Handler, config Config) *Ledger {
-	return &Ledger{next: h, config: config, threads: map[int]*thread{}, glimpseSpacing: event.LongWait / 2}
+	return &Ledger{next: *event.SinkOf(h), config: config, threads: map[int]*thread{}, glimpseSpacing: event.LongWait / 2}
 }
 
 // Handler returns what the source is to call.
 func (l *Ledger) Handler() event.Handler {
-	sink := event.SinkOf(l.next)
+	sink := l.next
 	sink.Tasks, sink.Samples = l, l
-	return sink
+	return &sink
 }
 
 // Rename implements event.Tasks.
