@@ -105,18 +105,18 @@ func (m *Module) localSymbolFile() SymbolFile {
 }
 
 // FindBreakpad makes a module from a symbol file that is on this machine, or returns nil.
-func FindBreakpad(finder *locate.Finder, w Wanted) (m *Module) {
+func FindBreakpad(finder *locate.Finder, w locate.Build) (m *Module) {
 	if sym := findSymbolFile(finder.AtHand(), w); sym.File != nil {
 		m, _ = standFor(sym)
 	}
 	return m
 }
 
-func (m *Module) wanted() Wanted {
-	return Wanted{DebugName: m.DebugName(), ID: m.ID, Arch: m.File.Arch}
+func (m *Module) wanted() locate.Build {
+	return locate.Build{DebugName: m.DebugName(), ID: m.ID, Arch: m.File.Arch}
 }
 
-func findSymbolFile(finder *locate.Finder, w Wanted) SymbolFile {
+func findSymbolFile(finder *locate.Finder, w locate.Build) SymbolFile {
 	if w.ID.Debug == "" && w.Name != "" { // as in Wine's dumps
 		for _, path := range finder.BreakpadCandidates(w.Name) {
 			if sym, err := openSymbolFileOf(w, path); err == nil {
@@ -133,7 +133,7 @@ func findSymbolFile(finder *locate.Finder, w Wanted) SymbolFile {
 	return sym
 }
 
-func openSymbolFileOf(w Wanted, path string) (SymbolFile, error) {
+func openSymbolFileOf(w locate.Build, path string) (SymbolFile, error) {
 	sym, err := openSymbolFile(path)
 	if err != nil {
 		return sym, err

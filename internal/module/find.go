@@ -1,22 +1,18 @@
 package module
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-
-	"errors"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols/breakpad"
 )
 
-// Wanted is a module as a profile, a dump or a request names it.
-type Wanted = locate.Build
-
 // NotFoundError reports that Find has found no file of a build. Its text is a clause.
 type NotFoundError struct {
-	Wanted  Wanted
+	Wanted  locate.Build
 	Refused *locate.Attempt // the first file that was there and was not used, or nil
 	Places  string          // where it was looked for
 }
@@ -33,7 +29,7 @@ func (e *NotFoundError) Error() string {
 
 // Find opens a build by its names and ID: its binary if that is anywhere, or else its debug file,
 // dSYM or PDB, or else its Breakpad file.
-func Find(finder *locate.Finder, w Wanted) (*Module, error) {
+func Find(finder *locate.Finder, w locate.Build) (*Module, error) {
 	w, err := w.Clean()
 	if err != nil {
 		return nil, err
@@ -70,7 +66,7 @@ func Open(path string, slice object.Want, finder *locate.Finder) (*Module, error
 }
 
 // Check returns why the module is not of the wanted build, as a clause.
-func (m *Module) Check(w Wanted) error {
+func (m *Module) Check(w locate.Build) error {
 	if m.File.IsStandIn() {
 		return w.ID.Check(m.ID, object.Described)
 	}

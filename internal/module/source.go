@@ -14,7 +14,7 @@ import (
 // debuginfod or the PDB has it. If it is nowhere, the error wraps locate.ErrAbsent. Run it under object.Guard.
 func (m *Module) Source(finder *locate.Finder, path string) ([]byte, error) {
 	var buildID string
-	if (Wanted{ID: m.ID}).Kind() == object.ELF {
+	if (locate.Build{ID: m.ID}).Kind() == object.ELF {
 		buildID = m.ID.Code
 	}
 	text, err := finder.Source(path, buildID)

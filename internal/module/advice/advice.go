@@ -116,7 +116,7 @@ func WithRemedy(err error) error {
 	}
 }
 
-func remedyFor(w module.Wanted) string {
+func remedyFor(w locate.Build) string {
 	switch kind := w.Kind(); {
 	case kind == object.MachO && (strings.HasPrefix(w.Path, "/usr/lib/") || strings.HasPrefix(w.Path, "/System/")):
 		return "macOS keeps it in the dyld shared cache, which skink does not read; pass a Breakpad server that has it with --symbol-server"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 const (
@@ -25,7 +26,7 @@ var errChanged = errors.New("its file changed while it was being read; try again
 
 // cache keeps the modules that were used last. One that is dropped stays open until its last user is done.
 type cache struct {
-	open  func(module.Wanted) (*module.Module, error)
+	open  func(locate.Build) (*module.Module, error)
 	now   func() time.Time
 	loads chan struct{} // holds a token for each load that is running
 
@@ -53,7 +54,7 @@ type entry struct {
 	place *list.Element
 }
 
-func newCache(open func(module.Wanted) (*module.Module, error)) *cache {
+func newCache(open func(locate.Build) (*module.Module, error)) *cache {
 	return &cache{
 		open: open, now: time.Now, loads: make(chan struct{}, maxLoads), entries: map[moduleKey]*entry{},
 		found:  shelf{maxLength: maxOpenModules, maxBytes: maxOpenBytes},

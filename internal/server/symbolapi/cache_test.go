@@ -13,6 +13,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/test/testenv"
 )
 
@@ -46,8 +47,8 @@ func TestDroppedModulesCloseAfterTheirLastUser(t *testing.T) {
 	f := newFixture(t)
 	var mu sync.Mutex
 	var opened []*module.Module
-	c := newCache(func(w module.Wanted) (*module.Module, error) {
-		m, err := f.files.Module(module.Wanted{Name: "lib.so", ID: w.ID})
+	c := newCache(func(w locate.Build) (*module.Module, error) {
+		m, err := f.files.Module(locate.Build{Name: "lib.so", ID: w.ID})
 		mu.Lock()
 		defer mu.Unlock()
 		opened = append(opened, m)
@@ -93,7 +94,7 @@ func TestDroppedModulesCloseAfterTheirLastUser(t *testing.T) {
 func TestSlowLoadHoldsUpOnlyItsOwnClients(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	finish, slowLoads, absent := make(chan struct{}), 0, errors.New("absent")
-	c := newCache(func(w module.Wanted) (*module.Module, error) {
+	c := newCache(func(w locate.Build) (*module.Module, error) {
 		if w.DebugName == "slow" {
 			slowLoads++
 			giveUp()

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/server"
 )
 
@@ -34,7 +35,7 @@ const (
 type Files interface {
 	// Module opens the build with that debug ID, or says why it cannot.
 	// The debug name is a plain file name, and the ID is hex in upper case.
-	Module(module.Wanted) (*module.Module, error)
+	Module(locate.Build) (*module.Module, error)
 	// Source reads a file that a module's debug information names, or says why it will not.
 	Source(m *module.Module, path string) ([]byte, error)
 }

@@ -17,7 +17,7 @@ type Places struct {
 }
 
 // Module prefers a binary to a debug file, and that to a Breakpad symbol file.
-func (p Places) Module(w module.Wanted) (*module.Module, error) {
+func (p Places) Module(w locate.Build) (*module.Module, error) {
 	m, err := module.Find(p.Finder, w)
 	if err != nil {
 		return nil, fmt.Errorf("%s with the debug ID %s was not found: %w", w.DebugName, w.ID.Debug, advice.WithRemedy(err))

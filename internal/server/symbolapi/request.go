@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
-	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 )
 
 const maxNameLength = 255
@@ -46,8 +46,8 @@ type moduleKey struct {
 	binary, codeID string
 }
 
-func (k moduleKey) wanted() module.Wanted {
-	return module.Wanted{Name: k.binary, DebugName: k.name, ID: object.ID{Debug: k.id, Code: k.codeID}, NamesOnly: k.codeID == ""}
+func (k moduleKey) wanted() locate.Build {
+	return locate.Build{Name: k.binary, DebugName: k.name, ID: object.ID{Debug: k.id, Code: k.codeID}, NamesOnly: k.codeID == ""}
 }
 
 func (k moduleKey) String() string { return k.name + "/" + k.id }

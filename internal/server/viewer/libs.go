@@ -7,6 +7,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server/symbolapi"
 )
@@ -20,10 +21,10 @@ type ownLibs struct {
 
 func debugName(lib *profile.Lib) string { return cmp.Or(lib.DebugName, lib.Name) }
 
-func (o ownLibs) Module(asked module.Wanted) (*module.Module, error) {
+func (o ownLibs) Module(asked locate.Build) (*module.Module, error) {
 	for i := range o.profile.Libs {
 		if lib := &o.profile.Libs[i]; debugName(lib) == asked.DebugName && strings.EqualFold(lib.DebugID, asked.ID.Debug) {
-			w := module.Wanted{
+			w := locate.Build{
 				Name: lib.Name, DebugName: asked.DebugName, Path: lib.Path, DebugPath: lib.DebugPath,
 				ID: object.ID{Debug: asked.ID.Debug, Code: lib.CodeID},
 			}

@@ -60,8 +60,8 @@ func (l *Libs) Open(lib profile.Lib) (*module.Module, error) {
 	return m, nil
 }
 
-func (l *Libs) wanted(lib profile.Lib) module.Wanted {
-	w, _ := module.Wanted{ // Find reports a bad ID
+func (l *Libs) wanted(lib profile.Lib) locate.Build {
+	w, _ := locate.Build{ // Find reports a bad ID
 		Name: lib.Name, DebugName: lib.DebugName, Path: lib.Path, DebugPath: lib.DebugPath,
 		ID: object.ID{Debug: lib.DebugID, Code: lib.CodeID}, NamesOnly: true,
 	}.Clean()

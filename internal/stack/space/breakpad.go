@@ -6,12 +6,13 @@ import (
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
+	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // useSymbolFile lets a Breakpad symbol file stand for a binary that could not be read.
 func (b *Binaries) useSymbolFile(binary *Binary, m *event.Map) {
-	mod := module.FindBreakpad(b.finder, module.Wanted{DebugName: path.Base(binary.Path), ID: binary.ID})
+	mod := module.FindBreakpad(b.finder, locate.Build{DebugName: path.Base(binary.Path), ID: binary.ID})
 	if mod == nil {
 		return
 	}
