@@ -176,14 +176,15 @@ func TestRatesInSimulation(t *testing.T) {
 	for name, tc := range map[string]struct {
 		workload
 		growth float64
+		pairs  int // many where the rate lies near the limit
 	}{
-		"long calls":       {workload{even(5, 600), 3, noise, 1}, 0.10},
-		"short calls":      {workload{even(5, 600), 6000, noise, 1}, 0.50},
-		"300 functions":    {workload{zipf, 200, noise, 1}, 0.50},
-		"weighted samples": {workload{even(5, 4000), 6000, noise, 20}, 0.50},
-		"a noisy machine":  {workload{even(40, 200), 1, 0.05, 1}, 0.60},
+		"long calls":       {workload{even(5, 600), 3, noise, 1}, 0.10, 2000},
+		"short calls":      {workload{even(5, 600), 6000, noise, 1}, 0.50, 100},
+		"300 functions":    {workload{zipf, 200, noise, 1}, 0.50, 100},
+		"weighted samples": {workload{even(5, 4000), 6000, noise, 20}, 0.50, 100},
+		"a noisy machine":  {workload{even(40, 200), 1, 0.05, 1}, 0.60, 100},
 	} {
-		const pairs = 100
+		pairs := tc.pairs
 		random, alarms, found := rand.New(rand.NewPCG(1, 2)), 0, 0
 		for range pairs {
 			before := tc.record(random, 0)
@@ -195,8 +196,8 @@ func TestRatesInSimulation(t *testing.T) {
 			}
 		}
 		t.Logf("%s: of %d pairs, %d false alarms; +%.0f%% found in %d", name, pairs, alarms, 100*tc.growth, found)
-		if alarms > pairs*3/100 || found < pairs*85/100 {
-			t.Errorf("%s: want at most 3%% false alarms, and at least 85%% found", name)
+		if alarms > pairs*3/100 || found < pairs*90/100 {
+			t.Errorf("%s: want at most 3%% false alarms, and at least 90%% found", name)
 		}
 	}
 }
