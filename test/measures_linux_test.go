@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	pprof "github.com/google/pprof/profile"
 
 	"github.com/skink-profiler/skink/internal/format/firefox/validate"
 	"github.com/skink-profiler/skink/internal/format/otlp/otlptest"
@@ -103,7 +104,8 @@ func TestEverySampleTypeAgreesWithPprof(t *testing.T) {
 					"pprof, of its export": pprofSays(t, exported, sampleType, unit),
 				}
 				if sampleType == tc.first {
-					answers["the export's default"] = skinkSays(t, "--time", "wall", exported)
+					answers["the export's default"] = skinkSays(t, exported)
+					answers["the file's default"] = skinkSays(t, original)
 				}
 				for of, got := range answers {
 					if diff := cmp.Diff(want, got); diff != "" {
@@ -120,6 +122,29 @@ func TestEverySampleTypeAgreesWithPprof(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPprofFileGetsNoTimesThatItLacks(t *testing.T) {
+	t.Parallel()
+	dir := goProfiles(t, 1)[0]
+	for _, name := range []string{"heap", "mutex"} {
+		original, imported := filepath.Join(dir, name+".pb.gz"), filepath.Join(dir, name+".json")
+		if summary := harness.New(t, "import", "-s", "-o", imported, original).Exits(0).Stderr; !strings.Contains(summary, "Recorded: ") || !strings.Contains(summary, "Function") {
+			t.Errorf("the summary should list functions, and give no duration:\n%s", summary)
+		}
+		for _, path := range []string{original, imported} {
+			if got := harness.Output(t, "report", "--format", "json", path); !strings.Contains(got, `"duration_ms":0,`) {
+				t.Errorf("%s has a duration: %.200s", path, got)
+			}
+			if p, err := pprof.ParseData([]byte(harness.Output(t, "export", "--format", "pprof", path))); err != nil || p.DurationNanos != 0 {
+				t.Errorf("the export of %s has a duration, or is bad: %v", path, err)
+			}
+			harness.New(t, "report", "--to", "1ms", path).Exits(0, "arbitrary part")
+		}
+	}
+	mutex, cpu := filepath.Join(dir, "mutex.pb.gz"), filepath.Join(dir, "cpu.pb.gz")
+	harness.New(t, "diff", cpu, mutex).Exits(1, "CPU time and the second blocked time")
+	harness.New(t, "diff", mutex, cpu).Exits(1, "no blocked time")
 }
 
 func TestChoosingAMeasure(t *testing.T) {

@@ -64,9 +64,9 @@ func (f *diffFlags) run(paths []string, gate bool, stdout io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if i == 1 && f.event == "" { // the two may differ in which measure comes first
-			id, _ := p.Meta.FindMeasure(results[0].Measure.Name)
-			p.Prefer(id)
+		if i == 1 && f.event == "" { // the two may differ in which measure and kind of time come first
+			_ = preferEvent(p, results[0].Measure.Name)
+			f.time = results[0].Selection.Kind.String()
 		}
 		selection, err := f.selection(p)
 		if err != nil {

@@ -136,10 +136,7 @@ func (f *reportFlags) check(given func(flag string) bool) error {
 }
 
 func loadForReport(args []string) (*profile.Profile, error) {
-	path := "profile.json.gz"
-	if len(args) > 0 {
-		path = args[0]
-	}
+	path := append(args, defaultProfile)[0]
 	progress := terminal.StartProgress("Reading " + terminal.Escape(importer.Name(path)))
 	p, err := loadProfile(path)
 	progress.Stop()

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -90,24 +91,14 @@ func (f *selectionFlags) selection(p *profile.Profile) (s calltree.Selection, er
 	if err != nil {
 		return s, err
 	}
-	if f.event != "" && !f.timeGiven && !p.Meta.Measures()[s.Measure].IsThreadTime() && onlyWaits(p, s.Measure) {
-		s.Kind = calltree.Blocked
+	if !f.timeGiven && s.Kind == calltree.CPU {
+		s.Kind = calltree.DefaultKind(p, s.Measure)
+	}
+	if p.Meta.Summed() && (f.from > 0 || f.to > 0) {
+		fmt.Fprintln(os.Stderr, "skink: pprof files and folded stacks do not say when a sample was taken, so --from and --to keep an arbitrary part")
 	}
 	if s.Threads, err = calltree.FindThreads(p, f.processes, f.threads); err == nil && f.during != "" {
 		s.During, err = calltree.FindDuring(p, f.during)
 	}
 	return s, err
-}
-
-// onlyWaits reports whether a measure is of blocked time alone, as the delay of Go's locks is.
-func onlyWaits(p *profile.Profile, id profile.MeasureID) (found bool) {
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			states := t.SamplesOf(id).State
-			if found = found || len(states) > 0; slices.Contains(states, profile.Running) {
-				return false
-			}
-		}
-	}
-	return found
 }

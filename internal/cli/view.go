@@ -72,9 +72,7 @@ func (f *viewFlags) show(p *profile.Profile, finder *locate.Finder) (err error) 
 		if options.Baseline, err = loadForReport([]string{f.baseline}); err != nil {
 			return err
 		}
-		if id, err := options.Baseline.Meta.FindMeasure(p.Meta.MeasureNames()[0]); err == nil {
-			options.Baseline.Prefer(id)
-		}
+		_ = preferEvent(options.Baseline, p.Meta.MeasureNames()[0]) // time may go by another name
 		if before, after := options.Baseline.Meta.Measures()[0], p.Meta.Measures()[0]; !before.Comparable(after) {
 			return fmt.Errorf("the baseline counts %s and the profile %s; record both in the same way", before, after)
 		}
@@ -107,9 +105,7 @@ func (f *viewFlags) show(p *profile.Profile, finder *locate.Finder) (err error) 
 }
 
 func isEmpty(p *profile.Profile) bool {
-	return !slices.ContainsFunc(p.Processes, func(process *profile.Process) bool {
-		return slices.ContainsFunc(process.Threads, func(t *profile.Thread) bool { return t.HasSamples() || len(t.Markers) > 0 })
-	})
+	return !slices.ContainsFunc(slices.Collect(p.Threads()), func(t *profile.Thread) bool { return t.HasSamples() || len(t.Markers) > 0 })
 }
 
 // openBrowser may return only when the browser ends.

@@ -109,23 +109,18 @@ func readAll(r io.Reader, size int64, limit int) ([]byte, error) {
 	if size > int64(limit) {
 		return nil, tooLarge
 	}
-	var chunks [][]byte
-	total := 0
-	for next := int(size) + 1; total <= limit; next = max(total/4, 64<<10) {
-		chunk := make([]byte, min(next, limit+1-total))
-		n, err := io.ReadFull(r, chunk)
-		chunks, total = append(chunks, chunk[:n]), total+n
-		switch {
-		case err == nil:
-		case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, err
-		case len(chunks) == 1:
-			return chunks[0], nil
-		default:
-			return bytes.Join(chunks, nil), nil
-		}
+	data := make([]byte, size+1)
+	n, err := io.ReadFull(r, data)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return data[:n], nil
 	}
-	return nil, tooLarge
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(data), r), int64(limit)+1))
+	}
+	if len(data) > limit {
+		return nil, tooLarge
+	}
+	return data, err
 }
 
 // inflater reports the faults of a gzip stream as those of the profile in it.

@@ -53,6 +53,21 @@ func (p *Profile) Check() error {
 			}
 		}
 	}
+	return p.CheckTotals()
+}
+
+// CheckTotals reports a measure whose weights add up to more than an Amount holds.
+func (p *Profile) CheckTotals() error {
+	for id, m := range p.Meta.Measures() {
+		var total Amount
+		for t := range p.Threads() {
+			for _, weight := range t.SamplesOf(MeasureID(id)).Weight {
+				if total += max(weight, 0); total < 0 {
+					return fmt.Errorf("the weights of %.200s add up to more than the limit", m.Name)
+				}
+			}
+		}
+	}
 	return nil
 }
 

@@ -128,10 +128,8 @@ func (p *Profile) Prefer(id MeasureID) {
 	m := &p.Meta
 	m.OtherMeasures = slices.Clone(m.OtherMeasures)
 	m.Measure, m.OtherMeasures[id-1] = m.OtherMeasures[id-1], m.Measure
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			preferred := t.Table(id)
-			t.Samples, *preferred = *preferred, t.Samples
-		}
+	for t := range p.Threads() {
+		preferred := t.Table(id)
+		t.Samples, *preferred = *preferred, t.Samples
 	}
 }

@@ -13,9 +13,7 @@ func (p *Profile) MergeEqualRows() {
 		stacks[i] = b.Stack(stacks.of(s.Caller), frames[s.Frame])
 	}
 	p.Funcs, p.Frames, p.Stacks = b.Profile.Funcs, b.Profile.Frames, b.Profile.Stacks
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			t.RenumberStacks(stacks.of)
-		}
+	for t := range p.Threads() {
+		t.RenumberStacks(stacks.of)
 	}
 }

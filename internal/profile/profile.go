@@ -6,6 +6,7 @@
 package profile
 
 import (
+	"iter"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -43,6 +44,19 @@ type Profile struct {
 	Frames     []Frame
 	Stacks     []Stack
 	Processes  []*Process
+}
+
+// Threads yields the threads of every process.
+func (p *Profile) Threads() iter.Seq[*Thread] {
+	return func(yield func(*Thread) bool) {
+		for _, process := range p.Processes {
+			for _, t := range process.Threads {
+				if !yield(t) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Meta describes a recording as a whole.

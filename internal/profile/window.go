@@ -64,13 +64,11 @@ func (q *Quality) Add(other Quality) {
 // DropSamplesBefore forgets what the threads did before from.
 func (p *Profile) DropSamplesBefore(from time.Duration) {
 	measures := p.Meta.Measures()
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			for id, s := range t.Tables() {
-				if *s = s.copyFrom(s.upTo(from)); measures[id].IsTime() {
-					for i, at := range s.Time {
-						s.Weight[i] = min(s.Weight[i], Amount(at-from))
-					}
+	for t := range p.Threads() {
+		for id, s := range t.Tables() {
+			if *s = s.copyFrom(s.upTo(from)); measures[id].IsTime() {
+				for i, at := range s.Time {
+					s.Weight[i] = min(s.Weight[i], Amount(at-from))
 				}
 			}
 		}
@@ -84,7 +82,6 @@ func (p *Profile) DropEnded(from time.Duration) {
 	p.Processes = slices.DeleteFunc(p.Processes, func(process *Process) bool {
 		return ended(process.End) && !slices.ContainsFunc(process.Threads, (*Thread).HasSamples) // they may have come late
 	})
-	var threads []*Thread
 	for _, process := range p.Processes {
 		process.Threads = slices.DeleteFunc(process.Threads, func(t *Thread) bool { return ended(t.End) && !t.HasSamples() })
 		for i := range process.Counters {
@@ -92,13 +89,12 @@ func (p *Profile) DropEnded(from time.Duration) {
 		}
 		for _, t := range process.Threads {
 			t.Markers = slices.DeleteFunc(t.Markers, func(m Marker) bool { return ended(m.End) })
-			threads = append(threads, t)
 		}
 	}
-	p.dropUnusedRows(threads)
+	p.dropUnusedRows()
 }
 
-func (p *Profile) dropUnusedRows(threads []*Thread) {
+func (p *Profile) dropUnusedRows() {
 	stacks, frames, funcs := make(renumbering[StackID], len(p.Stacks)), make(renumbering[FrameID], len(p.Frames)), make(renumbering[FuncID], len(p.Funcs))
 	use := func(id StackID) {
 		for ; id != None && stacks[id] == unused; id = p.Stacks[id].Caller {
@@ -106,7 +102,7 @@ func (p *Profile) dropUnusedRows(threads []*Thread) {
 			stacks[id], frames[frame], funcs[p.Frames[frame].Func] = used, used, used
 		}
 	}
-	for _, t := range threads {
+	for t := range p.Threads() {
 		for _, samples := range t.Tables() {
 			for _, id := range samples.Stack {
 				use(id)
@@ -125,7 +121,7 @@ func (p *Profile) dropUnusedRows(threads []*Thread) {
 	for i, s := range p.Stacks {
 		p.Stacks[i] = Stack{stacks.of(s.Caller), frames.of(s.Frame)}
 	}
-	for _, t := range threads {
+	for t := range p.Threads() {
 		t.RenumberStacks(stacks.of)
 	}
 }

@@ -36,6 +36,20 @@ func TestDamagedMeasuresAreRefused(t *testing.T) {
 	}
 }
 
+func TestWeightsThatOverflowAreRefused(t *testing.T) {
+	p := profiletest.Parse(t, "main 2")
+	p.Meta.OtherMeasures = []profile.Measure{{Name: "alloc_space", Unit: profile.Bytes, Period: 512}}
+	for range 5 { // which wrap round to a sum that looks sound
+		p.Processes[0].Threads[0].Table(1).Append(ms, 0, 1<<62, profile.Running)
+	}
+	_, err := firefox.Read(write(t, p))
+	for _, err := range []error{err, p.Check()} {
+		if !strings.Contains(fmt.Sprint(err), "alloc_space add up") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestATimeOnlyProfileHasNoMeasures(t *testing.T) {
 	if text := string(write(t, profiletest.Parse(t, "main 2"))); strings.Contains(text, "easures") || !strings.Contains(text, `"skink":{"version":1,`) {
 		t.Errorf("the first release should find nothing new in:\n%s", text)

@@ -41,6 +41,9 @@ func Read(data []byte) (*profile.Profile, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
+	if err := r.p.CheckTotals(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	}
 	return r.p, nil
 }
 
@@ -204,12 +207,10 @@ func (r *reader) dropWaits() {
 			stored.fail("has a waiting stack for %d, which is not a row of stackTable", original)
 		}
 	}
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			for i, stack := range t.Samples.Stack {
-				if int(stack) >= stacks {
-					t.Samples.Stack[i] = r.waiting.Stacks[int(stack)-stacks]
-				}
+	for t := range p.Threads() {
+		for i, stack := range t.Samples.Stack {
+			if int(stack) >= stacks {
+				t.Samples.Stack[i] = r.waiting.Stacks[int(stack)-stacks]
 			}
 		}
 	}

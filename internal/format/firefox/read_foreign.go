@@ -103,14 +103,12 @@ func (r *reader) completeForeign(sawCPUTime bool) {
 	p.Libs, p.Symbols, p.Funcs, p.Frames, p.Stacks = built.Libs, built.Symbols, built.Funcs, built.Frames, built.Stacks
 	r.noteUnmeasured()
 	end := &p.Meta.Duration
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			if t.Samples.Len() > 0 {
-				*end = max(*end, slices.Max(t.Samples.Time))
-			}
-			if !sawCPUTime { // the writer measured none, and wrote zeros
-				clear(t.Samples.State)
-			}
+	for t := range p.Threads() {
+		if t.Samples.Len() > 0 {
+			*end = max(*end, slices.Max(t.Samples.Time))
+		}
+		if !sawCPUTime { // the writer measured none, and wrote zeros
+			clear(t.Samples.State)
 		}
 	}
 	for _, process := range p.Processes {

@@ -211,12 +211,10 @@ func (r *reader) join(first, second *profile.Marker) {
 
 // endMarkers makes the intervals that never closed last as long as their threads.
 func (r *reader) endMarkers() {
-	for _, process := range r.p.Processes {
-		for _, t := range process.Threads {
-			for i := range t.Markers {
-				if m := &t.Markers[i]; m.End == unended {
-					m.End = max(m.Start, t.End)
-				}
+	for t := range r.p.Threads() {
+		for i := range t.Markers {
+			if m := &t.Markers[i]; m.End == unended {
+				m.End = max(m.Start, t.End)
 			}
 		}
 	}

@@ -42,13 +42,11 @@ func findWaits(p *profile.Profile) *waits {
 		w.stacks = append(w.stacks, stack)
 		w.originals = append(w.originals, key.stack)
 	}
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			for i, state := range t.Samples.State {
-				if key := (waitingStack{t.Samples.Stack[i], state}); key.waits() {
-					if _, known := w.rows[key]; !known {
-						add(key)
-					}
+	for t := range p.Threads() {
+		for i, state := range t.Samples.State {
+			if key := (waitingStack{t.Samples.Stack[i], state}); key.waits() {
+				if _, known := w.rows[key]; !known {
+					add(key)
 				}
 			}
 		}

@@ -111,7 +111,9 @@ func Read(data []byte) (*profile.Profile, error) {
 			thread.AppendSum(0, stack, weight, profile.Running, p.Meta.Measure.Width(weight, p.Meta.Interval))
 		}
 	}
-	p.Meta.Duration = thread.End
+	if p.Meta.Measure.IsTime() {
+		p.Meta.Duration = thread.End
+	}
 	p.Processes = []*profile.Process{{PID: 1, Name: "all processes", End: thread.End, Threads: []*profile.Thread{thread}}}
 	return p, nil
 }

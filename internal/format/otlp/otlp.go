@@ -4,6 +4,7 @@
 package otlp
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -115,7 +116,7 @@ func leading[Key comparable](samples []sample, key func(sample) Key) int {
 // builder makes one request.
 type builder struct {
 	*dictionary
-	start, duration uint64 // in nanoseconds; start is 0 if unknown
+	start, duration uint64 // in nanoseconds; 0 if unknown
 	skipped         time.Duration
 }
 
@@ -131,7 +132,9 @@ func build(p *profile.Profile, o *Options, samples []sample, maxFrames int) (dat
 	if o.Selection.To != 0 {
 		end = min(end, o.Selection.To)
 	}
-	b.duration = uint64(max(end-b.skipped, 1))
+	if end > 0 || !p.Meta.Summed() {
+		b.duration = uint64(max(end-b.skipped, 1))
+	}
 	if start := p.Meta.Start.Add(b.skipped); start.After(time.Unix(0, 0)) {
 		b.start = uint64(start.UnixNano())
 	}
@@ -165,10 +168,7 @@ func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.P
 	var onCPU, offCPU []*pb.Sample
 	for _, s := range samples {
 		columns := s.thread.SamplesOf(s.measure)
-		id := identity{b.stack(columns.Stack[s.row]), int32(s.thread.TID), s.thread.Name, columns.State[s.row]}
-		if id.name == "" {
-			id.name = s.process.Name
-		}
+		id := identity{b.stack(columns.Stack[s.row]), int32(s.thread.TID), cmp.Or(s.thread.Name, s.process.Name), columns.State[s.row]}
 		out := merged[id]
 		if out == nil {
 			out = &pb.Sample{StackIndex: id.stack, AttributeIndices: b.threadAttributes(s.thread.TID, id.name, id.state)}

@@ -76,7 +76,6 @@ func Read(data []byte) (*profile.Profile, error) {
 		for _, thread := range process.Threads {
 			process.End = max(process.End, thread.End)
 		}
-		meta.Duration = max(meta.Duration, process.End)
 	}
 	return r.Profile, nil
 }

@@ -88,9 +88,7 @@ func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
 
 // hasPeriod reports whether a measure's Period is the one that it was sampled at, and no mere average.
 func hasPeriod(p *profile.Profile, id profile.MeasureID) bool {
-	return !slices.ContainsFunc(p.Processes, func(process *profile.Process) bool {
-		return slices.ContainsFunc(process.Threads, func(t *profile.Thread) bool { return t.SamplesOf(id).Draws != nil })
-	})
+	return !slices.ContainsFunc(slices.Collect(p.Threads()), func(t *profile.Thread) bool { return t.SamplesOf(id).Draws != nil })
 }
 
 // indexByFrame indexes p as if each frame were a function, named by its row, so that paths keep lines and addresses apart.

@@ -24,7 +24,7 @@ const (
 // functions, and what is missing from it. It ignores errors from w, since they
 // must not spoil a recording that has been saved.
 func Summary(w io.Writer, prof *profile.Profile) {
-	r := calltree.New(prof, calltree.Options{}).Select(calltree.Selection{})
+	r := calltree.New(prof, calltree.Options{}).Select(calltree.Selection{Kind: calltree.DefaultKind(prof, 0)})
 	p := newPage(w, r, Options{Width: TerminalWidth(w)})
 	p.recording()
 	if !r.Measure.IsTime() {
@@ -47,16 +47,14 @@ func Summary(w io.Writer, prof *profile.Profile) {
 func (p page) recording() {
 	meta := &p.Profile.Meta
 	var samples, threads int
-	for _, process := range p.Profile.Processes {
-		for _, thread := range process.Threads {
-			if thread.Name != profile.RestThread {
-				threads++
-			}
-			samples += thread.Samples.Len()
+	for thread := range p.Profile.Threads() {
+		if thread.Name != profile.RestThread {
+			threads++
 		}
+		samples += thread.Samples.Len()
 	}
-	// Sums of bytes or counts have a length and a rate only to be drawn by.
-	timed, length := p.Measure.IsTime() || !meta.Summed(), ""
+	// Sums of bytes or counts have a rate only to be drawn by, and so have sums of no known duration.
+	timed, length := !meta.Summed() || (p.Measure.IsTime() && meta.Duration > 0), ""
 	if timed {
 		length = " " + duration(meta.Duration)
 	}

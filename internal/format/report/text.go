@@ -280,7 +280,7 @@ func WhyEmpty(r *calltree.Result) string {
 		}
 		return "the profile has no samples; if the program ended too soon for one, record a longer run or raise the rate with -r"
 	}
-	if from, end := r.Selection.From, r.Profile.Meta.Duration; from > 0 && from >= end {
+	if from, end := r.Selection.From, r.Profile.Meta.Duration; from > 0 && from >= end && !r.Profile.Meta.Summed() {
 		return fmt.Sprintf("no samples after %s: the recording lasts %s", duration(from), duration(end))
 	}
 	return "no samples match the filters"

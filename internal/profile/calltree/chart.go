@@ -17,15 +17,13 @@ type Box struct {
 // Busiest returns the selected thread with the most time, or nil if none has any.
 func (r *Result) Busiest() (busiest *profile.Thread) {
 	var most profile.Amount
-	for _, process := range r.Profile.Processes {
-		for _, thread := range process.Threads {
-			var sum profile.Amount
-			for _, weight := range r.ThreadPaths(thread) {
-				sum += weight
-			}
-			if sum > most {
-				busiest, most = thread, sum
-			}
+	for thread := range r.Profile.Threads() {
+		var sum profile.Amount
+		for _, weight := range r.ThreadPaths(thread) {
+			sum += weight
+		}
+		if sum > most {
+			busiest, most = thread, sum
 		}
 	}
 	return busiest

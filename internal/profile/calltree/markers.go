@@ -27,17 +27,15 @@ var always = []stretch{{from: math.MinInt64 / 2, to: math.MaxInt64 / 2}}
 // FindDuring returns the time inside the intervals called name.
 func FindDuring(p *profile.Profile, name string) (During, error) {
 	during, isInterval := During{}, map[string]bool{}
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			var spans []stretch
-			for _, m := range t.Markers {
-				isInterval[m.Name] = isInterval[m.Name] || !m.Instant
-				if m.Name == name && !m.Instant {
-					spans = append(spans, stretch{from: m.Start, to: m.End})
-				}
+	for t := range p.Threads() {
+		var spans []stretch
+		for _, m := range t.Markers {
+			isInterval[m.Name] = isInterval[m.Name] || !m.Instant
+			if m.Name == name && !m.Instant {
+				spans = append(spans, stretch{from: m.Start, to: m.End})
 			}
-			during[t] = union(spans)
 		}
+		during[t] = union(spans)
 	}
 	switch interval, exists := isInterval[name]; {
 	case interval:

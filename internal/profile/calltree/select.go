@@ -2,6 +2,7 @@ package calltree
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,6 +29,21 @@ func (k Kind) Prose() string { return strings.Replace(k.String(), "cpu", "CPU", 
 
 func (k Kind) includes(state profile.State) bool {
 	return k == Wall || (k == CPU && state == profile.Running) || (k == Blocked && state == profile.Blocked)
+}
+
+// DefaultKind returns the Kind to show of a measure: Blocked if it is of waits alone, as the delay of Go's locks is.
+func DefaultKind(p *profile.Profile, id profile.MeasureID) (kind Kind) {
+	if p.Meta.Measures()[id].IsThreadTime() {
+		return CPU
+	}
+	for t := range p.Threads() {
+		if states := t.SamplesOf(id).State; slices.Contains(states, profile.Running) {
+			return CPU
+		} else if len(states) > 0 {
+			kind = Blocked
+		}
+	}
+	return kind
 }
 
 // Selection picks samples. The zero Selection picks all of the first measure, or its CPU time if it is time.

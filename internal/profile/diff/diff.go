@@ -63,10 +63,13 @@ type Comparison struct {
 	Functions     []*Function // significant self times first, then significant totals, each by falling size
 }
 
-// Compare matches the functions of two results, which have the same Kind and some time.
+// Compare matches the functions of two results, neither of which is empty.
 func Compare(before, after *calltree.Result, o Options) (*Comparison, error) {
 	if a, b := before.Measure, after.Measure; !a.Comparable(b) {
 		return nil, fmt.Errorf("the first profile counts %s and the second %s; record both alike", a, b)
+	}
+	if a, b := before.Selection.Kind, after.Selection.Kind; a != b {
+		return nil, fmt.Errorf("the first profile holds %s time and the second %s time; record both alike", a.Prose(), b.Prose())
 	}
 	t := table{rows: map[string]int32{}, sameBuilds: commonBuilds(before.Profile, after.Profile)}
 	t.measure(0, before)

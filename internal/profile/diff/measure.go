@@ -62,38 +62,36 @@ func (t *table) sumSamples(side int, r *calltree.Result, rowOf []int32) (amounts
 	}
 	amounts, variances = make([]float64, paths), make([]float64, paths)
 	summed := r.Profile.Meta.Summed()
-	for _, process := range r.Profile.Processes {
-		for _, thread := range process.Threads {
-			var (
-				samples    = thread.SamplesOf(r.Selection.Measure)
-				last       *function
-				lastPath   calltree.PathID
-				lastWeight float64
-			)
-			for row, weight := range r.ThreadRows(thread) {
-				path := r.StackPath(samples.Stack[row])
-				id, _ := r.Path(path)
-				f, w := t.functions[rowOf[id]], float64(weight)
-				variance := w * w
-				switch {
-				case samples.Draws != nil:
-					if variance /= float64(samples.Draws[row]); r.Measure.IsTime() {
-						variance *= 2 // waits differ in length too, by about as much as their mean
-					}
-				case summed:
-					variance = w * float64(r.Measure.Period)
-				case r.Selection.Measure == 0 && last != nil:
-					if last == f {
-						f.self[side].variance -= w * lastWeight
-					}
-					if shared := commonCaller(r.Index, path, lastPath); shared != profile.None {
-						variances[shared] -= w * lastWeight
-					}
+	for thread := range r.Profile.Threads() {
+		var (
+			samples    = thread.SamplesOf(r.Selection.Measure)
+			last       *function
+			lastPath   calltree.PathID
+			lastWeight float64
+		)
+		for row, weight := range r.ThreadRows(thread) {
+			path := r.StackPath(samples.Stack[row])
+			id, _ := r.Path(path)
+			f, w := t.functions[rowOf[id]], float64(weight)
+			variance := w * w
+			switch {
+			case samples.Draws != nil:
+				if variance /= float64(samples.Draws[row]); r.Measure.IsTime() {
+					variance *= 2 // waits differ in length too, by about as much as their mean
 				}
-				f.self[side] = estimate{f.self[side].amount + w, f.self[side].variance + variance}
-				amounts[path], variances[path] = amounts[path]+w, variances[path]+variance
-				last, lastPath, lastWeight = f, path, w
+			case summed:
+				variance = w * float64(r.Measure.Period)
+			case r.Selection.Measure == 0 && last != nil:
+				if last == f {
+					f.self[side].variance -= w * lastWeight
+				}
+				if shared := commonCaller(r.Index, path, lastPath); shared != profile.None {
+					variances[shared] -= w * lastWeight
+				}
 			}
+			f.self[side] = estimate{f.self[side].amount + w, f.self[side].variance + variance}
+			amounts[path], variances[path] = amounts[path]+w, variances[path]+variance
+			last, lastPath, lastWeight = f, path, w
 		}
 	}
 	return amounts, variances

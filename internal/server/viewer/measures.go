@@ -1,7 +1,6 @@
 package viewer
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,15 +20,11 @@ type measure struct {
 func (s *subject) surveyMeasures() (all []measure) {
 	meta, longest := &s.profile.Meta, time.Duration(0)
 	for id, described := range meta.Measures() {
-		m, runs := measure{Measure: described, id: profile.MeasureID(id)}, false
+		m := measure{Measure: described, id: profile.MeasureID(id), kind: calltree.DefaultKind(s.profile, profile.MeasureID(id))}
 		for _, thread := range s.threads {
 			if samples := thread.SamplesOf(m.id); samples.Len() > 0 {
 				m.end = max(m.end, samples.Time[samples.Len()-1])
-				runs = runs || slices.Contains(samples.State, profile.Running)
 			}
-		}
-		if !runs && m.IsTime() && !m.IsThreadTime() {
-			m.kind = calltree.Blocked
 		}
 		all, longest = append(all, m), max(longest, m.end)
 	}

@@ -28,9 +28,8 @@ type subject struct {
 }
 
 func newSubject(p *profile.Profile) *subject {
-	s := &subject{profile: p}
+	s := &subject{profile: p, threads: slices.Collect(p.Threads())}
 	for _, process := range p.Processes {
-		s.threads = append(s.threads, process.Threads...)
 		for i := range process.Counters {
 			s.counters = append(s.counters, &process.Counters[i])
 		}

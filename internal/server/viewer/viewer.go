@@ -6,6 +6,7 @@
 package viewer
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
@@ -117,10 +118,7 @@ func (v *Viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (v *Viewer) serveFile(w http.ResponseWriter, r *http.Request) {
-	name := r.PathValue("file")
-	if name == "" {
-		name = "index.html"
-	}
+	name := cmp.Or(r.PathValue("file"), "index.html")
 	content, err := fs.ReadFile(v.page, name)
 	if err != nil || contentTypes[path.Ext(name)] == "" {
 		server.Error(w, http.StatusNotFound, "the viewer has no such file")

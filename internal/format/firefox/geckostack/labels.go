@@ -16,10 +16,8 @@ func PlaceLabels(p *profile.Profile) Placement {
 	for row := range p.Stacks {
 		m.places[row] = m.place(profile.StackID(row))
 	}
-	for _, process := range p.Processes {
-		for _, t := range process.Threads {
-			t.RenumberStacks(m.whole)
-		}
+	for t := range p.Threads() {
+		t.RenumberStacks(m.whole)
 	}
 	counts := m.count()
 	p.Frames, p.Stacks = m.b.Profile.Frames, m.b.Profile.Stacks
