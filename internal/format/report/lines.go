@@ -60,8 +60,7 @@ func hottest(r *calltree.Result, functions []calltree.FunctionID) (shown []callt
 		wanted[id] = true
 	}
 	all := slices.DeleteFunc(r.ByFunction(), func(f calltree.FunctionTimes) bool { return !wanted[f.Function] })
-	n := min(len(all), maxLinesFunctions)
-	return all[:n], len(all) - n
+	return first(all, maxLinesFunctions)
 }
 
 // places prints the lines of one file, or the addresses that have no line.

@@ -21,9 +21,8 @@ type Row struct {
 // the number of branches that it cut off.
 func Flatten(t Tree, limit int, least profile.Amount) (rows []Row, cut int) {
 	var (
-		picked   []Row   // a parent before its children, and siblings in order
-		children [][]int // of each picked row
-		roots    []int
+		picked   []Row          // a parent before its children, and siblings in order
+		children = [][]int{nil} // by picked row+1, so the roots come first
 		waiting  candidates
 		offered  int
 	)
@@ -43,18 +42,14 @@ func Flatten(t Tree, limit int, least profile.Amount) (rows []Row, cut int) {
 		id := len(picked)
 		picked = append(picked, Row{c.Function, c.Times, c.Inlined, c.depth, c.parent})
 		children = append(children, nil)
-		if c.parent == none {
-			roots = append(roots, id)
-		} else {
-			children[c.parent] = append(children[c.parent], id)
-		}
+		children[c.parent+1] = append(children[c.parent+1], id)
 		offer(t.Children(c.Node), id, c.depth+1)
 	}
 
 	rows = make([]Row, 0, len(picked))
 	rowOf := make([]int, len(picked))
-	slices.Reverse(roots)
-	for todo := roots; len(todo) > 0; {
+	slices.Reverse(children[0])
+	for todo := children[0]; len(todo) > 0; {
 		id := todo[len(todo)-1]
 		row := picked[id]
 		if row.Parent != none {
@@ -62,8 +57,8 @@ func Flatten(t Tree, limit int, least profile.Amount) (rows []Row, cut int) {
 		}
 		rowOf[id] = len(rows)
 		rows = append(rows, row)
-		slices.Reverse(children[id])
-		todo = append(todo[:len(todo)-1], children[id]...)
+		slices.Reverse(children[id+1])
+		todo = append(todo[:len(todo)-1], children[id+1]...)
 	}
 	return rows, cut + len(waiting)
 }
