@@ -122,7 +122,8 @@ func (m *machine) execute(in *instruction) {
 			if e.Op == insn.OpSubtract {
 				n = -n
 			}
-			if m.regs[e.To] = m.get(e.From).plus(n); !constant {
+			// Only arm64 has to put a frame's size in a register. On x86 a number that began as zero is a counter.
+			if m.regs[e.To] = m.get(e.From).plus(n); !constant || !m.linked {
 				m.regs[e.To] = value{}
 			}
 		case insn.OpZero:
