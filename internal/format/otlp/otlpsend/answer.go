@@ -156,8 +156,9 @@ func success(data []byte) answer {
 
 // status reads as much of a google.rpc.Status as is there.
 func status(data []byte) (message string, delay time.Duration, hasRetryInfo bool) {
+	const maxSize = 64 << 10 // decoded, its details can take a hundred times their size
 	var s rpc.Status
-	_ = proto.Unmarshal(data, &s)
+	_ = proto.Unmarshal(data[:min(len(data), maxSize)], &s)
 	for _, detail := range s.GetDetails() {
 		var retry errdetails.RetryInfo
 		if detail.UnmarshalTo(&retry) == nil {

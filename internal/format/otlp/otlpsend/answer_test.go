@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -91,4 +92,16 @@ func FuzzAnswer(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAHugeStatusCostsLittle(t *testing.T) {
+	head := slices.Concat(delimited(2, []byte("slow down")), retryStatus(time.Minute))
+	body := append(head, slices.Repeat(delimited(3, nil), (maxResponse-len(head))/2)...)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	message, delay, _ := status(body)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; message != "slow down" || delay != time.Minute || used > 4*maxResponse {
+		t.Errorf("got %q and %v, for %d bytes of memory", message, delay, used)
+	}
 }
