@@ -96,11 +96,16 @@ func (id ID) Check(has ID, kind Kind) error {
 	case kind != ELF:
 		return compare("code ID", has.Code, id.Code)
 	}
-	const perfDigits = 40 // perf cuts or pads a build ID to 20 bytes
-	if has.Code != "" && strings.EqualFold((has.Code + strings.Repeat("0", perfDigits))[:perfDigits], id.Code) {
-		return nil
-	}
 	return compare("build ID", has.Code, id.Code)
+}
+
+// Restored returns has if id is what perf makes of it, which cuts or pads a build ID to 20 bytes. Otherwise it returns id.
+func (id ID) Restored(has ID) ID {
+	const perfDigits = 40
+	if has.Code != "" && strings.EqualFold((has.Code + strings.Repeat("0", perfDigits))[:perfDigits], id.Code) {
+		return has
+	}
+	return id
 }
 
 // checkPDB tells the two ways in which debug IDs differ: each full link makes a GUID, and each incremental one adds to the age.

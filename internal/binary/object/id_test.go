@@ -25,8 +25,8 @@ func TestCheckTellsBuildsApart(t *testing.T) {
 		{"ELF with no build ID", ELF, ID{debug, buildID}, ID{Debug: debug}, "build ID"},
 		{"ELF by its debug ID", ELF, ID{Debug: debug}, ID{debug, buildID}, ""},
 		{"ELF by another debug ID", ELF, ID{Debug: other + "0"}, ID{debug, buildID}, "debug ID"},
-		{"padded by perf", ELF, ID{debug, short + "00000000"}, ID{debug, short}, ""},
-		{"cut by perf", ELF, ID{debug, buildID}, ID{debug, buildID + "ee"}, ""},
+		{"padded by perf", ELF, ID{debug, short + "00000000"}, ID{debug, short}, "build ID"},
+		{"cut by perf", ELF, ID{debug, buildID}, ID{debug, buildID + "ee"}, "build ID"},
 		{"longer than the file's", ELF, ID{debug, buildID}, ID{debug, short}, "build ID"},
 		{"shorter than the file's", ELF, ID{debug, short}, ID{debug, buildID}, "build ID"},
 		{"zeros are not the lack of one", ELF, ID{Code: strings.Repeat("0", 40)}, ID{}, "build ID"},
@@ -54,6 +54,27 @@ func TestCheckTellsBuildsApart(t *testing.T) {
 			if got, _ := errors.AsType[*OtherBuildError](err); (err == nil) != (c.differs == "") || err != nil && (got == nil || got.Part != c.differs) {
 				t.Errorf("%s: got %v, want a difference in %q", c.name, err, c.differs)
 			}
+		}
+	}
+}
+
+func TestRestoredUndoesOnlyWhatPerfDoes(t *testing.T) {
+	const twenty = "0123456789abcdef0011223344556677aabbccdd"
+	zeros := strings.Repeat("0", 40)
+	for _, c := range []struct {
+		stated, has string
+		same        bool
+	}{
+		{twenty[:16] + zeros[16:], twenty[:16], true},
+		{twenty, twenty + "ee", true},
+		{twenty[:16], twenty, false},
+		{twenty, twenty[:16], false},
+		{zeros, "", false},
+		{"", zeros, false},
+	} {
+		has := ID{Debug: "1", Code: c.has}
+		if got := (ID{Code: c.stated}).Restored(has); (got == has) != c.same {
+			t.Errorf("%q, for a file with %q, became %v", c.stated, c.has, got)
 		}
 	}
 }

@@ -20,6 +20,8 @@ type Build struct {
 	Arch            arch.Arch // Unknown fits any
 	// Near lists paths that are likely to hold the binary, by what the caller knows. They are tried first.
 	Near []string
+	// Recorded says that the build ID may be as perf states it, so that Near may hold the file under a shorter or longer one.
+	Recorded bool
 	// NamesOnly says that the code is not needed, so a binary is downloaded only as a last resort.
 	NamesOnly bool
 }

@@ -17,6 +17,8 @@ func (b Build) Check(file *object.File) error {
 	b, err := b.Clean()
 	if err == nil && madeUpFrom(file, b.ID) {
 		b.ID = file.ID()
+	} else if b.Recorded {
+		b.ID = b.ID.Restored(file.ID())
 	}
 	return cmp.Or(err, checkArch(file, b.Arch), checkID(file, b.ID))
 }

@@ -212,7 +212,8 @@ func checkBuildID(file *object.File, m *event.Map) error {
 	if len(m.BuildID) == 0 {
 		return nil
 	}
-	return object.IDFromBuildID(m.BuildID).Check(file.ID(), object.ELF)
+	has := file.ID()
+	return object.IDFromBuildID(m.BuildID).Restored(has).Check(has, object.ELF)
 }
 
 // resolveUnder returns the file that name means to a process whose root is the folder root: no link leads out of it.

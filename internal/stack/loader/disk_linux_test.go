@@ -5,12 +5,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
-	"syscall"
-
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
@@ -135,5 +136,34 @@ func TestAProcessFileIsAPlainFile(t *testing.T) {
 		if file.Close(); (err == nil) != opens {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+// perf pads a short build ID with zeros. A minidump and a binary state theirs whole, so there the zeros count.
+func TestOnlyARecordingMayHavePaddedItsBuildID(t *testing.T) {
+	short := rightID[:32]
+	padded, path := short+"00000000", filepath.Join(t.TempDir(), "lib.so")
+	put(t, path, library(t, short))
+	buildID, _ := hex.DecodeString(padded)
+	mapping := &event.Map{Start: 0x11000, End: 0x12000, Offset: 0x1000, Path: path, BuildID: buildID}
+	if _, err := NewDisk(DiskOptions{}).Load(mapping); err != nil {
+		t.Errorf("a recording: %v", err)
+	}
+	lib := profile.Lib{Name: "lib.so", Path: path, Arch: arch.Host().String(), DebugID: rightDebugID, CodeID: padded}
+	if _, err := NewLibs(DiskOptions{}, nil).Open(lib); err != nil {
+		t.Errorf("a profile: %v", err)
+	}
+	listed := []dump.Module{{Path: path, DebugID: rightDebugID, CodeID: padded, Base: 0x10000, End: 0x15000}}
+	d := &dump.Process{Arch: arch.Host(), Modules: listed, Image: func(*event.Map) []byte { return nil }}
+	if binary := NewMinidump(d, MinidumpOptions{Folders: []string{filepath.Dir(path)}}).Region(mapping).Owner.(*space.Binary); binary.Err == nil {
+		t.Error("a minidump took it")
+	}
+	binary, err := object.Parse(strings.TrimSuffix(path, ".so"), []byte(library(t, padded)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	put(t, binary.Path+".debug", library(t, short))
+	if search := module.New(binary, nil).DebugSearch(); search.File != nil || !slices.ContainsFunc(search.Attempts, locate.Attempt.Refused) {
+		t.Errorf("as a debug file: %v", search.Attempts)
 	}
 }

@@ -63,14 +63,14 @@ func (l *Libs) Open(lib profile.Lib) (*module.Module, error) {
 func (l *Libs) wanted(lib profile.Lib) locate.Build {
 	w, _ := locate.Build{ // Find reports a bad ID
 		Name: lib.Name, DebugName: lib.DebugName, Path: lib.Path, DebugPath: lib.DebugPath,
-		ID: object.ID{Debug: lib.DebugID, Code: lib.CodeID}, NamesOnly: true,
+		ID: object.ID{Debug: lib.DebugID, Code: lib.CodeID}, Recorded: true, NamesOnly: true,
 	}.Clean()
 	disk := l.disk.options
 	if exe, err := filepath.Abs(disk.Exe); err == nil && disk.Exe != "" {
 		switch sameName := strings.EqualFold(filepath.Base(exe), w.Name); {
 		case sameName && w.Kind() != object.ELF:
 			w.Path = exe // its PDB or dSYM is beside it
-		case sameName, w.ID.Check(l.exeID, object.ELF) == nil:
+		case sameName, w.ID.Restored(l.exeID).Check(l.exeID, object.ELF) == nil:
 			w.Near = []string{exe}
 		}
 	}
