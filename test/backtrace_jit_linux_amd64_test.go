@@ -2,12 +2,15 @@ package test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/test/harness"
 	"github.com/skink-profiler/skink/test/testenv"
@@ -60,8 +63,57 @@ func TestBacktraceOfACoreNamesGeneratedCodeThatIsCertain(t *testing.T) {
 	if err := os.WriteFile(perfMap, withoutAlpha, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := fromNap(traceThreads(t, core)[0]), "nap beta run_nap main"; got != want {
-		t.Errorf("with one name in the map, the stack is %q, want %q", got, want)
+	want := func(when, name string) {
+		t.Helper()
+		if got, want := fromNap(traceThreads(t, core)[0]), "nap "+name+" run_nap main"; got != want {
+			t.Errorf("with a map that %s, the stack is %q, want %q", when, got, want)
+		}
+	}
+	want("was written after the core", "[jit code]")
+	setAge(t, perfMap, time.Hour)
+	want("has one name", "beta")
+	harness.WriteFile(t, perfMap, append(withoutAlpha, "10000 10 elsewhere\n"...))
+	setAge(t, perfMap, time.Hour)
+	want("is of a process with other addresses", "[jit code]")
+
+	elsewhere := harness.WriteFile(t, core+".map", withoutAlpha)
+	setAge(t, elsewhere, time.Hour)
+	if err := errors.Join(os.Remove(perfMap), os.Symlink(elsewhere, perfMap)); err != nil {
+		t.Fatal(err)
+	}
+	want("is a link", "[jit code]")
+	if err := errors.Join(os.Remove(perfMap), syscall.Mkfifo(perfMap, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	want("is a FIFO", "[jit code]")
+	if os.Geteuid() == 0 {
+		if err := errors.Join(os.Remove(perfMap), os.WriteFile(perfMap, withoutAlpha, 0o644), os.Chown(perfMap, 12345, -1)); err != nil {
+			t.Fatal(err)
+		}
+		setAge(t, perfMap, time.Hour)
+		want("is another user's", "[jit code]")
+	}
+}
+
+func setAge(t *testing.T, path string, age time.Duration) {
+	t.Helper()
+	if err := os.Chtimes(path, time.Time{}, time.Now().Add(-age)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBacktraceLeavesTheFilesOfOtherProcessesUnread(t *testing.T) {
+	t.Parallel()
+	mapped, dumped := parkJIT(t, "map"), parkJIT(t, "dump")
+	setAge(t, "/tmp/perf-"+mapped.pid+".map", time.Hour)
+	dump := "/proc/" + dumped.pid + "/cwd/jit-" + dumped.pid + ".dump"
+	if err := os.Rename(harness.WriteFile(t, dump+".new", harness.ReadFile(t, dump)), dump); err != nil {
+		t.Fatal(err)
+	}
+	for file, p := range map[string]*stuckProcess{"a map that is older than the process": mapped, "a jitdump that it has not mapped": dumped} {
+		if got, want := fromNap(traceThreads(t, "-p", p.pid)[0]), "nap [jit code] run_nap main"; got != want {
+			t.Errorf("with %s, the stack is %q, want %q", file, got, want)
+		}
 	}
 }
 

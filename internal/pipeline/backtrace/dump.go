@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -13,6 +14,7 @@ import (
 	"github.com/skink-profiler/skink/internal/source/dump/coredump"
 	"github.com/skink-profiler/skink/internal/source/dump/minidump"
 	"github.com/skink-profiler/skink/internal/source/event"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -45,7 +47,7 @@ func OfFile(path string, options Options) (*Trace, error) {
 	if err := checkExe(disk, dump.Code, program, options); err != nil {
 		return nil, err
 	}
-	return ofDump(dump, &dumpLoader{Disk: disk, dump: dump, program: program, images: map[string]*object.File{}}, options.Finder), nil
+	return ofDump(dump, &dumpLoader{Disk: disk, dump: dump, program: program, images: map[string]*object.File{}}, info.ModTime(), options.Finder), nil
 }
 
 // checkExe refuses a program that the user named wrongly, whether or not a stack passes through it.
@@ -65,18 +67,18 @@ func explainProgram(err error, program string, options Options) error {
 	return fmt.Errorf("%w; --exe must name the very build that ran as %s", err, program)
 }
 
-func ofDump(dump *dump.Process, files *dumpLoader, finder *locate.Finder) *Trace {
+func ofDump(dump *dump.Process, files *dumpLoader, written time.Time, finder *locate.Finder) *Trace {
 	trace := &Trace{PID: dump.PID, Command: dump.Command, Cause: dump.Cause}
 	leftStack := "the stack leads to memory that the core does not hold"
 	if dump.Cut {
 		leftStack = "the core is cut short"
 	}
 	t := newTracer(dump.Code, space.NewBinaries(files, finder), dump.Read)
-	t.followJIT(func() *loader.Process {
+	t.jit = jit.AtInstant(func() *loader.Process {
 		process := files.OpenProcess(dump.PID, dump.PID)
 		process.Read = dump.Read
 		return process
-	})
+	}, dump.Code, written, t.note)
 	memory := window{read: dump.Read}
 	for _, thread := range dump.Threads {
 		t.walk(&event.Snapshot{Arch: dump.Arch, Regs: thread.Regs, Memory: unwind.Memory{More: memory.fill}})

@@ -18,6 +18,7 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/peek"
 	"github.com/skink-profiler/skink/internal/source/stop"
+	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -53,7 +54,7 @@ func OfProcess(id int, options Options) (*Trace, error) {
 		return n
 	})}
 	defer l.close()
-	l.followJIT(func() *loader.Process { return files.OpenProcess(p.PID, witness.TID) })
+	l.jit = jit.AtInstant(func() *loader.Process { return files.OpenProcess(p.PID, witness.TID) }, code, time.Now(), l.note)
 
 	arguments, _ := os.ReadFile(procfs.Path(witness.TID, "cmdline"))
 	trace := &Trace{PID: p.PID, Command: cmp.Or(strings.TrimSpace(strings.ReplaceAll(string(arguments), "\x00", " ")), p.Name)}

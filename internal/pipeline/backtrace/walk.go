@@ -12,7 +12,6 @@ import (
 	"github.com/skink-profiler/skink/internal/stack"
 	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/labels"
-	"github.com/skink-profiler/skink/internal/stack/loader"
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/symbols"
 	"github.com/skink-profiler/skink/internal/unwind"
@@ -49,22 +48,7 @@ func newTracer(code []event.Map, binaries binaries, read func(addr.Runtime, []by
 		space:  tracedSpace{code: code, regions: map[int]*unwind.Region{}, binaries: binaries, read: read},
 		walker: stack.NewWalker(stack.Options{Strays: true}),
 		known:  map[frameKey]*Frame{},
-	}
-}
-
-// followJIT reads the names of the process's generated code, if it has any.
-func (t *tracer) followJIT(open func() *loader.Process) {
-	for i := range t.space.code {
-		if m := &t.space.code[i]; jit.IsSign(m, loader.IsAnonymous(m)) {
-			if t.jit == nil {
-				t.jit = jit.Follow(open(), nil, t.note)
-			}
-			t.jit.Map(m)
-		}
-	}
-	if t.jit != nil {
-		t.jit.Poll()
-		t.since = t.jit.Now().From
+		since:  jit.Always.From,
 	}
 }
 

@@ -40,6 +40,9 @@ func (f *file) open(p *Process) error {
 		return err
 	}
 	info, err := opened.Stat()
+	if err == nil {
+		err = p.checkAge(f, info)
+	}
 	if err != nil || f.file != nil && os.SameFile(info, f.info) {
 		opened.Close()
 		return err

@@ -35,7 +35,8 @@ type Process struct {
 	dumps    []string
 	polled   time.Duration
 	closed   bool
-	rewrites bool // its perf map
+	rewrites bool      // its perf map
+	instant  time.Time // see AtInstant; zero in a recording
 
 	trampoline *unwind.Module
 	modules    map[*Detail]*unwind.Module

@@ -64,17 +64,6 @@ func (v *View) Find(a addr.Runtime) *unwind.Region {
 	return &v.regions[len(v.regions)-1]
 }
 
-// isBuiltin tells code that was generated when its runtime was built. It lies in the binary, but has no unwind table.
-func isBuiltin(mapped *unwind.Region, binary *space.Binary, a addr.Runtime, code *Code) bool {
-	rel, _ := a.Rel(mapped.Base)
-	at := rel.File(binary.Module.File.Base)
-	if code == nil {
-		return binary.InV8Builtins(at)
-	}
-	_, _, covered := mapped.Module.FunctionAt(at)
-	return !covered || binary.InV8Builtins(at)
-}
-
 // moduleOf returns nil for code that is unwound by its frame pointer.
 func (v *View) moduleOf(code *Code) *unwind.Module {
 	p, detail := v.process, code.Detail

@@ -35,10 +35,13 @@ type Binary struct {
 	Err    error          // why not
 	InDump bool           // the module was put together from a minidump's memory
 
-	Expander any // for package stack to set
+	Expander any      // for package stack to set
+	Builtins struct { // for package jit to set
+		Sought     bool
+		Start, End addr.File
+	}
 
-	shift    addr.Runtime // see shiftOf
-	builtins *fileRange   // see InV8Builtins
+	shift addr.Runtime // see shiftOf
 }
 
 // Binaries opens each mapped file once, and holds it.
