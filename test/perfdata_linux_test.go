@@ -104,7 +104,8 @@ func TestImportCallChains(t *testing.T) {
 func TestImportOfMovedRebuiltAndCutFiles(t *testing.T) {
 	t.Parallel()
 	program := harness.Program(t, "split", "-Wl,--build-id")
-	data := perfRecord(t, program, "--call-graph", "dwarf,4096")
+	// With a buffer for each CPU, the mappings could come after the cut.
+	data := perfRecord(t, program, "--call-graph", "dwarf,4096", "--per-thread", "--timestamp")
 
 	whole := harness.ReadFile(t, data)
 	cut := importing(t, harness.WriteFile(t, data+".cut", whole[:len(whole)/2])).Recording(0)
