@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
@@ -72,7 +73,7 @@ func TestDumpsGiveExactFrames(t *testing.T) {
 	run := saved.Capture(t)
 	dumps := dumpsOf(t, run)
 	trace := func(d *dump.Process) *Trace {
-		return ofDump(d, &dumpLoader{Disk: loader.NewDisk(loader.DiskOptions{}), dump: d, images: map[string]*object.File{}}, &locate.Finder{})
+		return ofDump(d, &dumpLoader{Disk: loader.NewDisk(loader.DiskOptions{}), dump: d, images: map[string]*object.File{}}, time.Time{}, &locate.Finder{})
 	}
 	with := func(function string) *dump.Process {
 		return dumps[slices.IndexFunc(run.Stacks, func(stack string) bool { return strings.Contains(stack, function) })]

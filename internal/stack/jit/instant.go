@@ -36,9 +36,9 @@ func AtInstant(open func() *loader.Process, code []event.Map, at time.Time, note
 		}
 	}
 	// A dump does not say when its process began. But each process has its code at other addresses.
-	if p.Poll(); p.source.Now == nil && !p.table.liesIn(code) {
+	if p.Poll(); p.source.Now == nil && !p.fits(code) {
 		*p.table = Table{}
-		note("The perf map or jitdump was not used: it names code where the process had none, so it may be another's with the same PID.")
+		note("The perf map or jitdump was not used: it names addresses where the process had no memory, so it may be another's with the same PID.")
 	}
 	return p
 }
@@ -55,11 +55,12 @@ func (p *Process) checkAge(f *file, info fs.FileInfo) error {
 	return nil
 }
 
-// liesIn reports whether all the code that t has heard of starts within mapped, which is sorted and disjoint.
-func (t *Table) liesIn(mapped []event.Map) bool {
+// fits reports whether all that has been named starts in mapped code or in other memory, where V8 keeps the bytecode that it lists.
+func (p *Process) fits(mapped []event.Map) bool {
+	t, probe := p.table, make([]byte, 1)
 	isOutside := func(c *Code) bool {
 		i := sort.Search(len(mapped), func(i int) bool { return mapped[i].End > c.Start })
-		return i == len(mapped) || c.Start < mapped[i].Start
+		return (i == len(mapped) || c.Start < mapped[i].Start) && p.source.Read(c.Start, probe) == 0
 	}
 	for _, l := range []*log{&t.dumped, &t.mapped} {
 		for _, list := range l.cells {

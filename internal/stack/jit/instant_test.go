@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/loader"
 )
@@ -38,7 +39,7 @@ func TestAMapServesOnlyTheInstantThatItDescribes(t *testing.T) {
 			t.Fatal(err)
 		}
 		source := loader.NewDisk(loader.DiskOptions{Sysroot: root}).OpenProcess(7, 7)
-		if c.live {
+		if source.Read = func(addr.Runtime, []byte) int { return 0 }; c.live {
 			source.Now = func() time.Duration { return time.Hour }
 		}
 		code := []event.Map{{Start: 0x1000, End: 0x2000, Path: "/jit-7.dump"}, {Start: 0x2000, End: 0x3000, Path: c.runtime}, {Start: 0x3000, End: 0x4000}}
