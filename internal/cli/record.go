@@ -15,6 +15,7 @@ import (
 	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/pipeline/session"
 	"github.com/skink-profiler/skink/internal/profile"
+	"github.com/skink-profiler/skink/internal/stack/embedsource"
 )
 
 func newRecordCommand() *cobra.Command {
@@ -154,4 +155,19 @@ func (s *snapshots) save(snapshot *record.Snapshot) {
 		return
 	}
 	fmt.Fprintf(os.Stderr, "Saved %s\n", terminal.Escape(path))
+}
+
+func (f *recordFlags) embedSources(p *profile.Profile) {
+	if !f.embedSource {
+		return
+	}
+	embedded, hot := embedsource.Into(p, f.Finder)
+	switch {
+	case hot == 0:
+		fmt.Fprintln(os.Stderr, "Embedded no source, since no frame names its file; build with -g.")
+	case embedded == 0:
+		fmt.Fprintln(os.Stderr, "Embedded no source, since none was found; if it has moved, pass --source-map FROM=TO.")
+	default:
+		fmt.Fprintf(os.Stderr, "Embedded source files: %d of the %d that took most time.\n", embedded, hot)
+	}
 }

@@ -5,7 +5,13 @@
 package stack
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/stack/jit"
 	"github.com/skink-profiler/skink/internal/stack/labels"
 	"github.com/skink-profiler/skink/internal/stack/space"
@@ -49,4 +55,72 @@ type Process struct {
 	Space unwind.Space
 	JIT   *jit.Process // nil if it has no generated code
 	When  jit.Span     // within which the snapshot was taken
+}
+
+// Options say what is known of the processes that a Walker serves, and what is wanted of it.
+type Options struct {
+	NoLabels bool
+	// Strays is for a space that lists all the code there is. A thread outside it has then called through a
+	// bad pointer, and has a caller. In a recording, it is more likely in code whose mapping was missed.
+	Strays bool
+	// KeepGuesses keeps the frames beyond an unreadable file, for a user who knows when its system vouches for them.
+	KeepGuesses bool
+}
+
+// Walker makes stacks. It serves one goroutine, under object.Guard.
+type Walker struct {
+	Options
+	Unwinder *unwind.Walker
+
+	stack  Stack
+	view   jit.View
+	stray  straySpace
+	trails trails
+
+	// For the expanders, during one walk:
+	memory *unwind.Memory // nil if the source has walked the stack itself
+	labels []labels.Label
+	places []jit.Place
+}
+
+// NewWalker returns a Walker with empty caches.
+func NewWalker(options Options) *Walker {
+	return &Walker{Options: options, Unwinder: unwind.NewWalker()}
+}
+
+// Walk returns a thread's stack, which is valid until the next walk.
+func (w *Walker) Walk(p *Process, s *event.Snapshot) *Stack {
+	code := p.Space
+	if p.JIT != nil {
+		w.view.Reset(p.JIT, code, s.Arch, p.When)
+		code = &w.view
+	}
+	w.stack.Stray = nil
+	switch {
+	case s.Arch == arch.Unknown && len(s.Callers) > 0:
+		w.stack.Walked, w.stack.End = w.Unwinder.Follow(code, s.Callers, w.stack.Walked[:0])
+		return w.expand(nil)
+	case w.Strays:
+		w.unwindStrayed(code, s)
+	default:
+		w.unwind(code, s)
+	}
+	return w.expand(&s.Memory)
+}
+
+func (w *Walker) unwind(code unwind.Space, s *event.Snapshot) {
+	w.trails.warm(s)
+	w.stack.Walked, w.stack.End = w.Unwinder.Walk(code, s.Arch, &s.Regs, &s.Memory, w.stack.Walked[:0])
+	w.trails.keep(s, w.stack.Walked)
+}
+
+// FirstUnreadable returns the index of the first frame in a binary that could not be read, or -1.
+func FirstUnreadable(walked []unwind.Frame) int {
+	return slices.IndexFunc(walked, func(f unwind.Frame) bool { return isUnreadable(f.Region) })
+}
+
+// isUnreadable is false for a file of no known format, which holds generated code.
+func isUnreadable(region *unwind.Region) bool {
+	binary, inFile := region.Owner.(*space.Binary)
+	return inFile && region.Module == nil && !region.Generated && !errors.Is(binary.Err, object.ErrUnknownFormat)
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind"
 )
 
-// foreseen holds the regions of mappings whose turn has not come.
-type foreseen map[mappingKey]unwind.Region
-
 type mappingKey struct {
 	time  time.Duration
 	tid   int

@@ -15,7 +15,6 @@ import (
 type kernelWindow struct {
 	base addr.Runtime
 	code uint32
-	lib  profile.LibID
 }
 
 func (r *Recorder) appendKernel(frames []event.Frame, addresses []addr.Runtime) []event.Frame {
@@ -40,8 +39,7 @@ func (r *Recorder) kernelWindow(base addr.Runtime) uint32 {
 	} else {
 		lib.DebugName = fmt.Sprintf("[kernel %d]", len(r.kernel)+1)
 	}
-	w := kernelWindow{base: base, lib: r.builder.Lib(lib)}
-	w.code = r.codes.add(code{kernel: true, lib: w.lib})
+	w := kernelWindow{base: base, code: r.codes.add(code{kernel: true, lib: r.builder.Lib(lib)})}
 	r.kernel = append(r.kernel, w)
 	return w.code
 }

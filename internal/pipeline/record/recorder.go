@@ -16,6 +16,7 @@ import (
 	"github.com/skink-profiler/skink/internal/stack/space"
 	"github.com/skink-profiler/skink/internal/stack/symbolicate"
 	"github.com/skink-profiler/skink/internal/symbols/kallsyms"
+	"github.com/skink-profiler/skink/internal/unwind"
 )
 
 // Config describes a recording.
@@ -48,7 +49,7 @@ type Recorder struct {
 	exited    []*liveThread // in order of exit, until they are forgotten
 
 	binaries  *space.Binaries
-	foreseen  foreseen
+	foreseen  map[mappingKey]unwind.Region // mappings whose turn has not come
 	codes     codeTable
 	kernel    []kernelWindow
 	frames    map[event.Frame]profile.FrameID
@@ -72,7 +73,7 @@ func New(config Config) *Recorder {
 		processes: map[int]*Process{},
 		threads:   map[int]*liveThread{},
 		binaries:  space.NewBinaries(config.Loader, config.Finder),
-		foreseen:  foreseen{},
+		foreseen:  map[mappingKey]unwind.Region{},
 		codes:     newCodeTable(),
 		frames:    map[event.Frame]profile.FrameID{},
 		walker:    stack.NewWalker(stack.Options{NoLabels: config.Omit.Labels}),

@@ -119,9 +119,6 @@ func (r *Recorder) dropUnusedLibs() {
 			held = append(held, &c.lib)
 		}
 	}
-	for i := range r.kernel {
-		held = append(held, &r.kernel[i].lib)
-	}
 	r.builder.DropUnusedLibs(held)
 	binaryOf := map[profile.LibID]*space.Binary{}
 	for _, binary := range t.binaryOf {

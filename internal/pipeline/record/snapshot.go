@@ -34,7 +34,7 @@ func (r *Recorder) Snapshot(p *profile.Profile) *Snapshot {
 		kernel: map[profile.LibID]addr.Runtime{}, kernelSymbols: r.config.KernelSymbols,
 	}
 	for _, w := range r.kernel {
-		s.kernel[w.lib] = w.base
+		s.kernel[r.codes.at(w.code).lib] = w.base
 	}
 	r.snapshots = append(r.snapshots, s)
 	return s

@@ -17,7 +17,6 @@ import (
 	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source"
-	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/internal/source/markers"
 )
 
@@ -50,12 +49,14 @@ func Live(o Options) (*Result, error) {
 	var failure error
 	s = newSession(o, sampler.meta, sampler.origin, keeper)
 	s.setPaused, s.stop, s.exists, s.missesTasks = sampler.SetPaused, stop, threadExists, sampler.missesTasks
-	s.openInbox(rings, event.Now)
+	s.listener = rings
 	go relayRequests(requests, s.requests, sampler.Wake)
 	s.ready = func() {
-		if failure = t.startBesideSystem(); failure != nil {
-			stop()
-			return
+		if t.System && t.Command != nil { // it times the recording, and so starts once sampling has begun
+			if failure = t.Command.Start(nil); failure != nil {
+				stop()
+				return
+			}
 		}
 		if t.Command != nil {
 			s.family.children[t.Command.PID] = true

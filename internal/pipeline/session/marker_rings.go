@@ -28,7 +28,6 @@ const (
 // inbox is a session's connection to the markers and requests of its programs.
 type inbox struct {
 	listener    *markers.Listener // nil if the session takes no markers
-	clock       func() time.Duration
 	feeds       []*feed
 	readAt      time.Duration // when the rings were last read
 	marks       markerTable
@@ -61,11 +60,6 @@ func listenForRings(o Options, pids []int) *markers.Listener {
 	return markers.Listen(pids)
 }
 
-func (s *session) openInbox(listener *markers.Listener, clock func() time.Duration) {
-	s.listener, s.clock, s.searches = listener, clock, map[int]*search{}
-	s.marks.counters = map[counterKey]int{}
-}
-
 // readRingsFor makes sure that a pause is known before the samples that follow it.
 func (s *session) readRingsFor(sample event.Sample) {
 	if s.listener == nil {
@@ -89,7 +83,7 @@ func (s *session) noticeProcess(pid int, at time.Duration) {
 }
 
 func (s *session) readRings() {
-	s.readAt = s.clock()
+	s.readAt = event.Now()
 	s.listener.Accept(s.readAt, s.adopt)
 	for _, f := range s.feeds {
 		if len(f.queue)+len(f.requests) < maxQueued {
@@ -106,7 +100,7 @@ func (s *session) adopt(ring *markers.Ring, err error) {
 		s.Note(fmt.Sprintf("The markers of some processes are missing: skink reads %d rings at a time, and %d of one process.", maxRings, maxRingsEach))
 		ring.Close()
 	default:
-		f := &feed{Ring: ring, found: s.clock(), open: map[uint32]openInterval{}, byInnerID: map[int]*profile.Thread{}}
+		f := &feed{Ring: ring, found: event.Now(), open: map[uint32]openInterval{}, byInnerID: map[int]*profile.Thread{}}
 		s.feeds = append(s.feeds, f)
 		s.readRing(f, false)
 	}
@@ -125,7 +119,7 @@ func (s *session) readRing(f *feed, last bool) {
 	if f.Lapsed() {
 		s.Note("Some markers are missing: skink stood still for so long that the program took it for dead.")
 	}
-	now := s.clock()
+	now := event.Now()
 	lost := f.Read(now, last, func(record markers.Record) {
 		if record.Time > now+time.Second { // it would stand in the queue, or stretch the profile
 			return
@@ -167,7 +161,7 @@ func (s *session) steerBy(f *feed) {
 // steer acts as of the time of the request, and announces nothing, since there may be thousands.
 func (s *session) steer(request markers.Record) {
 	s.held, s.steered = request.Kind == wire.Pause, true
-	at := min(request.Time, s.clock())
+	at := min(request.Time, event.Now())
 	if n := len(s.schedule); n > 0 {
 		at = max(at, s.schedule[n-1].from)
 		if !s.schedule.on() {
@@ -252,9 +246,9 @@ func (s *session) searchForRings(now time.Duration) {
 		case next.process.End != profile.Alive:
 			delete(s.searches, pid)
 		case next.needed && next.ran && next.due <= now && s.searchCost < searchBurst:
-			began := s.clock()
+			began := event.Now()
 			markers.Search(pid, s.adopt)
-			s.searchCost += s.clock() - began
+			s.searchCost += event.Now() - began
 			next.ran, next.due, next.pause = false, now+next.pause, min(2*next.pause, lastSearchPause)
 		}
 	}

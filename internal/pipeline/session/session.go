@@ -3,9 +3,12 @@
 package session
 
 import (
+	"os/user"
+	"strconv"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/linux/launch"
+	"github.com/skink-profiler/skink/internal/linux/procfs"
 	"github.com/skink-profiler/skink/internal/pipeline/record"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
@@ -57,7 +60,8 @@ func newSession(o Options, meta profile.Meta, origin time.Duration, keeper *runt
 	s := &session{
 		recorder: r, profile: r.Profile, origin: origin, options: o, requests: make(chan request, requestBurst), store: o.Output.open(r),
 		family: newFamily(o), keeper: keeper, files: files, users: userNames{},
-		end: forever, held: o.Paused, sampling: true,
+		inbox: inbox{searches: map[int]*search{}, marks: markerTable{counters: map[counterKey]int{}}},
+		end:   forever, held: o.Paused, sampling: true,
 	}
 	if !o.Paused && o.Delay == 0 && o.launches() {
 		s.schedule.toggle(0)
@@ -219,4 +223,37 @@ func (s *session) finish(command *launch.Command) {
 	s.finishMarkers()
 	s.options.Announce(Ended)
 	s.store.finish()
+}
+
+// userNames remembers what users are called.
+type userNames map[int]string
+
+func (names userNames) of(uid int) string {
+	const most = 4096
+	if _, known := names[uid]; !known {
+		if len(names) == most {
+			clear(names)
+		}
+		names[uid] = strconv.Itoa(uid)
+		if u, err := user.LookupId(names[uid]); err == nil {
+			names[uid] = u.Username
+		}
+	}
+	return names[uid]
+}
+
+// identify asks /proc about a process. One that has gone keeps what it inherited.
+func (s *session) identify(p *record.Process) {
+	id, err := procfs.Identify(p.PID)
+	if err != nil {
+		return
+	}
+	p.Owner = s.users.of(id.UID)
+	if container := procfs.Container(p.PID); container != "" { // an exiting process has left its groups
+		p.Container = container
+	}
+	p.Linked = procfs.Executable(p.PID)
+	if !p.Born {
+		p.Executable = p.Linked
+	}
 }

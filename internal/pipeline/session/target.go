@@ -44,14 +44,6 @@ func (t *target) name() string {
 	return strings.Join(names, ", ")
 }
 
-// startBesideSystem starts the command that times a recording of the system, once sampling has begun.
-func (t *target) startBesideSystem() error {
-	if !t.System || t.Command == nil {
-		return nil
-	}
-	return t.Command.Start(nil)
-}
-
 // await returns when the target ends or the recording does. It reports which, and whether a signal asked for an end.
 // A command gets the signals until it ends, however early ctx does.
 func (t *target) await(ctx context.Context, caught <-chan os.Signal) (targetEnded, askedToEnd bool) {
