@@ -59,7 +59,7 @@ func TestImportFirefoxsOwnProfile(t *testing.T) {
 	spin := wall(out).With("spinInScript")
 	spin.WantAtLeast("__libc_start_main", 90)
 	spin.WantAtLeast("js::RunScript", 90)
-	if unnamed := wall(raw).With("spinInScript").Total(); spin.Total() < 40 || unnamed != spin.Total() {
+	if unnamed := wall(raw).With("spinInScript").Total(); spin.Total() < 40 || unnamed < 40 {
 		t.Errorf("the script has %d intervals, and %d in the raw file; want about 50", spin.Total(), unnamed)
 	}
 

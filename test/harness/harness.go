@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/skink-profiler/skink/test/testenv"
@@ -30,6 +32,12 @@ func Main(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) error {
+	// A shell's background job and nohup ignore these, and the tests' programs would inherit that. A handler is not inherited.
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	dir, err := os.MkdirTemp("", "skink-bin")
 	if err != nil {
 		return err
