@@ -161,8 +161,3 @@ func (s SymbolFile) close() {
 		_ = s.release()
 	}
 }
-
-func (s *symbolFiles) close() {
-	s.local.close()
-	s.any.close()
-}

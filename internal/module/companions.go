@@ -23,10 +23,10 @@ type companions struct {
 	// homes are the paths that they may lie beside: the binary's and the debug file's, also with links resolved.
 	homes    func() []string
 	packages func() []string
-	inputs   *linkerInputs // set for a debug map
 
 	mu       sync.Mutex
 	files    map[string]*object.File
+	inputs   map[string]*object.Input // the object files and archives of a debug map
 	gap      Gap
 	moreGaps int // of its kind
 }
@@ -38,7 +38,7 @@ func (m *Module) companionsOf(debug *object.File) dwarf.Companions {
 }
 
 func (m *Module) newCompanions(debug *object.File) *companions {
-	c := &companions{finder: m.finder, debug: debug, files: map[string]*object.File{}}
+	c := &companions{finder: m.finder, debug: debug, files: map[string]*object.File{}, inputs: map[string]*object.Input{}}
 	c.homes = sync.OnceValue(func() []string {
 		return slices.Compact([]string{realPath(debug.Path), debug.Path, realPath(m.File.Path), m.File.Path})
 	})
@@ -246,7 +246,7 @@ func (c *companions) close() {
 	for _, file := range c.files {
 		file.Close()
 	}
-	if c.inputs != nil {
-		c.inputs.close()
+	for _, input := range c.inputs {
+		_ = input.Close() // it was only read
 	}
 }

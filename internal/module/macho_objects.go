@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -13,18 +12,9 @@ import (
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 )
 
-// linkerInputs finds and holds the object files and archives that a Mach-O file's debug map names.
-type linkerInputs struct {
-	binary *object.File
-
-	mu    sync.Mutex
-	files map[string]*object.Input
-}
-
 // objectsOf is called for a file that has a debug map, and no DWARF.
 func (m *Module) objectsOf(binary *object.File) debugmap.Find {
 	c := m.newCompanions(binary)
-	c.inputs = &linkerInputs{binary: binary, files: map[string]*object.Input{}}
 	m.companions.Store(c)
 	return c.findObject
 }
@@ -33,7 +23,7 @@ func (c *companions) findObject(wanted object.MappedObject, accept func(*object.
 	var refusal error
 	// After -oso_prefix a path counts from the folder of the build, which may be the current one.
 	for _, path := range append(append(c.places(wanted.Path), wanted.Path), c.finder.Candidates(wanted.Path)...) {
-		err := c.inputs.offer(path, wanted, accept)
+		err := c.offer(path, wanted, accept)
 		if err == nil {
 			return
 		}
@@ -46,14 +36,14 @@ func (c *companions) findObject(wanted object.MappedObject, accept func(*object.
 	c.noteGap(ObjectFiles, fmt.Sprintf("%v is missing%s", wanted, because(refusal)))
 }
 
-func (l *linkerInputs) offer(path string, wanted object.MappedObject, accept func(*object.File) error) error {
-	input, err := l.open(path)
+func (c *companions) offer(path string, wanted object.MappedObject, accept func(*object.File) error) error {
+	input, err := c.openInput(path)
 	if err != nil {
 		return err
 	}
 	err = fmt.Errorf("it does not hold %s", cmp.Or(wanted.Member, "a single object file"))
 	for _, member := range input.Members(wanted.Member) {
-		if err = l.checkTime(wanted, input, member); err != nil {
+		if err = c.checkTime(wanted, input, member); err != nil {
 			continue
 		}
 		var file *object.File
@@ -69,7 +59,7 @@ func (l *linkerInputs) offer(path string, wanted object.MappedObject, accept fun
 
 // checkTime refuses a file that has changed since the link. If the linker noted no time, the binary's own is the bound:
 // a new comment moves the lines and leaves the code, so comparing that is not enough.
-func (l *linkerInputs) checkTime(wanted object.MappedObject, input *object.Input, member object.InputMember) error {
+func (c *companions) checkTime(wanted object.MappedObject, input *object.Input, member object.InputMember) error {
 	spell := func(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.DateTime + " UTC") }
 	if wanted.Time != 0 {
 		if member.Time != wanted.Time {
@@ -77,26 +67,20 @@ func (l *linkerInputs) checkTime(wanted object.MappedObject, input *object.Input
 		}
 		return nil
 	}
-	if info, err := os.Stat(l.binary.Path); err == nil && input.Time > info.ModTime().Unix() {
+	if info, err := os.Stat(c.debug.Path); err == nil && input.Time > info.ModTime().Unix() {
 		return errors.New("it may be from another build: it is newer than the binary")
 	}
 	return nil
 }
 
-// open returns the same Input for the same path.
-func (l *linkerInputs) open(path string) (input *object.Input, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if input = l.files[path]; input == nil {
-		if input, err = object.OpenInput(path, l.binary); err == nil {
-			l.files[path] = input
+// openInput returns the same Input for the same path.
+func (c *companions) openInput(path string) (input *object.Input, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if input = c.inputs[path]; input == nil {
+		if input, err = object.OpenInput(path, c.debug); err == nil {
+			c.inputs[path] = input
 		}
 	}
 	return input, err
-}
-
-func (l *linkerInputs) close() {
-	for _, input := range l.files {
-		_ = input.Close() // it was only read
-	}
 }

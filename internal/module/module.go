@@ -104,6 +104,7 @@ func (m *Module) Close() {
 		debug.Close()
 	}
 	m.companions.Load().close()
-	m.symbolFiles.close()
+	m.symbolFiles.local.close()
+	m.symbolFiles.any.close()
 	m.File.Close()
 }

@@ -14,13 +14,11 @@ func (m *Module) Symbols() *symbols.Resolver { return (*m.symbols.Load())() }
 
 func (m *Module) newResolver() *symbols.Resolver {
 	return symbols.New(symbols.Sources{
-		Binary:   m.File,
-		Go:       m.Unwind().GoTable(),
-		Debug:    m.debugFile(),
-		Breakpad: m.SymbolFile().File,
-		FunctionAt: func(a addr.File) (addr.File, uint64, bool) {
-			return m.Unwind().FunctionAt(a)
-		},
+		Binary:     m.File,
+		Go:         m.Unwind().GoTable(),
+		Debug:      m.debugFile(),
+		Breakpad:   m.SymbolFile().File,
+		FunctionAt: m.Unwind().FunctionAt,
 		Companions: m.companionsOf,
 		Objects:    m.objectsOf,
 	})

@@ -37,13 +37,8 @@ func (r *Resolver) stubTarget(stub object.Stub) string {
 		return stub.Target
 	}
 	t := r.table()
-	var names []alias
-	for _, alias := range t.aliases(t.at(stub.Resolver), stub.Resolver) {
-		if alias.Kind == object.IndirectFunction {
-			names = append(names, alias)
-		}
-	}
-	if names == nil {
+	names := slices.DeleteFunc(t.aliases(t.at(stub.Resolver), stub.Resolver), func(a alias) bool { return a.Kind != object.IndirectFunction })
+	if len(names) == 0 {
 		// Once an IFUNC's address is taken, lld moves its symbol to the stub.
 		names = t.aliases(t.at(stub.Addr), stub.Addr)
 	}
@@ -92,15 +87,9 @@ func (t *table) within(unwound function, a addr.File) function {
 }
 
 func (t *table) isLocalLabel(i int) bool {
-	if t.symbol(i).Kind != object.Label { // as a rule, so no name need be read
-		return false
-	}
-	for _, alias := range t.aliases(i, t.entries[i].start) {
-		if alias.Kind != object.Label || alias.Binding != object.Local {
-			return false
-		}
-	}
-	return true
+	isOther := func(a alias) bool { return a.Kind != object.Label || a.Binding != object.Local }
+	// As a rule it is no label, so no name need be read.
+	return t.symbol(i).Kind == object.Label && !slices.ContainsFunc(t.aliases(i, t.entries[i].start), isOther)
 }
 
 // unsized names an address that no size and no unwind entry covers. The symbol

@@ -1,6 +1,8 @@
 package unwind
 
 import (
+	"slices"
+
 	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
 	"github.com/skink-profiler/skink/internal/unwind/stubs"
@@ -29,10 +31,5 @@ func (a *codeAnalysis) Row(at rule.Place, row *rule.Row) error {
 }
 
 func (a *codeAnalysis) glance(at rule.Place, row *rule.Row) bool {
-	for _, s := range a.glances {
-		if s.Row(at, row) == nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(a.glances, func(s rule.Source) bool { return s.Row(at, row) == nil })
 }

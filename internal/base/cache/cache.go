@@ -35,9 +35,7 @@ func New(folder string, quota int64) *Cache {
 }
 
 // Default returns the user's cache, or nil if there is none.
-func Default() *Cache { return defaultCache() }
-
-var defaultCache = sync.OnceValue(func() *Cache {
+var Default = sync.OnceValue(func() *Cache {
 	c, _ := FromEnvironment() // the cache command reports it
 	return c
 })

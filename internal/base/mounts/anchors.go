@@ -3,7 +3,9 @@
 package mounts
 
 import (
+	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -49,12 +51,7 @@ func (s *anchorSet) has(mount mountID) bool {
 }
 
 func (s *anchorSet) holds(mount mountID) bool {
-	for _, held := range s.folders {
-		if held == mount {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(slices.Collect(maps.Values(s.folders)), mount)
 }
 
 // postpone reports whether m can stay where it is until a Folder is closed.
@@ -77,10 +74,7 @@ func (s *anchorSet) forget(m *mapping) {
 // namespaceOf opens the mount namespace that a file is in, or returns nil if no Folder holds that.
 func (s *anchorSet) namespaceOf(file *os.File) *os.File {
 	s.mu.Lock()
-	var folders []*Folder
-	for f := range s.folders {
-		folders = append(folders, f)
-	}
+	folders := slices.Collect(maps.Keys(s.folders))
 	s.mu.Unlock()
 	path, mount := pathOf(file), mountOf(file)
 	for _, f := range folders {

@@ -1,6 +1,7 @@
 package disasm
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -38,16 +39,11 @@ func (c Code) armDecoder(text insn.Text) decoder {
 		case len(data) < 4:
 			return insn.Instruction{}, ""
 		case !isCode:
-			return insn.Instruction{Size: 4}, fmt.Sprintf(".word 0x%08x", firstWord(data))
+			return insn.Instruction{Size: 4}, fmt.Sprintf(".word 0x%08x", binary.LittleEndian.Uint32(data))
 		}
 		in := text.DecodeARM(at, 0).Instruction
 		return in, a32Text(in, data)
 	}
-}
-
-func firstWord(data []byte) uint32 {
-	c := cursor.New("code", data)
-	return c.U32()
 }
 
 func a32Text(in insn.Instruction, data []byte) string {
@@ -55,7 +51,7 @@ func a32Text(in insn.Instruction, data []byte) string {
 	defer armDecoding.Unlock()
 	decoded, err := armasm.Decode(data, armasm.ModeARM)
 	if err != nil {
-		return fmt.Sprintf(".inst 0x%08x", firstWord(data))
+		return fmt.Sprintf(".inst 0x%08x", binary.LittleEndian.Uint32(data))
 	}
 	line := armasm.GNUSyntax(decoded)
 	if _, direct := decoded.Args[0].(armasm.PCRel); direct && hasTarget(in) {

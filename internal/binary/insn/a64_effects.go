@@ -69,10 +69,6 @@ func isA64TailCall(t Text, a addr.File, target arch.Reg) bool {
 
 func (in *a64Instruction) bits(low, width uint) int32 { return int32(in.w >> low & (1<<width - 1)) }
 
-func (in *a64Instruction) signed(low, width uint) int32 {
-	return int32(in.w<<(32-low-width)) >> (32 - width)
-}
-
 func (in *a64Instruction) has(bit uint) bool { return in.w>>bit&1 != 0 }
 
 // reg reads a field in which 31 is the stack pointer.
@@ -143,15 +139,15 @@ func (in *a64Instruction) withMemory() {
 	switch w := in.w; {
 	case w&0x3a000000 == 0x28000000: // a pair
 		moved, loads, words = []arch.Reg{in.general(0), in.general(10)}, in.has(22), size == 2
-		if offset, mode = in.signed(15, 7)*4<<(size/2), in.bits(23, 2); vector {
-			offset = in.signed(15, 7) * 4 << size
+		if offset, mode = signExtend(w>>15, 7)*4<<(size/2), in.bits(23, 2); vector {
+			offset = signExtend(w>>15, 7) * 4 << size
 		}
 	case w&0x3ec00000 == 0x38800000 && size == 3: // prfm
 		return
 	case w&0x3b000000 == 0x39000000, w&0x3b200000 == 0x38000000:
 		moved, loads, words = []arch.Reg{in.general(0)}, in.bits(22, 2) != 0, size == 3
 		if offset = in.bits(10, 12) << size; !in.has(24) {
-			offset, mode = in.signed(12, 9), in.bits(10, 2)
+			offset, mode = signExtend(w>>12, 9), in.bits(10, 2)
 		}
 	default:
 		in.withUnfollowedMemory()

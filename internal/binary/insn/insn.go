@@ -45,20 +45,16 @@ type Instruction struct {
 func (in Instruction) IsCall() bool { return in.Flow == Call || in.Flow == CallIndirect }
 
 // FlowAt reads no more of an instruction than its size and where it leads. It is not for 32-bit ARM.
-func (t Text) FlowAt(a addr.File) Instruction {
+func (t Text) FlowAt(a addr.File) (in Instruction) {
 	switch t.Arch {
 	case arch.AMD64:
-		in, _ := t.Outline(a)
-		return in
+		in, _ = t.Outline(a)
 	case arch.I386:
-		in, _ := t.DecodeX86(a)
-		return in
+		in, _ = t.DecodeX86(a)
 	case arch.ARM64:
-		in, _ := t.DecodeARM64(a)
-		return in
-	default:
-		return Instruction{}
+		in, _ = t.DecodeARM64(a)
 	}
+	return in
 }
 
 // WindowsPreserved has a bit for each register that an x86-64 callee must keep on Windows: rbx, rsi, rdi, rbp, r12 to r15.

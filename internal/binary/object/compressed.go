@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -40,10 +41,8 @@ func (s *Section) inflated() (data []byte, err error) {
 		return nil, err
 	}
 	// Sections are inflated side by side, on goroutines that no caller's Guard covers.
-	if fault := Guard(func() { data, err = s.cachedOrInflated() }); fault != nil {
-		return nil, fault
-	}
-	return data, err
+	fault := Guard(func() { data, err = s.cachedOrInflated() })
+	return data, cmp.Or(fault, err)
 }
 
 func (s *Section) newBuffer() []byte {

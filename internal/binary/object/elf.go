@@ -27,10 +27,10 @@ type elfProgram struct {
 }
 
 type elfSection struct {
-	name, link                       uint32
-	kind                             elf.SectionType
-	flags                            elf.SectionFlag
-	addr, offset, size, align, entry uint64
+	name, link                uint32
+	kind                      elf.SectionType
+	flags                     elf.SectionFlag
+	addr, offset, size, align uint64
 }
 
 func isELF(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG)) }
@@ -155,7 +155,8 @@ func (e *elfFile) readSectionHeader(c *cursor.Cursor) elfSection {
 	h.addr, h.offset, h.size = c.Uint(e.word), c.Uint(e.word), c.Uint(e.word)
 	h.link = c.U32()
 	c.Skip(4) // sh_info
-	h.align, h.entry = c.Uint(e.word), c.Uint(e.word)
+	h.align = c.Uint(e.word)
+	c.Uint(e.word) // sh_entsize
 	return h
 }
 
@@ -193,14 +194,22 @@ func (e *elfFile) newSection(h elfSection, name string) *Section {
 	return s
 }
 
-// EHFrameHeader returns the address of the search table that the loader knows, which needs no section headers.
-func (f *File) EHFrameHeader() (addr.File, bool) {
+// program returns the first program header of a kind, which is zero if there is none or the file is not ELF.
+func (f *File) program(kind elf.ProgType) elfProgram {
 	if e, ok := f.format.(*elfFile); ok {
 		for _, p := range e.programs {
-			if p.kind == elf.PT_GNU_EH_FRAME && p.FileSize > 0 {
-				return p.Addr, true
+			if p.kind == kind {
+				return p
 			}
 		}
+	}
+	return elfProgram{}
+}
+
+// EHFrameHeader returns the address of the search table that the loader knows, which needs no section headers.
+func (f *File) EHFrameHeader() (addr.File, bool) {
+	if p := f.program(elf.PT_GNU_EH_FRAME); p.FileSize > 0 {
+		return p.Addr, true
 	}
 	return 0, false
 }

@@ -7,20 +7,13 @@ import (
 	"sort"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
-	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
-// ARMIndex returns where the loader finds .ARM.exidx, which needs no section headers.
+// ARMIndex returns where the loader finds the .ARM.exidx of a 32-bit ARM file, which needs no section headers.
 func (f *File) ARMIndex() (at addr.File, size uint64) {
-	if e, ok := f.format.(*elfFile); ok && f.Arch == arch.ARM {
-		for _, p := range e.programs {
-			if p.kind == elf.PT_ARM_EXIDX {
-				return p.Addr, p.FileSize
-			}
-		}
-	}
-	return 0, 0
+	p := f.program(elf.PT_ARM_EXIDX)
+	return p.Addr, p.FileSize
 }
 
 // CodeEnd returns the end of the last executable section or, failing those, segment.

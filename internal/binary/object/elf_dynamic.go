@@ -9,22 +9,15 @@ import (
 
 // dynamic returns the address that a tag of the dynamic segment holds.
 func (e *elfFile) dynamic(want elf.DynTag) (addr.File, bool) {
-	for _, p := range e.programs {
-		if p.kind != elf.PT_DYNAMIC {
-			continue
-		}
-		c := cursor.New("dynamic segment", e.clip(uint64(p.Offset), p.FileSize))
-		for {
-			tag, value := c.Uint(e.word), c.Uint(e.word)
-			if c.Err() != nil || tag == uint64(elf.DT_NULL) {
-				return 0, false
-			}
-			if tag == uint64(want) {
-				return addr.File(value), true
-			}
+	p := e.program(elf.PT_DYNAMIC)
+	for c := cursor.New("dynamic segment", e.clip(uint64(p.Offset), p.FileSize)); ; {
+		switch tag, value := c.Uint(e.word), c.Uint(e.word); {
+		case c.Err() != nil, tag == uint64(elf.DT_NULL):
+			return 0, false
+		case tag == uint64(want):
+			return addr.File(value), true
 		}
 	}
-	return 0, false
 }
 
 // dynamicBytes returns what a tag points to, up to the end of its segment.

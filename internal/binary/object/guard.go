@@ -61,11 +61,11 @@ type mapping struct {
 
 // mappings tells whose an address is. It remembers the last that were released,
 // since a deferred Close runs between a fault and the Guard that catches it.
-var mappings struct {
+var mappings = struct {
 	sync.Mutex
 	live     map[uintptr]mapping
 	released []mapping
-}
+}{live: map[uintptr]mapping{}}
 
 // track notes that data is the file at path, until the result is called in place of release.
 func track(path string, data []byte, release func() error) func() error {
@@ -73,9 +73,6 @@ func track(path string, data []byte, release func() error) func() error {
 	m := mapping{uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), path} //nolint:gosec // the address is only compared
 	mappings.Lock()
 	defer mappings.Unlock()
-	if mappings.live == nil {
-		mappings.live = map[uintptr]mapping{}
-	}
 	mappings.live[m.start] = m
 	return func() error {
 		mappings.Lock()

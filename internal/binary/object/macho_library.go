@@ -2,7 +2,6 @@ package object
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -48,8 +47,7 @@ func OpenInput(path string, linked *File) (*Input, error) {
 		return nil, err
 	}
 	in := &Input{Path: path, Time: info.ModTime().Unix(), release: release}
-	fault := Guard(func() { err = in.read(data, linked) })
-	if err = cmp.Or(fault, err); err != nil {
+	if err := Guarded(func() error { return in.read(data, linked) }); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), release())
 	}
 	return in, nil

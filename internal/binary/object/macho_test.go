@@ -132,7 +132,7 @@ func TestUniversalBinary(t *testing.T) {
 		}
 		for _, s := range all {
 			byName, _ := object.WantArch(strings.ToUpper(s.Name))
-			for _, want := range []object.Want{byName, s.Want(), {ID: s.ID}} {
+			for _, want := range []object.Want{byName, {Arch: s.Arch, Variant: s.Name, ID: s.ID}, {ID: s.ID}} {
 				f, err := object.OpenSlice(path, want)
 				if s.Name == "i386" {
 					if err == nil {

@@ -58,14 +58,10 @@ type Slice struct {
 	size uint64 // as stated
 }
 
-// Want returns what opens the slice.
-func (s Slice) Want() Want { return Want{s.Arch, s.Name, s.ID} }
-
 // Slices lists the binaries in the file at path. A file that is not universal holds one.
 func Slices(path string) (all []Slice, err error) {
 	file, err := Open(path)
-	var choice *sliceError
-	if errors.As(err, &choice) {
+	if choice, ok := errors.AsType[*sliceError](err); ok {
 		return choice.slices, nil
 	}
 	if err != nil {

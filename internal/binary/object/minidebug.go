@@ -1,8 +1,6 @@
 package object
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // MiniDebugInfo unpacks the small debug file that Fedora and Android leave in
 // a stripped binary: the symbols that it does not export, and sometimes

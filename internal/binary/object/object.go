@@ -68,27 +68,20 @@ func parseSlice(path string, data []byte, want Want) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	f, err := parse(&File{Path: path, data: data})
-	if err != nil {
-		return nil, err
-	}
-	if err := want.check(f); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return f, nil
+	return parse(&File{Path: path, data: data}, want)
 }
 
 // ParseLoaded reads a binary of which data holds only what a process had mapped, each
 // part at its offset in the file. The file's first byte lay at start in that process.
 func ParseLoaded(path string, data []byte, start addr.Runtime) (*File, error) {
-	f, err := parse(&File{Path: path, data: data, FromMemory: true})
+	f, err := parse(&File{Path: path, data: data, FromMemory: true}, Want{})
 	if err == nil && len(f.Segments) > 0 {
 		f.bias = addr.File(start) + addr.File(f.Segments[0].Offset) - f.Base
 	}
 	return f, err
 }
 
-func parse(f *File) (*File, error) {
+func parse(f *File, want Want) (*File, error) {
 	err := ErrUnknownFormat
 	switch {
 	case isELF(f.data):
@@ -102,6 +95,9 @@ func parse(f *File) (*File, error) {
 	case isZip(f.data):
 		err = ErrArchive
 	}
+	if err == nil {
+		err = want.check(f)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
@@ -109,8 +105,7 @@ func parse(f *File) (*File, error) {
 }
 
 // Close releases the file's mappings.
-func (f *File) Close() error {
-	var err error
+func (f *File) Close() (err error) {
 	for _, s := range f.Sections {
 		if s.unmap != nil {
 			err, s.unmap = errors.Join(err, s.unmap()), nil

@@ -73,6 +73,7 @@ type PDBStreams struct {
 	// Moved leads from the linker's addresses, which all records use, to the image's, and Original leads back.
 	Moved, Original OMAP
 
+	standIn  // for the tables of a binary, which it lacks
 	file     *msf.File
 	named    map[string]uint32
 	names    msf.Stream
@@ -219,8 +220,3 @@ func (p *PDBStreams) id(*File) ID {
 	id, _, _ := IDFromCodeView(binary.LittleEndian.AppendUint32(append([]byte("RSDS"), p.guid...), p.age))
 	return id
 }
-
-func (*PDBStreams) buildID() []byte      { return nil }
-func (*PDBStreams) symbols() SymbolTable { return nil }
-func (*PDBStreams) exports() SymbolTable { return nil }
-func (*PDBStreams) stubs() []Stub        { return nil }

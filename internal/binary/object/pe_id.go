@@ -4,8 +4,6 @@ import (
 	"debug/pe"
 	"encoding/hex"
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/cursor"
@@ -60,9 +58,8 @@ func (p *peFile) id(*File) ID {
 
 // buildID returns the GUID with its bytes in the order in which GNU tools show them.
 func (p *peFile) buildID() []byte {
-	const guidDigits = 32
-	if id := p.id(p.File).Debug; len(id) > guidDigits {
-		guid, _ := hex.DecodeString(id[:guidDigits])
+	if id := p.id(p.File).Debug; len(id) > GUIDDigits {
+		guid, _ := hex.DecodeString(id[:GUIDDigits])
 		return guid
 	}
 	return nil
@@ -74,13 +71,4 @@ func (f *File) PDBPath() (path string) {
 		_, path, _ = IDFromCodeView(p.codeView)
 	}
 	return path
-}
-
-// DebugName returns the name under which symbol stores file the debug information: the PDB's, or else the file's own.
-func (f *File) DebugName() string {
-	path := f.PDBPath()
-	if name := path[strings.LastIndexAny(path, `\/:`)+1:]; strings.Trim(name, ".") != "" {
-		return name
-	}
-	return filepath.Base(f.Path)
 }

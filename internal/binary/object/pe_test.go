@@ -73,8 +73,8 @@ func TestPEMatchesLLVM(t *testing.T) {
 				Debug: strings.ReplaceAll(field(`PDBGUID: \{(.*)\}`), "-", "") + field(`PDBAge: (\d+)`),
 				Code:  fmt.Sprintf("%08s%x", field(`TimeDateStamp: .*\(0x(\w+)\)`), size),
 			}
-			if f.ID() != want || f.Base.String() != strings.ToLower(field(`ImageBase: (\w+)`)) || f.DebugName() != "é a.pdb" {
-				t.Errorf("got %v at %v, filed as %q; want %v", f.ID(), f.Base, f.DebugName(), want)
+			if f.ID() != want || f.Base.String() != strings.ToLower(field(`ImageBase: (\w+)`)) || !strings.HasSuffix(f.PDBPath(), "é a.pdb") {
+				t.Errorf("got %v at %v, with the PDB %q; want %v", f.ID(), f.Base, f.PDBPath(), want)
 			}
 
 			symbols, exports := namesOf(f.Symbols()), namesOf(f.Exports())
@@ -103,13 +103,13 @@ func TestPEMatchesLLVM(t *testing.T) {
 
 func TestPEWithoutPDB(t *testing.T) {
 	t.Parallel()
-	if f := open(t, buildDLL(t, "x86_64")); f.ID().Debug != "" || f.ID().Code == "" || f.DebugName() != "a.dll" || f.Symbols() != nil {
-		t.Errorf("got %v, filed as %q", f.ID(), f.DebugName())
+	if f := open(t, buildDLL(t, "x86_64")); f.ID().Debug != "" || f.ID().Code == "" || f.PDBPath() != "" || f.Symbols() != nil {
+		t.Errorf("got %v, with the PDB %q", f.ID(), f.PDBPath())
 	}
 	const buildID = "00112233445566778899aabbccddeeff"
 	f := open(t, testenv.Compile(t, "a.dll", "x86_64-w64-mingw32-gcc", "-shared", "-nostdlib", "-xc", os.DevNull, "-Wl,--build-id=0x"+buildID))
-	if f.ID().Debug != strings.ToUpper(buildID)+"1" || fmt.Sprintf("%x", f.SharedID()) != buildID || f.DebugName() != "a.dll" {
-		t.Errorf("got %v, filed as %q", f.ID(), f.DebugName())
+	if f.ID().Debug != strings.ToUpper(buildID)+"1" || fmt.Sprintf("%x", f.SharedID()) != buildID || f.PDBPath() != "" {
+		t.Errorf("got %v, with the PDB %q", f.ID(), f.PDBPath())
 	}
 }
 

@@ -2,6 +2,7 @@ package object
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -86,10 +87,5 @@ func (f *File) InStubSection(a addr.File) bool {
 	if p, ok := f.format.(*peFile); ok {
 		return p.mayBeStub(a)
 	}
-	for _, s := range f.Sections {
-		if uint64(a-s.Addr) < s.Size && (s.holdsStubs || isPLT(s)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.Sections, func(s *Section) bool { return uint64(a-s.Addr) < s.Size && (s.holdsStubs || isPLT(s)) })
 }

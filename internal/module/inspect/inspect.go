@@ -52,17 +52,14 @@ func (in *inspection) identity() {
 	in.row("format", "%s", formatOf(m))
 	in.row("architecture", "%v", m.File.Arch)
 	in.row("image base", "%v", m.File.Base)
-	switch {
-	case m.File.Kind != object.ELF:
-		in.row("code ID", "%s", cmp.Or(m.ID.Code, "none"))
-		in.row("debug ID", "%s", cmp.Or(m.ID.Debug, "none"))
-	case m.ID.Code == "" && m.ID.Debug != "":
-		in.row("code ID", "none (link with --build-id for one)")
-		in.row("debug ID", "%s (a hash of .text)", m.ID.Debug)
-	default:
-		in.row("code ID", "%s", cmp.Or(m.ID.Code, "none (link with --build-id for one)"))
-		in.row("debug ID", "%s", cmp.Or(m.ID.Debug, "none"))
+	id := m.ID
+	if m.File.Kind == object.ELF && id.Code == "" {
+		if id.Code = "none (link with --build-id for one)"; id.Debug != "" {
+			id.Debug += " (a hash of .text)"
+		}
 	}
+	in.row("code ID", "%s", cmp.Or(id.Code, "none"))
+	in.row("debug ID", "%s", cmp.Or(id.Debug, "none"))
 	if path := m.File.PDBPath(); path != "" {
 		in.row("PDB", "%s", path)
 	}

@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -243,15 +244,9 @@ func (s *Servers) receive(ctx context.Context, server *server, r request) (strin
 	w := &receiver{servers: s, folder: r.shelf.scratch}
 	err := server.get(ctx, r.path, w, func(size int64) { s.count(0, size) })
 	if w.file == nil {
-		if err == nil {
-			err = errors.New("it sent an empty file")
-		}
-		return "", err
+		return "", cmp.Or(err, errors.New("it sent an empty file"))
 	}
-	if closeErr := w.file.Close(); err == nil {
-		err = closeErr
-	}
-	if err == nil && r.unpack {
+	if err = cmp.Or(err, w.file.Close()); err == nil && r.unpack {
 		err = unpackDownload(w.file.Name())
 	}
 	if err == nil {

@@ -119,7 +119,7 @@ func TestRefusesAndGoesOn(t *testing.T) {
 }
 
 func TestPlacesStayWhereExpected(t *testing.T) {
-	var finder *Finder
+	finder := new(Finder)
 	link := object.DebugLink{Name: "../../etc/secret"}
 	got := finder.places(wanted{path: "/no such/app", link: link, hasLink: true})
 	if want := []string{"/no such/secret", "/no such/.debug/secret", "/usr/lib/debug/no such/secret"}; !slices.Equal(got, want) {

@@ -41,7 +41,6 @@ func under(root, path string) string {
 
 // places lists the paths to try, in order. For ELF they are gdb's, and BINARY.debug.
 func (f *Finder) places(w wanted) (paths []string) {
-	f = f.orZero()
 	roots, kind := f.debugDirs(), object.ELF
 	if w.binary != nil {
 		kind = w.binary.Kind

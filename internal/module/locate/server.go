@@ -1,10 +1,12 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -89,7 +91,7 @@ func (s *server) get(ctx context.Context, path string, w io.Writer, expect func(
 		defer time.AfterFunc(s.maxTime, func() { cancel(fmt.Errorf("it took longer than DEBUGINFOD_MAXTIME, %v", s.maxTime)) }).Stop()
 	}
 	slow := fmt.Errorf("it sent less than %d KiB in %v", leastProgress>>10, s.timeout)
-	body := &meter{Writer: w, room: s.sizeLimit(), progressed: func() {}}
+	body := &meter{Writer: w, room: cmp.Or(s.maxSize, maxDownload), progressed: func() {}}
 	if s.timeout > 0 {
 		watchdog := time.AfterFunc(s.timeout, func() { cancel(slow) })
 		defer watchdog.Stop()
@@ -117,13 +119,6 @@ func (s *server) isDown() error {
 	return nil
 }
 
-func (s *server) sizeLimit() int64 {
-	if s.maxSize > 0 {
-		return s.maxSize
-	}
-	return maxDownload
-}
-
 func (s *server) transfer(ctx context.Context, path string, body *meter, expect func(int64)) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.address(path), nil)
 	if err != nil {
@@ -131,9 +126,7 @@ func (s *server) transfer(ctx context.Context, path string, body *meter, expect 
 	}
 	request.URL.User, request.URL.RawQuery = s.base.User, strings.Trim(request.URL.RawQuery+"&"+s.base.RawQuery, "&")
 	request.Header.Set("User-Agent", "skink")
-	for name, values := range s.header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, s.header)
 	response, err := client.Do(request)
 	if err != nil {
 		return withoutURL(err)
@@ -162,8 +155,7 @@ func withoutURL(err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err
 	}
-	if strings.Contains(err.Error(), `"`) { // net/http quotes what the server said, which may echo the request
-		text, _, _ := strings.Cut(err.Error(), `"`)
+	if text, _, quotes := strings.Cut(err.Error(), `"`); quotes { // net/http quotes what the server said, which may echo the request
 		return errors.New(strings.TrimRight(text, ": "))
 	}
 	return err

@@ -76,8 +76,6 @@ func readSource(path string) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, cause(path, err)
-	case !info.Mode().IsRegular():
-		return nil, object.ErrNotRegular
 	case info.Size() > maxSourceSize:
 		return nil, fmt.Errorf("it is larger than %d MiB", maxSourceSize>>20)
 	}

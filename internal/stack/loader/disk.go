@@ -55,10 +55,8 @@ type loadResult struct {
 
 // NewDisk returns a loader that has loaded nothing.
 func NewDisk(options DiskOptions) *Disk {
-	if options.Sysroot != "" {
-		if absolute, err := filepath.Abs(options.Sysroot); err == nil {
-			options.Sysroot = absolute
-		}
+	if absolute, err := filepath.Abs(options.Sysroot); err == nil && options.Sysroot != "" {
+		options.Sysroot = absolute
 	}
 	return &Disk{options: options, results: map[buildKey]loadResult{}, archives: map[string]*archive{}}
 }

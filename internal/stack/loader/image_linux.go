@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/linux/procfs"
@@ -93,10 +92,7 @@ func mappedParts(m *event.Map) ([]procfs.Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	at := func(a addr.Runtime) func(procfs.Mapping) bool {
-		return func(p procfs.Mapping) bool { return p.Start <= a && a < p.End }
-	}
-	i := slices.IndexFunc(mappings, at(m.Start))
+	i := slices.IndexFunc(mappings, func(p procfs.Mapping) bool { return p.Start <= m.Start && m.Start < p.End })
 	if i < 0 || space.OriginalPath(event.MapOf(mappings[i], 0, m.Task)) != space.OriginalPath(m) || (m.Inode != 0 && mappings[i].Inode != m.Inode) {
 		return nil, errOtherFile
 	}

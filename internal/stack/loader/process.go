@@ -46,7 +46,7 @@ func (p *Process) openPath(path string) (file *os.File, err error) {
 	if missing := p.folder(filepath.Dir(path), func(folder string) { file, err = p.open(filepath.Join(folder, filepath.Base(path))) }); missing != nil {
 		return nil, missing
 	}
-	if inPath := new(fs.PathError); errors.As(err, &inPath) {
+	if inPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inPath.Err
 	}
 	return file, err

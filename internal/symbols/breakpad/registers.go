@@ -44,10 +44,5 @@ func registerNamed(a arch.Arch, word []byte) arch.Reg {
 // restoresAll tells a signal frame, for which the format has no mark: nothing
 // else has every register in memory, the stack pointer included.
 func restoresAll(a arch.Arch, row *rule.Row) bool {
-	for _, l := range row.Regs[:rule.PCColumn(a)] {
-		if l.How != rule.AtCFA && l.How != rule.AtExpression {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(row.Regs[:rule.PCColumn(a)], func(l rule.Location) bool { return l.How != rule.AtCFA && l.How != rule.AtExpression })
 }

@@ -2,7 +2,6 @@ package breakpad
 
 import (
 	"bytes"
-	"math/bits"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
@@ -87,11 +86,7 @@ func (s *rowState) apply(r record) bool {
 		name = word
 	}
 	// A slot that the stack pointer has once covered, and no longer does, has been popped.
-	for rest := s.row.RedZone; rest != 0; rest &= rest - 1 {
-		if reg := arch.Reg(bits.TrailingZeros64(rest)); !s.row.BelowSP(s.arch, reg) {
-			s.row.RedZone &^= 1 << reg
-		}
-	}
+	s.row.NarrowRedZone(s.arch)
 	return !r.bad
 }
 

@@ -5,6 +5,7 @@
 package msvc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -59,10 +60,7 @@ type parser struct {
 }
 
 func (p *parser) stop(err error) {
-	if p.err == nil {
-		p.err = err
-	}
-	p.rest = ""
+	p.err, p.rest = cmp.Or(p.err, err), ""
 }
 
 func (p *parser) fail() {

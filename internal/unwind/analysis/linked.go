@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/insn"
@@ -44,12 +45,10 @@ func (m *machine) returnsByLink(f *frame) bool {
 
 // savedLink reports whether the path has made a frame, and put its first link register there.
 func (m *machine) savedLink() bool {
-	for _, s := range m.slots {
-		if d, ok := s.at.above(initial(m.sp)); ok && d < 0 && s.holds == initial(a64LR) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(m.slots, func(s slot) bool {
+		d, ok := s.at.above(initial(m.sp))
+		return ok && d < 0 && s.holds == initial(a64LR)
+	})
 }
 
 // scanA64 finds the branches to target in bytes, which start at from.

@@ -1,8 +1,6 @@
 package cfi
 
 import (
-	"math/bits"
-
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/base/cursor"
@@ -70,7 +68,7 @@ func (t *Table) execute(f *fde, target addr.File, row *rule.Row, passed func(rul
 	}
 	m.initial, m.c, m.passed = m.row.Regs, f.program, passed
 	m.run(0)
-	m.endRow()
+	m.row.NarrowRedZone(m.arch)
 	if m.row.CFA.How == rule.Same && m.row.Regs[m.row.Return].How != rule.Undefined {
 		m.c.Failf("no rule for the CFA")
 	}
@@ -161,20 +159,11 @@ func (m *machine) extended(op uint8) {
 func (m *machine) advance(delta uint64) { m.moveTo(m.at + addr.File(delta*m.cie.codeFactor)) }
 
 func (m *machine) moveTo(a addr.File) {
-	m.endRow()
+	m.row.NarrowRedZone(m.arch)
 	if m.passed != nil && m.c.Err() == nil {
 		m.passed(m.row, a)
 	}
 	m.at, m.arrived = a, a > m.target
-}
-
-// endRow notes the slots that the stack pointer has come to cover. Those that it never has are in the red zone.
-func (m *machine) endRow() {
-	for rest := m.row.RedZone; rest != 0; rest &= rest - 1 {
-		if reg := arch.Reg(bits.TrailingZeros64(rest)); !m.row.BelowSP(m.arch, reg) {
-			m.row.RedZone &^= 1 << reg
-		}
-	}
 }
 
 func (m *machine) register() arch.Reg { return arch.Reg(min(m.c.ULEB(), uint64(arch.NoReg))) }
@@ -190,7 +179,7 @@ func (m *machine) narrow(offset int64) int32 {
 func (m *machine) set(column uint64, l rule.Location) {
 	if column < rule.Columns {
 		m.row.Regs[column] = l
-		m.row.RedZone |= 1 << column // until endRow finds otherwise
+		m.row.RedZone |= 1 << column // until NarrowRedZone finds otherwise
 	}
 }
 

@@ -2,6 +2,7 @@ package compact
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/insn"
@@ -58,10 +59,6 @@ func sameRow(a, b *rule.Row) bool {
 	same := func(x, y rule.Location) bool {
 		return x.How == y.How && x.Reg == y.Reg && x.Offset == y.Offset && string(x.Expr) == string(y.Expr)
 	}
-	for reg := range a.Regs {
-		if !same(a.Regs[reg], b.Regs[reg]) {
-			return false
-		}
-	}
-	return same(a.CFA, b.CFA) && a.Return == b.Return && a.RedZone == b.RedZone && a.Signal == b.Signal && a.Signed == b.Signed
+	return slices.EqualFunc(a.Regs[:], b.Regs[:], same) && same(a.CFA, b.CFA) &&
+		a.Return == b.Return && a.RedZone == b.RedZone && a.Signal == b.Signal && a.Signed == b.Signed
 }

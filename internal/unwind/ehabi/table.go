@@ -7,6 +7,7 @@ package ehabi
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"sort"
 
@@ -150,13 +151,9 @@ func (t *Table) opcodes(e entry) ([]byte, error) {
 	case model != 0x80:
 		return nil, fmt.Errorf("unknown compact model %#x", model)
 	}
-	ops := appendWord(nil, word)[first:]
+	ops := binary.BigEndian.AppendUint32(nil, word)[first:]
 	for range more {
-		ops = appendWord(ops, c.U32())
+		ops = binary.BigEndian.AppendUint32(ops, c.U32())
 	}
 	return ops, c.Err()
-}
-
-func appendWord(ops []byte, w uint32) []byte {
-	return append(ops, byte(w>>24), byte(w>>16), byte(w>>8), byte(w))
 }

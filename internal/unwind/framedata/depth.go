@@ -1,8 +1,6 @@
 package framedata
 
-import (
-	"github.com/skink-profiler/skink/internal/binary/insn"
-)
+import "github.com/skink-profiler/skink/internal/binary/insn"
 
 const (
 	// unbounded is more than any frame, and leaves room to add.

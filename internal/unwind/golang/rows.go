@@ -5,6 +5,7 @@
 package golang
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -156,13 +157,8 @@ type Wrappers struct{ Code *Code }
 // Row implements rule.Source.
 func (w Wrappers) Row(at rule.Place, row *rule.Row) error {
 	f, ok := w.Code.Table.FuncAt(at.Addr)
-	if !ok || !at.InCall || !f.IsWrapper() {
+	if !ok || !at.InCall || !f.IsWrapper() || slices.ContainsFunc(f.Frames(at.Addr), func(f gopcln.Frame) bool { return !f.Wrapper }) {
 		return rule.ErrNotCovered
-	}
-	for _, frame := range f.Frames(at.Addr) {
-		if !frame.Wrapper {
-			return rule.ErrNotCovered
-		}
 	}
 	if callee := w.Code.calledBefore(at.Addr + 1); callee == "runtime.gopanic" || callee == "runtime.panicwrap" {
 		return rule.ErrNotCovered

@@ -8,6 +8,7 @@ package rule
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
@@ -180,5 +181,14 @@ func registerName(a arch.Arch, reg arch.Reg) string {
 		return fmt.Sprintf("x%d", reg)
 	default:
 		return fmt.Sprintf("r%d", reg)
+	}
+}
+
+// NarrowRedZone notes the slots that the stack pointer has come to cover. Those that it never has are in the red zone.
+func (r *Row) NarrowRedZone(a arch.Arch) {
+	for rest := r.RedZone; rest != 0; rest &= rest - 1 {
+		if reg := arch.Reg(bits.TrailingZeros64(rest)); !r.BelowSP(a, reg) {
+			r.RedZone &^= 1 << reg
+		}
 	}
 }

@@ -96,7 +96,7 @@ func FuzzAnswer(f *testing.F) {
 
 func TestAHugeStatusCostsLittle(t *testing.T) {
 	head := slices.Concat(delimited(2, []byte("slow down")), retryStatus(time.Minute))
-	body := append(head, slices.Repeat(delimited(3, nil), (maxResponse-len(head))/2)...)
+	body := slices.Concat(head, slices.Repeat(delimited(3, nil), (maxResponse-len(head))/2))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	message, delay, _ := status(body)

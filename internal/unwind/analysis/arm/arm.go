@@ -70,7 +70,7 @@ func (z *Analyzer) locate(at rule.Place) (s site, ok bool) {
 	}
 	if thumb {
 		s.at |= 1
-		s.it = z.itState(s.at)
+		_, s.it = z.itBlock(s.at)
 	}
 	return s, true
 }

@@ -171,8 +171,7 @@ func isPLTHeader(in *instruction) bool { return in.Op == insn.Load && in.Rn == i
 
 func meet(known, m *machine) *machine {
 	if known == nil {
-		first := *m
-		return &first
+		return new(*m)
 	}
 	known.meet(m)
 	return known

@@ -26,11 +26,6 @@ func (z *Analyzer) itBlock(a addr.File) (start addr.File, it uint8) {
 	return a, 0
 }
 
-func (z *Analyzer) itState(a addr.File) uint8 {
-	_, it := z.itBlock(a)
-	return it
-}
-
 // dependsOnFlags reports whether a site is in the middle of a conditional
 // epilogue, where only the flags tell how much of the frame is left.
 func (z *Analyzer) dependsOnFlags(s site) bool {

@@ -1,8 +1,6 @@
 package arm
 
-import (
-	"github.com/skink-profiler/skink/internal/binary/insn"
-)
+import "github.com/skink-profiler/skink/internal/binary/insn"
 
 const (
 	// maxStartUp bounds the instructions with which a process or a thread starts.
@@ -25,10 +23,9 @@ func (z *Analyzer) atEntryPoint(s site) bool {
 		if in.PushesLR() || in.Flow == insn.Returns || in.Flow == insn.Undecoded {
 			break
 		}
-		isCall := in.IsCall()
-		called = called || isCall
+		called = called || in.IsCall()
 		reached = reached || a == s.at && !s.inCall || in.End() == s.at && s.inCall
-		if isCall && z.IsData(in.End()) || !isCall && in.Flow != insn.Next && in.Flow != insn.Branch && in.Cond == insn.Always {
+		if in.IsCall() && z.IsData(in.End()) || !in.IsCall() && in.Flow != insn.Next && in.Flow != insn.Branch && in.Cond == insn.Always {
 			break
 		}
 		a, it = in.End(), in.NextIT
@@ -66,7 +63,7 @@ func (z *Analyzer) roleInClone(s site) cloneRole {
 			if in.At == s.at {
 				return inNewThread
 			}
-			if in.Op == insn.Syscall || in.Cond == insn.Always && in.Flow != insn.Next && in.Flow != insn.Call && in.Flow != insn.CallIndirect {
+			if in.Op == insn.Syscall || in.Cond == insn.Always && in.Flow != insn.Next && !in.IsCall() {
 				break
 			}
 		}
