@@ -27,10 +27,12 @@ type family struct {
 	announced            bool
 	// lastDeath is when a process was last found gone. It may have forked until then.
 	lastDeath time.Duration
+	// gone holds those that were found gone before their events had come, and whose forks may be among those.
+	gone map[int]bool
 }
 
 func newFamily(o Options) *family {
-	return &family{options: o, children: map[int]bool{}, shielded: map[int]uint64{}}
+	return &family{options: o, children: map[int]bool{}, shielded: map[int]uint64{}, gone: map[int]bool{}}
 }
 
 // awaitEnd returns when the recording should stop, unless isOver says so first. It has a goroutine of its own.
@@ -47,7 +49,7 @@ func (f *family) awaitEnd(ctx context.Context, t *target, caught <-chan os.Signa
 }
 
 func (f *family) fork(parent, child event.Task) {
-	if child.PID == child.TID && (!f.options.System || f.children[parent.PID]) {
+	if child.PID == child.TID && (!f.options.System || f.children[parent.PID] || f.gone[parent.PID]) {
 		f.children[child.PID] = true
 		delete(f.shielded, child.PID)
 	}
@@ -101,6 +103,9 @@ func (f *family) isOver(now time.Duration) bool {
 	if f.lastDeath == 0 {
 		f.lastDeath = event.Now()
 	}
+	if now > f.lastDeath {
+		clear(f.gone)
+	}
 	for pid := range f.children {
 		if f.runs(pid) {
 			if !f.announced {
@@ -110,7 +115,7 @@ func (f *family) isOver(now time.Duration) bool {
 			return false
 		}
 		f.forget(pid) // its exit is on its way, or was lost
-		f.lastDeath = event.Now()
+		f.gone[pid], f.lastDeath = true, event.Now()
 	}
 	return now > f.lastDeath
 }
