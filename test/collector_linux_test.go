@@ -158,7 +158,6 @@ func TestCollectorMissesNothingAcrossARestart(t *testing.T) {
 }
 
 func TestCollectorTakesAnExport(t *testing.T) {
-	t.Parallel()
 	c := startCollector(t, "http")
 	r := harness.Record(t, harness.Program(t, "split"))
 	exported := harness.Output(t, "export", r.Path, "--format", "otlp")

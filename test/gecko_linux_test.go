@@ -94,7 +94,6 @@ func TestImportFirefoxsOwnProfile(t *testing.T) {
 }
 
 func TestImportNamesSamplysProfile(t *testing.T) {
-	t.Parallel()
 	data := perfRecord(t, harness.Program(t, "split"), "--call-graph", "dwarf,4096")
 	samply := harness.NewProgram(t, testenv.Tool(t, "samply"), "import", "-s", "-o", "samply.json.gz", data)
 	samply.Exits(0)

@@ -116,7 +116,6 @@ func TestLibraryReadFromMemory(t *testing.T) {
 }
 
 func TestStrippedFunctionIsNamedAfterItsStart(t *testing.T) {
-	t.Parallel()
 	// In this order the hidden function follows one that stays named, and must not inherit that name.
 	library := plugin(t, "hidden", 200, "-fno-toplevel-reorder")
 	symbols, err := openELF(t, library).Symbols()

@@ -37,7 +37,6 @@ func wantSplitWhole(stacks harness.Stacks) {
 }
 
 func TestImportHasEveryWholeStackThatPerfFinds(t *testing.T) {
-	t.Parallel()
 	data := perfRecord(t, harness.Program(t, "split"), "--call-graph", "dwarf,4096")
 	recording := importing(t, data).Recording(0)
 	wantSplitWhole(recording.Stacks())
@@ -74,7 +73,6 @@ func TestImportHasEveryWholeStackThatPerfFinds(t *testing.T) {
 }
 
 func TestImportEveryFormOfPerfData(t *testing.T) {
-	t.Parallel()
 	program := harness.Program(t, "split")
 	for name, flags := range map[string][]string{
 		"compressed":          {"-z"},

@@ -48,7 +48,6 @@ func TestThreads(t *testing.T) {
 }
 
 func TestForkWithoutExec(t *testing.T) {
-	t.Parallel()
 	r := harness.NewRecord(t, harness.Program(t, "forks"), "2", "100").Unprivileged().Recording(0)
 	stacks := r.Stacks()
 	stacks.WantTime("main;in_child", 200)
@@ -68,7 +67,6 @@ func TestForkWithoutExec(t *testing.T) {
 
 // Neither program is position independent, so the second lands on the addresses of the first.
 func TestForkAndExec(t *testing.T) {
-	t.Parallel()
 	forks, work := harness.Program(t, "forks", "-no-pie"), harness.Program(t, "work", "-no-pie")
 	r := harness.NewRecord(t, forks, "1", "100", work, "200").Unprivileged().Recording(0)
 
@@ -81,7 +79,6 @@ func TestForkAndExec(t *testing.T) {
 }
 
 func TestExecFromAThread(t *testing.T) {
-	t.Parallel()
 	program := harness.Program(t, "undisturbed")
 	inEachWay(t, bothSamplers, func(t *testing.T, w way) {
 		r := w.record(t, program, "thread_exec")
@@ -94,7 +91,6 @@ func TestExecFromAThread(t *testing.T) {
 }
 
 func TestChildrenThatLiveMilliseconds(t *testing.T) {
-	t.Parallel()
 	const children, ms = 60, 4
 	forks, work := harness.Program(t, "forks"), harness.Program(t, "work")
 	r := harness.NewRecord(t, forks, strconv.Itoa(children), "0", work, strconv.Itoa(ms)).Unprivileged().Recording(0)

@@ -66,7 +66,6 @@ func TestCommandKeepsItsTerminal(t *testing.T) {
 
 // The terminal signals skink and the command alike, so passing the signal on would double it.
 func TestControlCReachesTheCommandOnce(t *testing.T) {
-	t.Parallel()
 	record := harness.NewRecord(t, harness.Program(t, "interrupted"), "catch")
 	terminal := record.LaunchOnTerminal()
 	screen := bufio.NewScanner(terminal)
@@ -107,7 +106,6 @@ func TestSignalsReachTheCommandAndTheProfileIsWritten(t *testing.T) {
 }
 
 func TestCrashedCommandIsRecorded(t *testing.T) {
-	t.Parallel()
 	r := harness.NewRecord(t, harness.Program(t, "work"), "150", "crash").Recording(128 + int(syscall.SIGSEGV))
 	r.Stacks().WantTime("main;work", 150)
 }

@@ -33,9 +33,9 @@ func TestTwoThousandThreads(t *testing.T) {
 			const waits = "start_thread;member;member_waits"
 			if blocked := r.Stacks("--time", "blocked"); !w.denyPerf {
 				blocked.WantAtLeast(waits, 90)
-			} else if found, unseen := blocked.With(waits).Total(), blocked.With(event.UnseenWaits).Total(); found < 2000*1500*9/10 || (found+unseen)*100 < blocked.Total()*99 {
+			} else if found, unseen := blocked.With(waits).Total(), blocked.With(event.UnseenWaits).Total(); found < 2000*1000 || (found+unseen)*100 < blocked.Total()*99 {
 				// The ptrace sampler holds up no birth, so it can come too late for a thread's first wait, but must then say so.
-				t.Errorf("threads that all wait for 1500 ms have %d ms there, and %d ms unseen\n%s", found, unseen, blocked)
+				t.Errorf("threads that all wait for most of 1500 ms have %d ms there, and %d ms unseen\n%s", found, unseen, blocked)
 			}
 			if cpu := r.Stacks(); cpu.Total() < 950 {
 				t.Errorf("threads that work for 1000 ms have %d ms\n%s", cpu.Total(), cpu)

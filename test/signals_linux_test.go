@@ -11,7 +11,6 @@ import (
 )
 
 func TestSignalsThatTheCommandSurvivesCostNoProfile(t *testing.T) {
-	t.Parallel()
 	program := harness.Program(t, "signalled")
 	for name, tc := range map[string]struct{ env, mode string }{
 		"to the group":         {"--", "group"},
@@ -34,7 +33,6 @@ func TestSignalsThatTheCommandSurvivesCostNoProfile(t *testing.T) {
 }
 
 func TestSkinksOwnBrokenPipeHarmsNobody(t *testing.T) {
-	t.Parallel()
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -56,7 +54,6 @@ func TestSignalForTheCommandsParentDoesNotComeBack(t *testing.T) {
 }
 
 func TestAttachedRecordingOutlastsOtherSignals(t *testing.T) {
-	t.Parallel()
 	const firstRealTime = syscall.Signal(34)
 	server := startServer(t, harness.NewProgram(t, harness.Program(t, "server"), "steps"))
 	skink := attach(t, "-p", server.pid)

@@ -52,7 +52,6 @@ func TestSplitForEveryLinker(t *testing.T) {
 }
 
 func TestSplitWithDebugFrameOnly(t *testing.T) {
-	t.Parallel()
 	program := harness.Program(t, "split", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 	if openELF(t, program).Section(".debug_frame") == nil {
 		t.Fatal("the compiler wrote no .debug_frame")
@@ -91,12 +90,10 @@ func TestSplitWithSeparateDebugFile(t *testing.T) {
 }
 
 func TestSplitAsOrdinaryUser(t *testing.T) {
-	t.Parallel()
 	wantSplit(t, perfAsNobody.record(t, harness.Program(t, "split")))
 }
 
 func TestPtraceIsChosenWherePerfIsDenied(t *testing.T) {
-	t.Parallel()
 	r := perfDenied.command(t, harness.Program(t, "split")).Recording(0)
 	stacks := r.Stacks()
 	for pattern, want := range map[string]float64{"main;large;spin": 50, "main;host;inlined;spin": 30, "main;host;inlined;small;spin": 20} {
@@ -111,14 +108,12 @@ func TestPtraceIsChosenWherePerfIsDenied(t *testing.T) {
 }
 
 func TestSplitAtAnotherRate(t *testing.T) {
-	t.Parallel()
 	stacks := harness.Record(t, "-r", "500", harness.Program(t, "split")).Stacks()
 	stacks.WantShare("main;large", 50)
 	stacks.WantTime("main", 250)
 }
 
 func TestProfileOutlivesItsProgram(t *testing.T) {
-	t.Parallel()
 	program := harness.Program(t, "split")
 	r := harness.Record(t, program)
 	if err := os.Remove(program); err != nil {
@@ -128,7 +123,6 @@ func TestProfileOutlivesItsProgram(t *testing.T) {
 }
 
 func TestPathsWithSpacesAndAccents(t *testing.T) {
-	t.Parallel()
 	dir := filepath.Join(testenv.TempDir(t), "Mes données (deleted) 100%")
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		t.Fatal(err)

@@ -33,7 +33,6 @@ func TestCompilerStacksReachTheEntryPoint(t *testing.T) {
 }
 
 func TestStacksPassThroughTheVDSO(t *testing.T) {
-	t.Parallel()
 	r := harness.NewRecord(t, harness.Program(t, "vdso")).Unprivileged().Recording(0)
 	stacks := r.Stacks()
 	stacks.WantAtLeast("main;read_clock", 95)
@@ -55,7 +54,6 @@ func TestStacksPassThroughTheVDSO(t *testing.T) {
 }
 
 func TestStackDeeperThanTheCopyIsMarkedIncomplete(t *testing.T) {
-	t.Parallel()
 	r := harness.Record(t, "--sampler", "perf", harness.Program(t, "deep"))
 	stacks := r.Stacks()
 	stacks.WantShare("descend;fits", 50)
@@ -74,7 +72,6 @@ func TestStackDeeperThanTheCopyIsMarkedIncomplete(t *testing.T) {
 }
 
 func TestCoroutineStackEndsWhereItStarted(t *testing.T) {
-	t.Parallel()
 	// Linked statically, the C library's own functions have names.
 	stacks := harness.Record(t, harness.Program(t, "coroutine", "-static")).Stacks()
 	stacks.WantTime("__start_context;coroutine", 150)

@@ -73,7 +73,6 @@ func TestWaitingForACPUIsNotBlockedTime(t *testing.T) {
 }
 
 func TestNoWaitsLeavesOnlyCPUTime(t *testing.T) {
-	t.Parallel()
 	waiter := harness.Program(t, "waiter")
 	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, "--no-waits", waiter, "queue")

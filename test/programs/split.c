@@ -1,19 +1,22 @@
 // Spends 50% of its time in large, 30% in a function inlined into host, and 20% in small, which that calls.
 #include "spin.h"
 
-REAL void large(void) { spin(250); }
+REAL void large(void) { spin(25); }
 
-REAL void small(void) { spin(100); }
+REAL void small(void) { spin(10); }
 
 INLINED void inlined(void) {
-  spin(150);
+  spin(15);
   small();
 }
 
 REAL void host(void) { inlined(); }
 
 int main(void) {
-  large();
-  host();
+  // In turns, since time that a hypervisor steals comes in bursts, and the samples go on meanwhile.
+  for (int turn = 0; turn < 10; turn++) {
+    large();
+    host();
+  }
   return 0;
 }
