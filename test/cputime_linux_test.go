@@ -12,7 +12,6 @@ import (
 )
 
 func TestCPUTimeMatchesGetrusage(t *testing.T) {
-	t.Parallel()
 	brief := harness.Program(t, "brief")
 	for name, load := range map[string][]string{
 		"thread churn":    {brief, "threads", "1500"},
@@ -21,8 +20,7 @@ func TestCPUTimeMatchesGetrusage(t *testing.T) {
 		"short processes": {brief, "execs", "500"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			inEachWay(t, allWays, func(t *testing.T, w way) {
+			inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, load...)
 				cpu := r.Stacks()
 				wantWithin(t, 3, "CPU time", cpu.Total(), ownFigure(t, r, "cpu")/1000, cpu)
@@ -54,9 +52,8 @@ func wantNoThreadOutlived(t *testing.T, p *profile.Profile) {
 }
 
 func TestCPUTimeLeavesOutThePause(t *testing.T) {
-	t.Parallel()
 	brief := harness.Program(t, "brief")
-	inEachWay(t, allWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 		const script = `"$0" execs 300 >/dev/null; kill -USR2 "$SKINK"; sleep 0.5; "$0" execs 700`
 		c := w.command(t, "--paused", "sh", "-c", "read SKINK; "+script, brief)
 		input, err := c.StdinPipe()
@@ -74,12 +71,10 @@ func TestCPUTimeLeavesOutThePause(t *testing.T) {
 }
 
 func TestShortTasksShowTheirFunction(t *testing.T) {
-	t.Parallel()
 	brief := harness.Program(t, "brief")
 	for mode, caller := range map[string]string{"threads": "start_thread;request", "deep": "start_thread;deep_request", "forks": "main;request"} {
 		t.Run(mode, func(t *testing.T) {
-			t.Parallel()
-			inEachWay(t, allWays, func(t *testing.T, w way) {
+			inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, brief, mode, "3000")
 				cpu := r.Stacks()
 				found, truth := cpu.With(caller+";handle").Total(), ownFigure(t, r, "handle")/1000
@@ -97,9 +92,8 @@ func TestShortTasksShowTheirFunction(t *testing.T) {
 }
 
 func TestShortThreadsDeeperThanTheCopyShowTheirFunction(t *testing.T) {
-	t.Parallel()
 	brief := harness.Program(t, "brief")
-	inEachWay(t, perfWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, perfWays, func(t *testing.T, w way) {
 		r := w.record(t, brief, "deeper", "5000")
 		cpu := r.Stacks()
 		wantWithin(t, 15, "handle", cpu.With("deeper_request;handle").Total(), ownFigure(t, r, "handle")/1000, cpu)
@@ -107,7 +101,6 @@ func TestShortThreadsDeeperThanTheCopyShowTheirFunction(t *testing.T) {
 }
 
 func TestLongThreadsKeepTheOrdinaryRate(t *testing.T) {
-	t.Parallel()
 	r := perfAsNobody.record(t, harness.Program(t, "waiter"), "queue")
 	for _, thread := range r.Profile().Processes[0].Threads {
 		light := 0

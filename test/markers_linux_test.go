@@ -91,9 +91,8 @@ func checkTourInC(t *testing.T, r *harness.Recording) {
 }
 
 func TestMarkers(t *testing.T) {
-	t.Parallel()
 	inC, inGo := harness.Program(t, "markers"), goMarkers(t)
-	inEachWay(t, bothSamplers, func(t *testing.T, w way) {
+	inEachWayAlone(t, bothSamplers, func(t *testing.T, w way) {
 		checkTourInC(t, w.record(t, inC, "tour"))
 		if m := checkTour(t, w.record(t, inGo, "tour"), 1, "main.")[0]; m.Text != strconv.Itoa(m.thread.TID) {
 			t.Errorf("Go's marker of thread %s is on thread %d", m.Text, m.thread.TID)

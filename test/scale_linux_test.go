@@ -23,9 +23,8 @@ func wantAllOrCounted(t *testing.T, got, want int, lost map[string]int64) {
 }
 
 func TestTwoThousandThreads(t *testing.T) {
-	t.Parallel()
 	multitude := harness.Program(t, "multitude")
-	inEachWay(t, allWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, multitude, "threads", "2000", "1500")
 		p := r.Profile()
 		wantAllOrCounted(t, len(realThreads(p.Processes[len(p.Processes)-1])), 2001, p.Meta.Quality.Lost)
@@ -69,9 +68,8 @@ func TestBuildOfFiveThousandProcesses(t *testing.T) {
 }
 
 func TestOverflowIsCountedAndNotCalledKernelTime(t *testing.T) {
-	t.Parallel()
 	multitude := harness.Program(t, "multitude")
-	inEachWay(t, perfWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, perfWays, func(t *testing.T, w way) {
 		for _, mode := range []string{"stall", "stall-switching"} {
 			r := w.record(t, multitude, mode, "1000")
 			lost := r.Profile().Meta.Quality.Lost

@@ -11,9 +11,8 @@ import (
 )
 
 func TestShortAndLongWaitsComeOutUnderTheirCallers(t *testing.T) {
-	t.Parallel()
 	naps := harness.Program(t, "naps")
-	inEachWay(t, allWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, naps, "4", "8000")
 		blocked := r.Stacks("--time", "blocked")
 		for _, caller := range []string{"short_often", "short_seldom", "medium", "lengthy"} {
@@ -29,13 +28,12 @@ func TestShortAndLongWaitsComeOutUnderTheirCallers(t *testing.T) {
 }
 
 func TestPostgresWaitsHaveStacks(t *testing.T) {
-	t.Parallel()
 	const script = `set -e; PATH=$0:$PATH; export PGHOST=$PWD PGUSER=skink PGDATABASE=postgres
 		postgres -D data -k "$PWD" -c listen_addresses= & trap "kill -INT $!; wait" EXIT
 		until pg_isready -q; do kill -0 $!; sleep 0.1; done
 		pgbench "$@"`
 	bin := filepath.Dir(testenv.Tool(t, "/usr/lib/postgresql/15/bin/postgres"))
-	inEachWay(t, bothSamplers, func(t *testing.T, w way) { // PostgreSQL refuses to run as root
+	inEachWayAlone(t, bothSamplers, func(t *testing.T, w way) { // PostgreSQL refuses to run as root
 		prepare := harness.NewProgram(t, "/bin/sh", "-c", `"$0/initdb" -N -A trust -U skink data; `+script, bin, "-i", "-s", "4").Unprivileged()
 		prepare.Exits(0)
 		c := w.command(t, "/bin/sh", "-c", script, bin, "-n", "-c", "4", "-T", "4")

@@ -9,7 +9,6 @@ import (
 
 // The program itself fails if a call does, or returns early or late.
 func TestWaitsComeOutUnderTheirCallers(t *testing.T) {
-	t.Parallel()
 	for name, tc := range map[string]struct {
 		flags []string
 		idle  string
@@ -19,9 +18,8 @@ func TestWaitsComeOutUnderTheirCallers(t *testing.T) {
 		"among idle threads": {nil, "1000"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			waiter := harness.Program(t, "waiter", tc.flags...)
-			inEachWay(t, allWays, func(t *testing.T, w way) {
+			inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, waiter, "long", tc.idle)
 				wall, blocked, cpu := r.Stacks("--time", "wall"), r.Stacks("--time", "blocked"), r.Stacks()
 				for _, wait := range []string{"on_lock", "on_pipe", "on_write", "on_sleep", "on_epoll"} {

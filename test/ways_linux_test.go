@@ -57,6 +57,15 @@ func inEachWay(t *testing.T, ways []way, test func(*testing.T, way)) {
 	}
 }
 
+// inEachWayAlone is for a program that wakes threads thousands of times a second, and is compared with its own clocks.
+// Two of those on two CPUs interrupt each other so often that the kernel's timers and its counters disagree.
+func inEachWayAlone(t *testing.T, ways []way, test func(*testing.T, way)) {
+	t.Helper()
+	for _, w := range ways {
+		t.Run(w.name, func(t *testing.T) { test(t, w) })
+	}
+}
+
 // ownFigure returns what the recorded program printed after name.
 func ownFigure(t *testing.T, r *harness.Recording, name string) (figure int) {
 	t.Helper()
