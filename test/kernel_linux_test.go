@@ -10,9 +10,8 @@ import (
 )
 
 func TestCPUTimeIncludesTheKernels(t *testing.T) {
-	t.Parallel()
 	waiter := harness.Program(t, "waiter")
-	inEachWay(t, allWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, waiter, "kernel")
 		cpu := r.Stacks()
 		wantWithin(t, 5, "CPU time", cpu.Total(), ownFigure(t, r, "cpu"), cpu)

@@ -18,7 +18,8 @@ func TestShortAndLongWaitsComeOutUnderTheirCallers(t *testing.T) {
 		for _, caller := range []string{"short_often", "short_seldom", "medium", "lengthy"} {
 			// The delay from a wake-up to a CPU may count as blocked or as runnable, so the truth is a range.
 			got, waited := blocked.With("napper;"+caller).Total(), ownFigure(t, r, caller)
-			asleep := waited - ownFigure(t, r, caller+"_queued")
+			// The kernel's count of that delay leaves out the wait of an idle virtual CPU for its host.
+			asleep := min(waited-ownFigure(t, r, caller+"_queued"), ownFigure(t, r, caller+"_due"))
 			wantWithin(t, 10, fmt.Sprintf("%s (%d to %d)", caller, asleep, waited), got, min(max(got, asleep), waited), blocked)
 		}
 		if whole := r.Stacks("--time", "wall", "--from", "2s", "--to", "3s").Without("main"); whole.Total() < 3600 || whole.Total() > 4400 {

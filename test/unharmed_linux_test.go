@@ -201,12 +201,11 @@ func TestTargetRunsOnWhileSkinkIsStopped(t *testing.T) {
 }
 
 func TestFineMixOfCodeAndCallsIsSplitTruly(t *testing.T) {
-	t.Parallel()
 	mixed, taskset := harness.Program(t, "mixed"), testenv.Tool(t, "taskset")
 	last := strconv.Itoa(runtime.NumCPU() - 1)
 	for name, cpus := range map[string][2]string{"one CPU": {"0", "0"}, "two CPUs": {"0", last}} {
 		t.Run(name, func(t *testing.T) {
-			inEachWay(t, allWays, func(t *testing.T, w way) {
+			inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 				c := w.command(t, "-r", "2000", taskset, "-c", cpus[1], mixed, "800")
 				c.Args, c.Path = append([]string{taskset, "-c", cpus[0]}, c.Args...), taskset
 				cpu := c.Recording(0).Stacks()

@@ -40,9 +40,8 @@ func TestWaitsComeOutUnderTheirCallers(t *testing.T) {
 }
 
 func TestShortWaitsAddUp(t *testing.T) {
-	t.Parallel()
 	waiter := harness.Program(t, "waiter")
-	inEachWay(t, allWays, func(t *testing.T, w way) {
+	inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, waiter, "short")
 		wall, cpu := r.Stacks("--time", "wall"), r.Stacks()
 		wantWithin(t, 10, "time off the CPU", wall.Total()-cpu.Total(), ownFigure(t, r, "waited"), wall)
