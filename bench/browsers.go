@@ -16,7 +16,7 @@ func init() {
 }
 
 func browsers(b *bench) {
-	rounds, work := b.scaled(3, 1), b.scaled(1500, 10)
+	rounds, work := b.scaled(2, 1), b.scaled(700, 10)
 	// perf would write 64 KB to disk for each sample.
 	contenders := slices.DeleteFunc(profilers(b), func(p profiler) bool { return p.name == "perf" })
 	contenders = append(forEachUser(b, contenders[0]), contenders[1:]...)
