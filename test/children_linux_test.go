@@ -77,8 +77,7 @@ func TestChildWithAnExecuteOnlyProgramStillCounts(t *testing.T) {
 func TestWaitChildrenOfAnAttachedProcess(t *testing.T) {
 	work := harness.Program(t, "work")
 	withEachSampler(t, func(t *testing.T, sampler string) {
-		// When it has attached, the ptrace sampler knows a child only by its parent, which must live until the next look.
-		server := startServer(t, harness.NewProgram(t, "sh", "-c", `echo ready; read line; (sleep 0.6; "$0" 200) & sleep 0.3`, work))
+		server := startServer(t, harness.NewProgram(t, "sh", "-c", `echo ready; read line; (sleep 0.2; "$0" 200) & exit`, work))
 		skink := attach(t, sampler, "--wait-children", "-p", server.pid)
 		_ = server.input.Close()
 		skink.recording().Stacks().WantTime("main;work", 200)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
 )
 
@@ -77,15 +76,7 @@ func TestShortTasksShowTheirFunction(t *testing.T) {
 			inEachWayAlone(t, allWays, func(t *testing.T, w way) {
 				r := w.record(t, brief, mode, "3000")
 				cpu := r.Stacks()
-				found, truth := cpu.With(caller+";handle").Total(), ownFigure(t, r, "handle")/1000
-				if w.denyPerf {
-					// A task can end before its stop arrives. Its time must then be shown as having no stack, and go to no other function.
-					if found*2 < truth {
-						t.Errorf("handle has %d of its %d ms\n%s", found, truth, cpu)
-					}
-					found += min(max(truth-found, 0), cpu.With(event.Unsampled).Total())
-				}
-				wantWithin(t, 15, "handle", found, truth, cpu)
+				wantWithin(t, 15, "handle", cpu.With(caller+";handle").Total(), ownFigure(t, r, "handle")/1000, cpu)
 			})
 		})
 	}

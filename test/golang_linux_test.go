@@ -112,7 +112,7 @@ func TestGoStacks(t *testing.T) {
 		// The scheduler's stacks belong to no goroutine. It is entered through morestack too, the more often the busier the machine is.
 		own := stacks.Without("runtime.mstart").Without("runtime.mcall").Without("runtime.gopreempt_m")
 		own.Without(event.Unsampled).WantAtLeast("runtime.main;main.main", 95)
-		own.WantAtLeast("runtime.main;main.main", 75)
+		own.WantAtLeast("runtime.main;main.main", 90)
 		landmarks := regexp.MustCompile(`main\.main;|main\.callC|;call_back|crosscall2|main\.calledBack|main\.inGo`)
 		const round = "main.callC;call_backcrosscall2main.calledBack"
 		longest := "main.main;" + round + round + "main.inGo"

@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/skink-profiler/skink/internal/profile"
-	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -163,7 +162,7 @@ func TestCorruptLibraryCostsOnlyItsOwnFrames(t *testing.T) {
 			stacks := recordLoader(t, "load", library, "call", "work").Stacks()
 			stacks.WantTime("main;work;spin", 150)
 			stacks.WantTime("*", 300)
-			whole := stacks.Without("work").Without(profile.IncompleteStack).Without(event.Kernel).Without(event.Unsampled)
+			whole := stacks.Without("work").Without(profile.IncompleteStack)
 			if others := whole.Without("main;call;*;*"); others.Total() > 10 {
 				t.Errorf("stacks through the library are neither right nor marked incomplete:\n%s", others)
 			}

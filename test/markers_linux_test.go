@@ -75,28 +75,10 @@ func checkTour(t *testing.T, r *harness.Recording, endless int, prefix string) [
 	}
 	// The samples agree only if they share the markers' clock. One that straddles a bound counts in part.
 	during := r.Stacks("--during", "request")
-	in, out := during.With(prefix+"inside").Total(), during.With(prefix+"outside").Total()
-	if p.Meta.Sampler == "ptrace" { // a late stop stands for all the time since the last, so only its instant tells
-		in, out = samplesWithin(p, found["request"], prefix+"inside"), samplesWithin(p, found["request"], prefix+"outside")
-	}
-	if in == 0 || out > in/5+2 {
+	if in, out := during.With(prefix+"inside").Total(), during.With(prefix+"outside").Total(); in == 0 || out > in/5+2 {
 		t.Errorf("the requests hold the wrong samples:\n%s", during)
 	}
 	return found["endless"]
-}
-
-// samplesWithin counts the samples that were taken in a function during markers of their thread.
-func samplesWithin(p *profile.Profile, markers []placedMarker, function string) (count int) {
-	for _, m := range markers {
-		for i, at := range m.thread.Samples.Time {
-			for stack := m.thread.Samples.Stack[i]; stack != profile.None && m.Start <= at && at <= m.End; stack = p.Stacks[stack].Caller {
-				if p.Funcs[p.Frames[p.Stacks[stack].Frame].Func].Name == function {
-					count++
-				}
-			}
-		}
-	}
-	return count
 }
 
 func checkTourInC(t *testing.T, r *harness.Recording) {

@@ -29,13 +29,7 @@ func TestTwoThousandThreads(t *testing.T) {
 		p := r.Profile()
 		wantAllOrCounted(t, len(realThreads(p.Processes[len(p.Processes)-1])), 2001, p.Meta.Quality.Lost)
 		if len(p.Meta.Quality.Lost) == 0 {
-			const waits = "start_thread;member;member_waits"
-			if blocked := r.Stacks("--time", "blocked"); !w.denyPerf {
-				blocked.WantAtLeast(waits, 90)
-			} else if found, unseen := blocked.With(waits).Total(), blocked.With(event.UnseenWaits).Total(); found < 2000*1000 || (found+unseen)*100 < blocked.Total()*99 {
-				// The ptrace sampler holds up no birth, so it can come too late for a thread's first wait, but must then say so.
-				t.Errorf("threads that all wait for most of 1500 ms have %d ms there, and %d ms unseen\n%s", found, unseen, blocked)
-			}
+			r.Stacks("--time", "blocked").WantAtLeast("start_thread;member;member_waits", 90)
 			if cpu := r.Stacks(); cpu.Total() < 950 {
 				t.Errorf("threads that work for 1000 ms have %d ms\n%s", cpu.Total(), cpu)
 			}

@@ -18,8 +18,7 @@ func TestShortAndLongWaitsComeOutUnderTheirCallers(t *testing.T) {
 		for _, caller := range []string{"short_often", "short_seldom", "medium", "lengthy"} {
 			// The delay from a wake-up to a CPU may count as blocked or as runnable, so the truth is a range.
 			got, waited := blocked.With("napper;"+caller).Total(), ownFigure(t, r, caller)
-			// The kernel's count of that delay leaves out the wait of an idle virtual CPU for its host.
-			asleep := min(waited-ownFigure(t, r, caller+"_queued"), ownFigure(t, r, caller+"_due"))
+			asleep := waited - ownFigure(t, r, caller+"_queued")
 			wantWithin(t, 10, fmt.Sprintf("%s (%d to %d)", caller, asleep, waited), got, min(max(got, asleep), waited), blocked)
 		}
 		if whole := r.Stacks("--time", "wall", "--from", "2s", "--to", "3s").Without("main"); whole.Total() < 3600 || whole.Total() > 4400 {
@@ -43,12 +42,8 @@ func TestPostgresWaitsHaveStacks(t *testing.T) {
 		// The idle background processes would flatter the result, so only those that serve clients count.
 		found, missed := blocked.With("PostgresMain").Total(), blocked.With(event.ShortWaits).Total()+blocked.With(event.UnseenWaits).Total()
 		t.Logf("%d ms of waiting have a stack, and %d have none", found, missed)
-		most := 10
-		if w.denyPerf { // no event tells of a wait, and its looks compete with the server for a CPU
-			most = 50
-		}
-		if missed*100 >= (found+missed)*most {
-			t.Errorf("%d%% or more has no stack\n%s", most, blocked)
+		if missed*10 >= found+missed {
+			t.Errorf("a tenth or more has no stack\n%s", blocked)
 		}
 	})
 }

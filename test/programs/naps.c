@@ -1,11 +1,9 @@
 // naps THREADS MS sleeps for MS in each thread, from callers that take turns at random. For each
-// caller it prints the milliseconds spent off a CPU, how many of those were spent waiting for one,
-// and how many passed before its timers were due.
+// caller it prints the milliseconds spent off a CPU, and how many of those were spent waiting for one.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #include "timed.h"
 
@@ -21,9 +19,9 @@ REAL void lengthy(void) { nap(20000); }
 static struct kind {
   const char *name;
   void (*nap)(void);
-  int us, odds;  // in a thousand
-  _Atomic long long waited, queued, due;
-} kinds[] = {{"short_often", short_often, 200, 580}, {"short_seldom", short_seldom, 200, 385}, {"medium", medium, 2000, 30}, {"lengthy", lengthy, 20000, 5}};
+  int odds;  // in a thousand
+  _Atomic long long waited, queued;
+} kinds[] = {{"short_often", short_often, 580}, {"short_seldom", short_seldom, 385}, {"medium", medium, 30}, {"lengthy", lengthy, 5}};
 
 static long long length;
 
@@ -36,7 +34,6 @@ static long long queued_ns(int schedstat) {
 
 REAL void *napper(void *number) {
   unsigned seed = (long)number;
-  int slack = prctl(PR_GET_TIMERSLACK);
   int schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
   for (long long end = wall_ns() + length; wall_ns() < end;) {
     struct kind *kind = kinds;
@@ -44,7 +41,6 @@ REAL void *napper(void *number) {
     long long queued = queued_ns(schedstat), ran = thread_ns(), start = wall_ns();
     kind->nap();
     kind->waited += wall_ns() - start - (thread_ns() - ran);
-    kind->due += kind->us * 1000LL + slack;
     kind->queued += queued_ns(schedstat) - queued;
   }
   return NULL;
@@ -57,6 +53,5 @@ int main(int argc, char **argv) {
     if (pthread_create(&threads[i], NULL, napper, (void *)i)) errx(1, "pthread_create");
   for (int i = 0; i < atoi(argv[1]); i++) pthread_join(threads[i], NULL);
   for (int i = 0; i < 4; i++) printf("%s %lld\n%s_queued %lld\n", kinds[i].name, kinds[i].waited / MS, kinds[i].name, kinds[i].queued / MS);
-  for (int i = 0; i < 4; i++) printf("%s_due %lld\n", kinds[i].name, kinds[i].due / MS);
   return 0;
 }

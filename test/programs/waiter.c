@@ -87,10 +87,8 @@ static void long_waits(int crowd) {
   pthread_attr_t small;
   pthread_attr_init(&small);
   pthread_attr_setstacksize(&small, 256 << 10);
-  for (pthread_t thread; crowd > 0; crowd--) {
+  for (pthread_t thread; crowd > 0; crowd--)
     if (pthread_create(&thread, &small, idle, NULL)) errx(1, "pthread_create");
-    usleep(1000);  // they are to be idle threads, and no burst of births, which multitude.c makes
-  }
   struct kind kinds[] = {{"on_lock", on_lock}, {"on_pipe", on_pipe}, {"on_write", on_write}, {"on_sleep", on_sleep, 1}, {"on_epoll", on_epoll, 1}};
   enum { KINDS = sizeof kinds / sizeof *kinds };
   if (pipe(small_pipe) || pipe(large_pipe) || (poller = epoll_create1(0)) < 0) err(1, "pipe");
