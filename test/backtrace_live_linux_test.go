@@ -99,6 +99,24 @@ func TestBacktraceLeavesAProcessUndisturbed(t *testing.T) {
 	p.finish(t)
 }
 
+// A thread can have only one tracer, so each has to wait for the others' stops.
+func TestBacktracesAtOnceAllGetTheStack(t *testing.T) {
+	p := startStuck(t, "deep")
+	for range 10 {
+		var all [4]*harness.Command
+		for i := range all {
+			all[i] = harness.New(t, "backtrace", "-p", p.pid)
+			all[i].Launch()
+		}
+		for _, c := range all {
+			if said := c.Exits(0).Stdout; !strings.Contains(said, "#1001 ") || strings.Contains(said, "incomplete") {
+				t.Fatalf("the deep thread's stack is not whole:\n%.2000s", said)
+			}
+		}
+	}
+	p.finish(t)
+}
+
 func TestBacktraceLeavesAStoppedProcessStopped(t *testing.T) {
 	p := startStuck(t, "spin", "clock")
 	_ = p.Process.Signal(syscall.SIGSTOP)

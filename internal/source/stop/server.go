@@ -139,20 +139,20 @@ func (s *server) stop(plan *tracer.Plan) (spent bool, err error) {
 // visit answers an order to stop one thread now.
 func (s *server) visit(o order) {
 	runtime.LockOSThread() // and never unlocked, since a stop can need its thread to end
-	r := report{Task: o.Task, Visit: o.Visit}
+	var why refusal
 	// Another stop may have the thread in hand for a moment.
 	for range 20 {
-		if r.Refusal = s.tryVisit(o, &r); r.Refusal != denied || !isTracedByHelper(o.Task.TID) {
+		if why = s.tryVisit(o); why != denied || !isTracedByHelper(o.Task.TID) {
 			break
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	if r.Refusal != noRefusal {
-		s.send(bytesOf(r))
+	if why != noRefusal {
+		s.send(bytesOf(report{Task: o.Task, Visit: o.Visit, Refusal: why}))
 	}
 }
 
-func (s *server) tryVisit(o order, r *report) refusal {
+func (s *server) tryVisit(o order) refusal {
 	var room procfs.Text
 	t := s.table.lookUp(o.Task)
 	t.mu.Lock()
@@ -178,8 +178,8 @@ func (s *server) tryVisit(o order, r *report) refusal {
 	}
 	answer := gone
 	plan.Visit = func(state *tracer.State) {
-		r.State, answer = *state, noRefusal
-		s.hold(r, visitLease)
+		answer = noRefusal
+		s.hold(&report{Task: o.Task, Visit: o.Visit, State: *state}, visitLease)
 	}
 	if _, err := s.stop(&plan); err != nil && !errors.Is(err, unix.ESRCH) {
 		return denied
