@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -33,7 +34,7 @@ type pace struct {
 	foundAt     time.Duration
 	span        time.Duration // since its last sample
 	notBefore   time.Duration
-	costs       [2]time.Duration // of the last two stops; one alone may have been preempted
+	costs       [3]time.Duration // of the last stops; one or two may have been preempted
 	stopsInCode int              // in a row, with no call or wait among them
 	alone       bool             // enough to leave a CPU free, as of the last of them
 	inStop      bool
@@ -52,8 +53,8 @@ func (p *pace) isDue(now, span time.Duration) bool {
 }
 
 func (p *pace) noteStop(start, cost, interval time.Duration) {
-	p.costs = [2]time.Duration{cost, p.costs[0]}
-	pause := stopShare * min(p.costs[0], p.costs[1])
+	p.costs = [...]time.Duration{cost, p.costs[0], p.costs[1]}
+	pause := stopShare * slices.Min(p.costs[:])
 	p.notBefore = start + max(interval*5/8, pause*3/4+rand.N(pause/2+1)) // at random, so as not to beat with the program
 }
 
@@ -85,7 +86,8 @@ func (w *worker) sample(t *thread, now, span time.Duration) {
 			}
 			t.alone = w.table.hasFewRunning(min(runtime.NumCPU()/2, mostRemote))
 			// The time that it waited for a CPU on which to stop is not the stop's doing.
-			t.noteStop(now, event.Now()-r.Stopped+min(r.Stopped-now, ownCPUTime()-w.ranBefore), w.period())
+			worked := ownCPUTime() - w.ranBefore
+			t.noteStop(now, max(w.visited-r.Stopped+min(r.Stopped-now, worked), worked), w.period())
 		}
 	}
 	w.stopRunning(t, stat, &r, conclude)
@@ -142,10 +144,11 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 			delivered = w.hold(r, sampleLease)
 			w.unanswered.Store(!delivered)
 		}
+		w.visited = event.Now()
 	}
 	plan.Resumed = func() {
 		if copies {
-			r.Resumed = event.Now()
+			r.Resumed = w.visited
 			delivered = w.send(w.message[:copy(w.message, bytesOf(*r))+len(stack)])
 		}
 		conclude(delivered)

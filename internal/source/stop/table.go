@@ -173,7 +173,7 @@ func (tb *table) tidy(now time.Duration) {
 func (tb *table) noteBirths(now time.Duration, wait bool) {
 	if wait {
 		tb.mu.Lock()
-	} else if !tb.mu.TryLock() {
+	} else if !lockSoon(&tb.mu) {
 		return
 	}
 	defer tb.mu.Unlock()

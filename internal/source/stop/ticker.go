@@ -62,6 +62,8 @@ type worker struct {
 	spent     bool // its thread has to end
 	hasTurn   bool
 	ranBefore time.Duration // its CPU time before the present tick
+	// visited is when it last let a thread go. The clock cannot be read afterwards, since the thread may take the CPU at once.
+	visited time.Duration
 }
 
 // warm has a CPU's ticker run for a while.
@@ -72,6 +74,7 @@ func (ts *tickers) warm(s *server, cpu int) {
 	entry, ok := ts.byCPU.Load(cpu)
 	if !ok {
 		k := &ticker{server: s, cpu: cpu, warmed: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+		k.begin()
 		if entry, ok = ts.byCPU.LoadOrStore(cpu, k); !ok {
 			ts.makeRoom()
 			k.handOver()
@@ -99,6 +102,12 @@ func (ts *tickers) makeRoom() {
 }
 
 func (k *ticker) period() time.Duration { return time.Duration(k.interval.Load()) }
+
+// begin puts the first tick anywhere in an interval.
+func (k *ticker) begin() {
+	k.last = event.Now() - rand.N(k.period())
+	k.next = k.last
+}
 
 func (k *ticker) handOver() {
 	if k.spare.Add(-1) < 0 {
@@ -146,8 +155,7 @@ func (w *worker) awaitTick() (now, span time.Duration) {
 	isOwn := func(t *thread) bool { return t.place() == w.cpu && !t.gone.Load() }
 	for event.Now() >= time.Duration(w.warmUntil.Load()) && !slices.ContainsFunc(w.table.list(), isOwn) {
 		<-w.warmed
-		w.last = event.Now() - rand.N(w.period())
-		w.next = w.last
+		w.begin()
 	}
 	// The jitter keeps the ticks from falling into step with a program that runs on a timer.
 	const shortNap = 50 * time.Microsecond
@@ -224,7 +232,7 @@ func (w *worker) findPreempted(now time.Duration) *thread {
 }
 
 func (w *worker) isPreempted(t *thread) bool {
-	if !t.mu.TryLock() {
+	if !lockSoon(&t.mu) {
 		return false
 	}
 	defer t.mu.Unlock()
@@ -255,6 +263,17 @@ func (w *worker) isPreempted(t *thread) bool {
 	}
 	own, _ := w.own.Counters(&w.room) // the kernel has counted some of this thread's turn since
 	return gap <= own.Run-w.ranBefore
+}
+
+// lockSoon outwaits a look from another CPU. It never sleeps, which would give the CPU back to the thread that the tick took it from.
+func lockSoon(mu *sync.Mutex) bool {
+	const longestLook = 150 * time.Microsecond
+	for start := event.Now(); !mu.TryLock(); {
+		if event.Now()-start > longestLook {
+			return false
+		}
+	}
+	return true
 }
 
 func ownCPUTime() time.Duration {
