@@ -22,6 +22,7 @@ type account struct {
 	reported times
 	sampled  time.Duration // by the source
 	hasRow   bool
+	short    shortTasks
 
 	gone   bool // the kernel no longer knows it
 	ended  bool
@@ -67,6 +68,8 @@ func (t *Totals) close(a *account) {
 	}
 	if heir := a.heir(); heir != nil {
 		heir.reported.children += a.reported.own + a.reported.children
+		heir.short.sampled += a.short.sampled
+		heir.short.offered += a.short.offered
 	}
 	a.closed = true
 	delete(t.accounts, a.pid)
@@ -123,7 +126,7 @@ func (t *Totals) rebase(now time.Duration) {
 	t.closeEnded()
 	t.needsRebase, t.rebasedAt, t.readAt, t.stray = false, now, 0, 0
 	for _, a := range t.accounts {
-		a.charged = times{}
+		a.charged, a.short = times{}, shortTasks{}
 		t.read(a)
 		if a.reported = a.charged.roundedUp(); a.gone { // its time is in its parent's by now
 			t.close(a)

@@ -41,9 +41,16 @@ func (t *Totals) compare(now time.Duration, pending func(*account) time.Duration
 		if a.final { // rusage does not tell the two apart
 			own, children = own+a.charged.children-a.reported.children, 0
 		}
-		if a.isWorthReporting(own + children) { // asking what is pending costs more
-			unexplained -= t.report(a, now, own-pending(a), children)
+		if !a.isWorthReporting(own + children) { // asking what is pending costs more
+			a.short.reserve(0)
+			continue
 		}
+		if own -= pending(a); !a.ended {
+			reserved := a.short.reserve(own + children)
+			ofChildren := min(reserved, children)
+			own, children, unexplained = own-(reserved-ofChildren), children-ofChildren, unexplained-ofChildren
+		}
+		unexplained -= t.report(a, now, own, children)
 	}
 	t.closeEnded()
 }

@@ -123,6 +123,7 @@ func (t *Totals) Sample(s event.Sample) {
 	if a := t.accounts[s.PID]; a != nil {
 		a.reported.own += s.Weight
 		a.sampled += s.Weight
+		a.short.sampled += s.Weight
 	} else {
 		t.stray += s.Weight
 	}
@@ -162,6 +163,9 @@ func (t *Totals) Settle(now time.Duration) {
 		return
 	}
 	t.readAll()
+	for _, a := range t.accounts {
+		a.short = shortTasks{} // no more samples will come
+	}
 	late := max(t.readAt-now, 0)
 	t.compare(now, func(a *account) time.Duration { return late * time.Duration(min(len(a.threads), t.kernel.cpus())) })
 }

@@ -81,7 +81,7 @@ func (s *Sampler) take(sample *stop.Sample) {
 	}
 	t.span, t.carried = t.carried, 0
 	s.drainRunnable(t, sample.At, stack, s.config.Interval)
-	s.emit(t, cpuSample(sample, t.claim(s.config.Interval), stack))
+	s.emit(t, cpuSample(sample, s.claim(t), stack))
 	s.drainExcess(t, sample.At)
 }
 
@@ -103,7 +103,7 @@ func (s *Sampler) takeLate(sample *stop.Sample) {
 	}
 	s.refreshCode(living, sample.At)
 	if stack, usable := s.walkCopy(t, sample); usable {
-		weight := min(sample.Span, sample.Counters.Run+s.config.Interval)
+		weight := s.weighShort(t, sample.Span, sample.Counters.Run)
 		s.overdrawn += weight
 		s.emit(t, cpuSample(sample, weight, stack))
 	}
@@ -159,13 +159,17 @@ func (s *Sampler) walk(t *thread, sample *stop.Sample) *event.Stack {
 }
 
 // claim takes from the account the CPU time for which the present sample stands. Up to twice its span lets the account catch up.
-// A short thread's may be more than it has run, since a tick finds only some of them.
-func (t *thread) claim(interval time.Duration) time.Duration {
-	weight := min(t.owed-t.unclaimable, 2*t.span)
-	if t.base.Run < 2*interval {
-		weight = max(weight, min(t.span, t.owed+interval))
+func (s *Sampler) claim(t *thread) time.Duration {
+	weight := max(min(t.owed-t.unclaimable, 2*t.span), 0)
+	if t.base.Run < 2*s.config.Interval {
+		weight = max(weight, s.weighShort(t, t.span, t.owed))
 	}
-	weight = max(weight, 0)
 	t.owed -= weight
 	return weight
+}
+
+// weighShort is for a thread that has hardly run. Its sample may stand for more than that, since ticks find only some such threads.
+func (s *Sampler) weighShort(t *thread, span, ran time.Duration) time.Duration {
+	weight := max(min(span, ran+s.config.Interval), 0)
+	return weight + s.totals.StandIn(t.Task, min(weight, s.config.Interval))
 }
