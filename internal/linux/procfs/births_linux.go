@@ -15,6 +15,7 @@ import (
 type Births struct {
 	file   File
 	last   int
+	parent int // the process of the last task that was found
 	absent []absentID
 	room   Text
 }
@@ -27,6 +28,7 @@ type absentID struct {
 
 // Look calls found for each task that has started since the last look and still exists, in order of birth. It reports
 // false, and finds none, the first time and after too many births: the caller then has to list all tasks itself.
+// Of a thread other than the main one, only the Task may be given.
 func (b *Births) Look(now time.Duration, found func(Identity)) bool {
 	const (
 		mostAtOnce          = 4096
@@ -50,7 +52,11 @@ func (b *Births) Look(now time.Duration, found func(Identity)) bool {
 		if _, err := unix.Getpgid(a.id); errors.Is(err, unix.ESRCH) {
 			continue
 		}
-		if id, err := Identify(a.id); err == nil {
+		// Threads come in crowds, and the null signal tells whose they are far sooner than a file does.
+		if b.parent != 0 && b.parent != a.id && unix.Tgkill(b.parent, a.id, 0) == nil {
+			found(Identity{Task: Task{PID: b.parent, TID: a.id}})
+		} else if id, err := Identify(a.id); err == nil {
+			b.parent = id.PID
 			found(id)
 		}
 		a.id = 0

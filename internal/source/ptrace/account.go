@@ -232,6 +232,7 @@ func (s *Sampler) flush(t *thread, now time.Duration) {
 }
 
 func (s *Sampler) flushAll() {
+	s.admitAll()
 	for _, t := range s.threads {
 		if _, alive := s.identify(t); alive {
 			s.flush(t, event.Now())

@@ -23,6 +23,7 @@ type code struct {
 	noQuery   bool        // the kernel is older than 6.11
 	signature uint64
 	announced map[procfs.Mapping]int64 // with the version of each file
+	checkedAt time.Duration
 	calmFrom  time.Duration
 	shrankAt  time.Duration // when some was last found to have gone
 
@@ -38,8 +39,12 @@ func (c *code) inFlux(now time.Duration) bool {
 // refreshCode announces new mappings.
 func (s *Sampler) refreshCode(t *thread, now time.Duration) {
 	c := &t.process.code
+	checkedAt := event.Now()
 	signature, ok := s.signature(t)
 	if rewritten := c.forgetRewritten(); c.announced != nil && (!ok || signature == c.signature && !rewritten) {
+		if ok {
+			c.checkedAt = checkedAt
+		}
 		return
 	}
 	mappings, _ := procfs.Maps(t.TID)
@@ -68,7 +73,7 @@ func (s *Sampler) refreshCode(t *thread, now time.Duration) {
 	} else if kept < len(current) {
 		c.calmFrom = max(c.calmFrom, now+afterMapping)
 	}
-	c.signature, c.announced = signature, current
+	c.signature, c.announced, c.checkedAt = signature, current, checkedAt
 	// The mappings may have changed before they were read, and may change back.
 	if after, _ := s.signature(t); after != signature {
 		c.signature = 0

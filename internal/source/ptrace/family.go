@@ -24,6 +24,7 @@ import (
 type family struct {
 	births     procfs.Births
 	knownUntil time.Duration // the tasks that had started by then have been found
+	unmet      []newborn     // threads that are found and not yet followed, in order of birth
 
 	command    *launch.Command // may be nil
 	launchedAt time.Duration
@@ -31,6 +32,11 @@ type family struct {
 
 	existing []*procfs.Existing // attached, and not yet announced
 	refused  int
+}
+
+type newborn struct {
+	event.Task
+	after time.Duration // it had not started then
 }
 
 func (f *family) noteCommand(cmd *launch.Command) {
@@ -87,14 +93,14 @@ func (s *Sampler) announce() {
 	}
 }
 
-// findNewborn follows the tasks that have started since the last time, and reports whether there are any.
+// findNewborn meets the tasks that have started since the last time, and reports whether there are any.
 func (s *Sampler) findNewborn() bool {
 	before, now := len(s.watched), event.Now()
 	if !s.births.Look(now, s.meet) {
 		s.meetAll()
 	}
 	s.knownUntil = now
-	return len(s.watched) > before
+	return len(s.watched) > before || len(s.unmet) > 0
 }
 
 // meetAll lists every process of the machine.
@@ -116,48 +122,94 @@ func (s *Sampler) meetAll() {
 	}
 }
 
-// meet follows a task if it is one of the family.
+// meet follows a process if it is one of the family, and puts a thread in line for that.
 func (s *Sampler) meet(id procfs.Identity) {
-	isProcess := s.processes[id.PID] == nil
-	parent := event.Task{PID: id.PID, TID: id.PID}
-	if isProcess {
-		parent = event.Task{PID: id.ParentPID, TID: id.ParentPID}
-	}
-	switch {
+	switch born := (newborn{id.Task, s.knownUntil}); {
 	case s.threads[id.TID] != nil, s.hasJustEnded(id.TID):
-		return
-	case isProcess && (id.TID != id.PID || s.processes[parent.PID] == nil && !s.isOrphan(id)):
-		return
+	case s.processes[id.PID] != nil:
+		s.unmet = append(s.unmet, born)
+	case id.TID == id.PID:
+		if parent, ours := s.parentOf(id); ours {
+			s.admit(born, parent, id.Name)
+		}
 	}
-	t := s.follow(id.Task, event.Now())
+}
+
+// admitSome follows a few of the threads in line. The oldest have the most time at stake, and
+// the newest must not be hidden by the crowd before them, so the two ends take turns.
+func (s *Sampler) admitSome() {
+	const batch = 16
+	for i := 0; i < batch && len(s.unmet) > 0; i++ {
+		var born newborn
+		if last := len(s.unmet) - 1; i%2 == 0 {
+			born, s.unmet = s.unmet[0], s.unmet[1:]
+		} else {
+			born, s.unmet = s.unmet[last], s.unmet[:last]
+		}
+		s.admitThread(born)
+	}
+}
+
+func (s *Sampler) admitAll() {
+	for len(s.unmet) > 0 {
+		s.admitSome()
+	}
+}
+
+// admitNow takes a thread out of the line, if it is there.
+func (s *Sampler) admitNow(task event.Task) {
+	if i := slices.IndexFunc(s.unmet, func(born newborn) bool { return born.Task == task }); i >= 0 {
+		s.admitThread(s.unmet[i])
+		s.unmet = slices.Delete(s.unmet, i, i+1)
+	}
+}
+
+func (s *Sampler) admitThread(born newborn) {
+	if s.threads[born.TID] == nil && s.processes[born.PID] != nil && !s.hasJustEnded(born.TID) {
+		s.admit(born, born.PID, "")
+	}
+}
+
+// admit announces a new task. name serves if it has ended meanwhile.
+func (s *Sampler) admit(born newborn, parent int, name string) {
+	t := s.follow(born.Task, event.Now())
 	c := s.count(t)
-	t.settledAt = min(t.settledAt-c.Run-c.Delay, s.bornBy(t))
-	t.lookedAt, t.bornAt, t.name = t.settledAt, t.settledAt, id.Name
-	s.handler.Fork(t.settledAt, parent, t.Task)
-	if t.process.beforeExec = t.process.beforeExec || isProcess; isProcess {
-		if from := s.processes[parent.PID]; from != nil {
+	stat, exists := t.files.Stat(&s.room)
+	if t.name = name; exists {
+		t.name = string(stat.Name)
+	}
+	t.settledAt = min(t.settledAt-c.Run-c.Delay, t.bornBy(stat, born.after))
+	t.lookedAt, t.bornAt = t.settledAt, t.settledAt
+	s.handler.Fork(t.settledAt, event.Task{PID: parent, TID: parent}, t.Task)
+	if t.TID == t.PID {
+		t.process.beforeExec = true
+		if from := s.processes[parent]; from != nil {
 			t.process.image = from.image
 		}
-		if stat, ok := t.files.Stat(&s.room); ok && !stat.BeforeExec && !stat.Loading {
+		if exists && !stat.BeforeExec && !stat.Loading {
 			s.exec(t, stat, t.settledAt)
 			return
 		}
 	}
-	s.handler.Rename(t.settledAt, t.Task, t.name)
+	if t.name != "" {
+		s.handler.Rename(t.settledAt, t.Task, t.name)
+	}
 }
 
 // bornBy returns a time by which a new thread had started. If it was found late, it may have waited meanwhile, which its counters leave out.
-func (s *Sampler) bornBy(t *thread) time.Duration {
+func (t *thread) bornBy(stat procfs.Stat, after time.Duration) time.Duration {
 	const tick = 10 * time.Millisecond
 	var boot unix.Timespec
-	if t.metAt-s.knownUntil > 2*tick && unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot) == nil {
-		now := event.Now()
-		if stat, ok := t.files.Stat(&s.room); ok {
-			age := time.Duration(boot.Nano()) - time.Duration(stat.Started+1)*tick
-			return max(now-age, s.knownUntil)
-		}
+	if t.metAt-after > 2*tick && stat.Started != 0 && unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot) == nil {
+		age := time.Duration(boot.Nano()) - time.Duration(stat.Started+1)*tick
+		return max(event.Now()-age, after)
 	}
 	return t.metAt
+}
+
+// parentOf returns the process that started a new one, and whether that is of the family.
+func (s *Sampler) parentOf(id procfs.Identity) (pid int, ours bool) {
+	return id.ParentPID, s.processes[id.ParentPID] != nil || s.isOrphan(id)
 }
 
 // isOrphan reports whether a process was started by one of the family that has ended.

@@ -41,22 +41,16 @@ type watch struct {
 
 func (s *Sampler) lookAtWatched() {
 	const between = 32
-	// A crowd of new threads would keep the looks from all others. Those that wait lose nothing if their first is put off.
-	firstLooks := 2 * max(s.lookPeriod(), event.LongWait)
 	// Looks can add threads, which can wait for the next round.
 	for i, t := range slices.Backward(s.watched) {
-		switch {
-		case t.gone:
-		case t.activeAt != t.metAt:
+		if !t.gone {
 			s.look(t)
-		case firstLooks > 0:
-			s.look(t)
-			firstLooks -= event.Now() - t.activeAt
 		}
 		if i%between == between-1 {
 			s.takeSamples() // a thread may be held meanwhile
 		}
 	}
+	s.lookAtNewborn()
 	now, patience := event.Now(), s.restAfter()
 	s.watched = slices.DeleteFunc(s.watched, func(t *thread) bool {
 		if !t.gone && t.waiting && t.wait.leftAt == 0 && now-t.activeAt > patience {
@@ -65,6 +59,19 @@ func (s *Sampler) lookAtWatched() {
 		}
 		return t.gone || t.resting
 	})
+}
+
+// lookAtNewborn leaves some of a crowd to the next round, or that would keep the looks from all others.
+func (s *Sampler) lookAtNewborn() {
+	for end := event.Now() + 2*max(s.lookPeriod(), event.LongWait); len(s.unmet) > 0 && event.Now() < end; s.takeSamples() {
+		known := len(s.watched)
+		s.admitSome()
+		for _, t := range s.watched[known:] {
+			if !t.gone {
+				s.look(t)
+			}
+		}
+	}
 }
 
 // look finds out what a thread is doing, and starts a wait if it is in one.
@@ -156,7 +163,9 @@ func (s *Sampler) walkWait(t *thread, call peek.Call, before procfs.Counters) (*
 		readMore = true
 		return more != nil && more(a, buf)
 	}
-	s.refreshCode(t, found)
+	if t.process.checkedAt < t.stillFrom { // or else it waits in code that was there at that check
+		s.refreshCode(t, found)
+	}
 	stack := s.handler.Unwind(&s.snapshot)
 	if (readMore || t.process.shrankAt > found) && s.count(t) != before {
 		return nil, 0

@@ -149,7 +149,7 @@ func (s *Sampler) loop(ctx context.Context) {
 		if now >= nextSweep {
 			nextSweep = now + s.sweep()
 		}
-		if now >= nextLook && len(s.watched) > 0 {
+		if now >= nextLook && s.hasWatched() {
 			nextLook = max(nextLook, now-s.lookPeriod()/2) + jitter(s.lookPeriod())
 			s.findNewborn()
 			s.lookAtWatched()
@@ -160,7 +160,7 @@ func (s *Sampler) loop(ctx context.Context) {
 		}
 		s.nominate(now)
 		wake := min(nextAdvance, nextSweep)
-		if len(s.watched) > 0 {
+		if s.hasWatched() {
 			wake = min(wake, nextLook)
 		}
 		s.stopper.Await(wake - event.Now())
@@ -179,6 +179,8 @@ func (s *Sampler) advance(now time.Duration) {
 		s.handler.Note("skink's helper, " + launch.HelperName + ", was killed. CPU time has had no stacks since.")
 	}
 }
+
+func (s *Sampler) hasWatched() bool { return len(s.watched) > 0 || len(s.unmet) > 0 }
 
 func (s *Sampler) lookPeriod() time.Duration {
 	return max(min(s.config.Interval, maxLookPeriod), time.Duration(len(s.watched))*lookAllowance)

@@ -53,6 +53,7 @@ func (s *Sampler) takeSamples() {
 func (s *Sampler) take(sample *stop.Sample) {
 	if s.threads[sample.TID] == nil {
 		s.findNewborn()
+		s.admitNow(sample.Task)
 	}
 	t := s.threads[sample.TID]
 	switch {

@@ -126,6 +126,10 @@ func (s *Sampler) exec(t *thread, stat procfs.Stat, now time.Duration) {
 }
 
 func (s *Sampler) exit(t *thread) {
+	if len(t.process.threads) == 1 { // its process may live on in a thread that it has just started
+		s.findNewborn()
+		s.admitAll()
+	}
 	s.wake(t)
 	now, c := event.Now(), s.count(t)
 	if t.vanished {
