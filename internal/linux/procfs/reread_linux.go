@@ -106,6 +106,22 @@ func (t *Thread) LastRun(room *Text) time.Duration {
 	return ParseLastRun(text)
 }
 
+// VoluntarySwitches returns how often the thread has given up its CPU, or 0 if it has gone.
+func (t *Thread) VoluntarySwitches() int64 {
+	var file File
+	defer file.Close()
+	if file.Open(t.TID, "status") != nil {
+		return 0
+	}
+	var text [4 << 10]byte
+	n, _ := unix.Read(int(file), text[:])
+	status := Status(text[:max(n, 0)])
+	if n == len(text) { // as with very many groups or CPUs
+		status = ReadStatus(t.TID)
+	}
+	return int64(status.Number("voluntary_ctxt_switches", 10))
+}
+
 // Close closes the files.
 func (t *Thread) Close() {
 	for _, f := range []*File{&t.schedstat, &t.stat, &t.syscall, &t.sched} {

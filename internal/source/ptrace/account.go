@@ -50,11 +50,7 @@ func (t *thread) noteWakeUp(c procfs.Counters) {
 
 // startAccount leaves out the thread's past.
 func (t *thread) startAccount(s *Sampler) {
-	t.settledAt, t.base, t.switches = event.Now(), s.count(t), t.voluntarySwitches()
-}
-
-func (t *thread) voluntarySwitches() int64 {
-	return int64(procfs.ReadStatus(t.TID).Number("voluntary_ctxt_switches", 10))
+	t.settledAt, t.base, t.switches = event.Now(), s.count(t), t.files.VoluntarySwitches()
 }
 
 // settle brings the account up to now. It ends the last wait, and starts one if the thread is blocked.
@@ -120,7 +116,7 @@ func (s *Sampler) placeMissedWaits(t *thread, now, off time.Duration) time.Durat
 		return 0
 	}
 	off, t.doubtful = t.doubtful, 0
-	missed := t.voluntarySwitches() - t.switches
+	missed := t.files.VoluntarySwitches() - t.switches
 	if missed <= 0 {
 		return off
 	}

@@ -114,7 +114,7 @@ func (s *Sampler) signature(t *thread) (uint64, bool) {
 		if c.file.Open(t.TID, "maps") != nil {
 			return 0, false
 		}
-		signature, err := c.query(s.room[:])
+		signature, err := c.query(s.room[:], len(s.unmet) > 0)
 		if err == nil {
 			c.file.Release()
 			return signature, true
@@ -149,7 +149,7 @@ type mapQuery struct {
 // query hashes the executable mappings, without the kernel's having to format all the others.
 // It still steps over each thread's stack. Where that is slow, it mostly asks for the mappings
 // that it knows: overlooking a new one for a moment can cut a stack short, but cannot falsify it.
-func (c *code) query(name []byte) (uint64, error) {
+func (c *code) query(name []byte, hurried bool) (uint64, error) {
 	const (
 		procmapQuery     = 0xc0686611 // _IOWR('f', 17, struct procmap_query)
 		executable, next = 0x04, 0x10
@@ -168,7 +168,7 @@ func (c *code) query(name []byte) (uint64, error) {
 		return q, errno
 	}
 	start := event.Now()
-	if start < c.nextScan && !c.inFlux(start) {
+	if (start < c.nextScan || hurried && start < c.nextScan+maxSweepPeriod) && !c.inFlux(start) {
 		for _, address := range c.starts {
 			_, _ = ask(executable, address) // one that has gone changes the hash
 		}

@@ -136,12 +136,12 @@ func (s *Sampler) meet(id procfs.Identity) {
 }
 
 // admitSome follows a few of the threads in line. The oldest have the most time at stake, and
-// the newest must not be hidden by the crowd before them, so the two ends take turns.
+// the newest must not be hidden by the crowd before them, so both ends are served.
 func (s *Sampler) admitSome() {
 	const batch = 16
 	for i := 0; i < batch && len(s.unmet) > 0; i++ {
 		var born newborn
-		if last := len(s.unmet) - 1; i%2 == 0 {
+		if last := len(s.unmet) - 1; i%4 != 0 {
 			born, s.unmet = s.unmet[0], s.unmet[1:]
 		} else {
 			born, s.unmet = s.unmet[last], s.unmet[:last]
@@ -194,6 +194,7 @@ func (s *Sampler) admit(born newborn, parent int, name string) {
 	if t.name != "" {
 		s.handler.Rename(t.settledAt, t.Task, t.name)
 	}
+	t.firstState = stat.State
 }
 
 // bornBy returns a time by which a new thread had started. If it was found late, it may have waited meanwhile, which its counters leave out.

@@ -21,11 +21,12 @@ const walkShare = 4
 
 // watch is the state of the looks at a thread, which do not disturb it.
 type watch struct {
-	metAt    time.Duration
-	lookedAt time.Duration
-	activeAt time.Duration // when it was last found to have run
-	resting  bool
-	unseen   bool // it may be waiting without having run since its account was settled
+	metAt      time.Duration
+	firstState byte // as in procfs.Stat
+	lookedAt   time.Duration
+	activeAt   time.Duration // when it was last found to have run
+	resting    bool
+	unseen     bool // it may be waiting without having run since its account was settled
 
 	unwatched bool // the stopper has not been told yet that it runs
 
@@ -67,8 +68,8 @@ func (s *Sampler) lookAtNewborn() {
 		known := len(s.watched)
 		s.admitSome()
 		for _, t := range s.watched[known:] {
-			if !t.gone {
-				s.look(t)
+			if t.firstState == 'S' && !t.gone {
+				s.lookAtWait(t, t.latest)
 			}
 		}
 	}

@@ -146,7 +146,7 @@ func (s *Sampler) loop(ctx context.Context) {
 			nextAdvance = now + advancePeriod
 			s.advance(now)
 		}
-		if now >= nextSweep {
+		if now >= nextSweep && !s.isCrowded(now-nextSweep) {
 			nextSweep = now + s.sweep()
 		}
 		if now >= nextLook && s.hasWatched() {
@@ -178,6 +178,11 @@ func (s *Sampler) advance(now time.Duration) {
 	if s.stopper.Ended() {
 		s.handler.Note("skink's helper, " + launch.HelperName + ", was killed. CPU time has had no stacks since.")
 	}
+}
+
+// isCrowded puts off a sweep that is so late. While new threads wait in line, their CPU time makes it ask every thread.
+func (s *Sampler) isCrowded(late time.Duration) bool {
+	return len(s.unmet) > 0 && late < maxSweepPeriod
 }
 
 func (s *Sampler) hasWatched() bool { return len(s.watched) > 0 || len(s.unmet) > 0 }
