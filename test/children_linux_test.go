@@ -77,10 +77,26 @@ func TestChildWithAnExecuteOnlyProgramStillCounts(t *testing.T) {
 func TestWaitChildrenOfAnAttachedProcess(t *testing.T) {
 	work := harness.Program(t, "work")
 	withEachSampler(t, func(t *testing.T, sampler string) {
-		server := startServer(t, harness.NewProgram(t, "sh", "-c", `echo ready; read line; (sleep 0.2; "$0" 200) & exit`, work))
-		skink := attach(t, sampler, "--wait-children", "-p", server.pid)
-		_ = server.input.Close()
-		skink.recording().Stacks().WantTime("main;work", 200)
+		// The shell ends at once, so either child is an orphan by the first look at it. The second has a program of its own by then.
+		for _, child := range []string{`(sleep 0.2; "$0" 200)`, `"$0" 200`} {
+			server := startServer(t, harness.NewProgram(t, "sh", "-c", `echo ready; read line; `+child+` & exit`, work))
+			skink := attach(t, sampler, "--wait-children", "-p", server.pid)
+			_ = server.input.Close()
+			skink.recording().Stacks().WantTime("main;work", 200)
+		}
+	})
+}
+
+func TestWaitChildrenLeavesOutWhatComesAfterAnAttachedProcess(t *testing.T) {
+	work := harness.Program(t, "work")
+	withEachSampler(t, func(t *testing.T, sampler string) {
+		script := startServer(t, harness.NewProgram(t, "sh", "-c", `sh -c 'echo ready; read line'; "$0" 200; :`, work))
+		first := strings.TrimSpace(string(harness.ReadFile(t, "/proc/"+script.pid+"/task/"+script.pid+"/children")))
+		skink := attach(t, sampler, "--wait-children", "-p", first)
+		_ = script.input.Close()
+		if processes := skink.recording().Profile().Processes; len(processes) != 1 {
+			t.Errorf("the profile has %d processes, and %s had no child", len(processes), first)
+		}
 	})
 }
 

@@ -25,7 +25,7 @@ func TestDeepStacksAreWholeAndTrue(t *testing.T) {
 				deep := stacks.With("descend")
 				t.Logf("%.2f%% whole, %.1f%% under first", deep.Share("start_thread;work"), deep.Share("work;first"))
 				deep.WantAtLeast("start_thread;work", 98)
-				stacks.WantTime("descend", 1280)
+				stacks.WantTime("descend", ownFigure(t, r, "ran")) // the faults that make its stack come on top of the 1280
 				deep.With("first").With("for_second").WantNone("these have a false caller")
 				deep.With("second").With("for_first").WantNone("these have a false caller")
 				whole := deep.Without(profile.IncompleteStack)

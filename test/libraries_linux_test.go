@@ -162,7 +162,10 @@ func TestCorruptLibraryCostsOnlyItsOwnFrames(t *testing.T) {
 			stacks := recordLoader(t, "load", library, "call", "work").Stacks()
 			stacks.WantTime("main;work;spin", 150)
 			stacks.WantTime("*", 300)
-			whole := stacks.Without("work").Without(profile.IncompleteStack)
+			// Exec and exit have no stack of the program's, so they are not wrong. The library's time cannot hide among them.
+			placed := stacks.WithUserFrames().Without("work")
+			placed.Without("main;load").WantTime("*", 150)
+			whole := placed.Without(profile.IncompleteStack)
 			if others := whole.Without("main;call;*;*"); others.Total() > 10 {
 				t.Errorf("stacks through the library are neither right nor marked incomplete:\n%s", others)
 			}

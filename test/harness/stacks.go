@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // Stacks is a folded report. Its methods take a pattern: frames that follow each other directly,
@@ -58,6 +60,12 @@ func (s Stacks) With(pattern string) Stacks { return s.filter(pattern, true) }
 
 // Without returns the others.
 func (s Stacks) Without(pattern string) Stacks { return s.filter(pattern, false) }
+
+// WithUserFrames leaves out the time that is all in the kernel, or that no sample met.
+func (s Stacks) WithUserFrames() Stacks {
+	s.lines = slices.DeleteFunc(slices.Clone(s.lines), func(l foldedLine) bool { return l.frames[0] == event.Kernel || l.frames[0] == event.Unsampled })
+	return s
+}
 
 func (s Stacks) filter(pattern string, keep bool) Stacks {
 	s.lines = slices.DeleteFunc(slices.Clone(s.lines), func(l foldedLine) bool { return l.matches(pattern) != keep })

@@ -3,7 +3,7 @@
 //   signal  a handler on an alternate stack does the work
 //   calls   the work is short waits that a stop could spoil; it fails if one is
 //   kernel  half of the work is in the kernel
-// It prints how often the thread gave up its CPU, as a stop makes it do.
+// It prints how often the thread gave up its CPU, as a stop makes it do, and the milliseconds that it ran.
 #define _GNU_SOURCE
 #include <err.h>
 #include <errno.h>
@@ -74,7 +74,7 @@ static void *work(void *unused) {
   }
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
-  printf("switches %ld\n", usage.ru_nvcsw);
+  printf("switches %ld\nran %lld\n", usage.ru_nvcsw, thread_ns() / MS);
   return NULL;
 }
 

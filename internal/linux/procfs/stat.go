@@ -13,6 +13,7 @@ type Stat struct {
 	Name        []byte // points into the text
 	State       byte   // R, S, D, T for job control, t for a tracer, Z, ...
 	Parent      int
+	Group       int
 	Exiting     bool
 	BeforeExec  bool   // it is a copy of its parent, and has started no program of its own
 	Loading     bool   // it is halfway through an exec
@@ -39,6 +40,7 @@ func ParseStat(text []byte) (s Stat, ok bool) {
 	const (
 		state, flags, kernel, threads  = 3, 9, 15, 20
 		parent, childUser, childKernel = 4, 16, 17
+		group                          = 5
 		started, size                  = 22, 23
 		codeStart, stackStart          = 26, 28
 		blocked, ignored, caught       = 32, 33, 34
@@ -64,8 +66,9 @@ func ParseStat(text []byte) (s Stat, ok bool) {
 	}
 	s = Stat{
 		Name: text[open+1 : closed], State: text[closed+2],
-		Parent: int(values[parent]), ChildTicks: values[childUser] + values[childKernel],
-		Exiting: values[flags]&exiting != 0, BeforeExec: values[flags]&forkedWithoutExec != 0,
+		Parent: int(values[parent]), Group: int(values[group]),
+		ChildTicks: values[childUser] + values[childKernel],
+		Exiting:    values[flags]&exiting != 0, BeforeExec: values[flags]&forkedWithoutExec != 0,
 		KernelTicks: values[kernel], Threads: int(values[threads]), Started: values[started], VirtualSize: values[size],
 		Blocked: values[blocked], Ignored: values[ignored], Caught: values[caught], CPU: int(values[cpu] % (1 << 16)),
 		RealTime: values[policy] == fifo || values[policy] == roundRobin || values[policy] == deadline,

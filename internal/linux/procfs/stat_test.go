@@ -15,7 +15,7 @@ const someStat = "7 (a) R (b\n) S 1 7 7 0 -1 4194372 9 0 0 0 11 12 13 14 -2 -5 3
 
 func TestParseStat(t *testing.T) {
 	want := Stat{
-		Name: []byte("a) R (b\n"), State: 'S', Parent: 1, ChildTicks: 27,
+		Name: []byte("a) R (b\n"), State: 'S', Parent: 1, Group: 7, ChildTicks: 27,
 		Exiting: true, BeforeExec: true, KernelTicks: 12, Narrow: true, Threads: 3,
 		Started: 4242, VirtualSize: 8192000, Image: 4294959104 ^ 4194304<<16, Blocked: 65536, Ignored: 4096, Caught: 2, CPU: 5, RealTime: true,
 	}

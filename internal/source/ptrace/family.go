@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -30,8 +29,13 @@ type family struct {
 	launchedAt time.Duration
 	firstTick  uint64 // the command's procfs.Stat.Started
 
-	existing []*procfs.Existing // attached, and not yet announced
+	existing []attached // not yet announced
 	refused  int
+}
+
+type attached struct {
+	*procfs.Existing
+	stat procfs.Stat
 }
 
 type newborn struct {
@@ -52,7 +56,8 @@ func (f *family) survey(pids []int) error {
 		}
 		switch {
 		case err == nil:
-			f.existing = append(f.existing, p)
+			stat, _ := procfs.ReadStat(p.Threads[0].TID)
+			f.existing = append(f.existing, attached{p, stat})
 		case !errors.Is(err, unix.EPERM):
 		case slices.Contains(pids, pid):
 			return err
@@ -78,15 +83,14 @@ func (s *Sampler) announce() {
 		s.handler.Exec(s.launchedAt, t.Task, t.name)
 	}
 	for _, p := range s.existing {
-		event.AnnounceProcess(s.handler, event.Now(), p)
+		event.AnnounceProcess(s.handler, event.Now(), p.Existing)
 		for _, id := range p.Threads {
 			t := s.follow(id.Task, event.Now())
 			t.name, t.unseen = id.Name, true
 			t.startAccount(s)
 		}
-		if stat, ok := procfs.ReadStat(p.Threads[0].TID); ok {
-			s.processes[p.PID].image, s.processes[p.PID].beforeExec = stat.Image, stat.BeforeExec && p.Threads[0].TID == p.PID
-		}
+		followed := s.processes[p.PID]
+		followed.image, followed.group, followed.beforeExec = p.stat.Image, p.stat.Group, p.stat.BeforeExec && p.Threads[0].TID == p.PID
 	}
 	if s.existing = nil; s.refused > 0 {
 		s.handler.Lose("processes that could not be traced", int64(s.refused))
@@ -156,11 +160,13 @@ func (s *Sampler) admitAll() {
 	}
 }
 
-// admitNow takes a thread out of the line, if it is there.
+// admitNow is for a thread that has been sampled, whether it is in line or was still being made at the last look.
 func (s *Sampler) admitNow(task event.Task) {
 	if i := slices.IndexFunc(s.unmet, func(born newborn) bool { return born.Task == task }); i >= 0 {
 		s.admitThread(s.unmet[i])
 		s.unmet = slices.Delete(s.unmet, i, i+1)
+	} else if unix.Tgkill(task.PID, task.TID, 0) == nil {
+		s.admitThread(newborn{task, s.knownUntil})
 	}
 }
 
@@ -182,7 +188,7 @@ func (s *Sampler) admit(born newborn, parent int, name string) {
 	t.lookedAt, t.bornAt = t.settledAt, t.settledAt
 	s.handler.Fork(t.settledAt, event.Task{PID: parent, TID: parent}, t.Task)
 	if t.TID == t.PID {
-		t.process.beforeExec = true
+		t.process.beforeExec, t.process.group = true, stat.Group
 		if from := s.processes[parent]; from != nil {
 			t.process.image = from.image
 		}
@@ -206,23 +212,6 @@ func (t *thread) bornBy(stat procfs.Stat, after time.Duration) time.Duration {
 		return max(event.Now()-age, after)
 	}
 	return t.metAt
-}
-
-// parentOf returns the process that started a new one, and whether that is of the family.
-func (s *Sampler) parentOf(id procfs.Identity) (pid int, ours bool) {
-	return id.ParentPID, s.processes[id.ParentPID] != nil || s.isOrphan(id)
-}
-
-// isOrphan reports whether a process was started by one of the family that has ended.
-func (s *Sampler) isOrphan(id procfs.Identity) bool {
-	if s.command == nil || id.ParentPID != s.command.Parent || id.PID == s.command.PID {
-		return false
-	}
-	// Their new parent also has children of its own, and those that it had before it became skink.
-	own, _ := os.Stat("/proc/self/exe")
-	program, _ := os.Stat(procfs.Path(id.PID, "exe"))
-	stat, _ := procfs.ReadStat(id.PID)
-	return !os.SameFile(own, program) && stat.Started >= s.firstTick
 }
 
 // settleCommand passes on the command's CPU time, if it has ended.

@@ -3,6 +3,7 @@
 package ptrace
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -16,6 +17,7 @@ type process struct {
 	threads    map[int]*thread
 	image      uint64 // as in procfs.Stat; 0 until it is known
 	beforeExec bool
+	group      int
 	code
 	rest
 }
@@ -76,6 +78,7 @@ func (s *Sampler) identify(t *thread) (stat procfs.Stat, alive bool) {
 		t.name = string(stat.Name)
 		s.handler.Rename(now, t.Task, t.name)
 	}
+	p.group = cmp.Or(stat.Group, p.group)
 	if p.image == 0 {
 		p.image = stat.Image
 	}
@@ -126,7 +129,7 @@ func (s *Sampler) exec(t *thread, stat procfs.Stat, now time.Duration) {
 }
 
 func (s *Sampler) exit(t *thread) {
-	if len(t.process.threads) == 1 { // its process may live on in a thread that it has just started
+	if len(t.process.threads) == 1 { // it may just have started a thread or a child
 		s.findNewborn()
 		s.admitAll()
 	}
