@@ -19,6 +19,7 @@ REAL void few(void) { touch(2500); }
 REAL void none(void) { spin(10); }
 
 int main(void) {
+  thread_ns();  // the first call faults in the clock's code
   for (int i = 0; i < 20; i++) many(), few(), none();
   return 0;
 }

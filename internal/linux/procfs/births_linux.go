@@ -33,7 +33,6 @@ func (b *Births) Look(now time.Duration, found func(Identity)) bool {
 	const (
 		mostAtOnce          = 4096
 		longestFork, sooner = 2 * time.Second, 100 * time.Microsecond
-		backOff             = 8
 	)
 	from := b.last
 	if b.last = b.latestID(); from == 0 || b.last < from || b.last-from > mostAtOnce {
@@ -48,7 +47,7 @@ func (b *Births) Look(now time.Duration, found func(Identity)) bool {
 		if now < a.due {
 			continue
 		}
-		a.due = now + sooner + backOff*(now-a.since)
+		a.due = now + sooner + (now-a.since)/2
 		if _, err := unix.Getpgid(a.id); errors.Is(err, unix.ESRCH) {
 			continue
 		}
@@ -61,7 +60,7 @@ func (b *Births) Look(now time.Duration, found func(Identity)) bool {
 		}
 		a.id = 0
 	}
-	b.absent = slices.DeleteFunc(b.absent, func(a absentID) bool { return a.id == 0 || a.due-a.since > backOff*longestFork })
+	b.absent = slices.DeleteFunc(b.absent, func(a absentID) bool { return a.id == 0 || a.due-a.since > longestFork })
 	return true
 }
 

@@ -59,6 +59,14 @@ func cpusInStat() ([]int, error) {
 	return cpus, err
 }
 
+// MachineTicks returns the hundredths of a second since the boot in which any CPU worked, and in which a hypervisor kept one from it.
+func MachineTicks() (busy, stolen uint64) {
+	text, _ := os.ReadFile("/proc/stat")
+	var user, nice, system, idle, waiting, interrupts, softInterrupts uint64
+	_, _ = fmt.Sscan(strings.TrimPrefix(string(text), "cpu"), &user, &nice, &system, &idle, &waiting, &interrupts, &softInterrupts, &stolen)
+	return user + nice + system + interrupts + softInterrupts, stolen
+}
+
 // CPUName returns the processor's model, or "" if the kernel does not say.
 func CPUName() string {
 	file, err := os.Open("/proc/cpuinfo")

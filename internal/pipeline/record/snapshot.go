@@ -27,6 +27,9 @@ type Snapshot struct {
 
 // Snapshot takes over p, which has the recording's tables as they are now. Its binaries stay open until it is closed.
 func (r *Recorder) Snapshot(p *profile.Profile) *Snapshot {
+	if r.config.NoWaits {
+		dropWaits(p)
+	}
 	r.Places.Each((*jit.Process).Poll)
 	r.Places.Name(p, func(text string) { note(p, text) })
 	s := &Snapshot{

@@ -56,7 +56,7 @@ type session struct {
 
 func newSession(o Options, meta profile.Meta, origin time.Duration, keeper *runtimes.Keeper) *session {
 	files := loader.NewLive()
-	r := record.New(record.Config{Meta: meta, Origin: origin, Loader: files, Finder: o.Finder, Omit: o.Omit, NoPrefetch: o.inPieces()})
+	r := record.New(record.Config{Meta: meta, Origin: origin, Loader: files, Finder: o.Finder, Omit: o.Omit, NoPrefetch: o.inPieces(), NoWaits: o.NoWaits})
 	s := &session{
 		recorder: r, profile: r.Profile, origin: origin, options: o, requests: make(chan request, requestBurst), store: o.Output.open(r),
 		family: newFamily(o), keeper: keeper, files: files, users: userNames{},
@@ -121,6 +121,10 @@ func (s *session) Foresee(m *event.Map) {
 
 func (s *session) Lose(kind string, count int64) { s.recorder.Lose(kind, count) }
 func (s *session) Note(text string)              { s.recorder.Note(text) }
+
+func (s *session) Stolen(pids []int, since, length time.Duration) time.Duration {
+	return s.recorder.Stolen(pids, since, length)
+}
 
 func (s *session) Unwind(snapshot *event.Snapshot) *event.Stack {
 	if idle(snapshot.Task) {

@@ -10,19 +10,22 @@ type times struct {
 	children time.Duration // of the descendants that it has waited for
 }
 
+func (t times) sum() time.Duration { return t.own + t.children }
+
 // account compares what a process was charged with what the profile has of it.
 type account struct {
 	pid     int
 	parent  *account // nil if that is not followed
 	threads map[int]struct{}
 	opened  time.Duration
+	lastAt  time.Duration // of its latest sample or exit
 
 	charged times // as last read, which is never too much
 	// reported includes what does not belong to the recording: the time before it, and in its pauses.
 	reported times
-	sampled  time.Duration // by the source
 	hasRow   bool
 	short    shortTasks
+	surplus  surplus
 
 	gone   bool // the kernel no longer knows it
 	ended  bool
@@ -67,7 +70,8 @@ func (t *Totals) close(a *account) {
 		return
 	}
 	if heir := a.heir(); heir != nil {
-		heir.reported.children += a.reported.own + a.reported.children
+		heir.reported.children += a.reported.sum()
+		heir.surplus.inherit(a, t.readAt == 0 || a.lastAt > t.readFrom-reapingLag)
 		heir.short.sampled += a.short.sampled
 		heir.short.offered += a.short.offered
 	}
@@ -90,6 +94,7 @@ func (t *Totals) closeEnded() {
 }
 
 func (t *Totals) readAll() {
+	t.readFrom = t.kernel.now()
 	for _, a := range t.accounts {
 		if !a.ended {
 			t.read(a)
@@ -126,7 +131,7 @@ func (t *Totals) rebase(now time.Duration) {
 	t.closeEnded()
 	t.needsRebase, t.rebasedAt, t.readAt, t.stray = false, now, 0, 0
 	for _, a := range t.accounts {
-		a.charged, a.short = times{}, shortTasks{}
+		a.charged, a.short, a.surplus.unread = times{}, shortTasks{}, times{}
 		t.read(a)
 		if a.reported = a.charged.roundedUp(); a.gone { // its time is in its parent's by now
 			t.close(a)
@@ -172,6 +177,7 @@ type kernel interface {
 	// ownTime reports false once a process has been reaped.
 	ownTime(pid int) (time.Duration, bool)
 	family(pid int) (family, bool)
+	load() load
 	processes() []int
 	cpus() int
 	now() time.Duration
@@ -180,4 +186,10 @@ type kernel interface {
 type family struct {
 	parent   int
 	children time.Duration // the CPU time of those that have been waited for
+}
+
+// load is the time of all CPUs since the boot.
+type load struct {
+	busy   time.Duration
+	stolen time.Duration // by a hypervisor
 }

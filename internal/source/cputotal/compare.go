@@ -17,7 +17,6 @@ const (
 
 // compare reports what the last reading has beyond the samples. pending is the part of it that may yet be reported.
 func (t *Totals) compare(now time.Duration, pending func(*account) time.Duration) {
-	t.readAt = 0
 	// Children's time is judged as a whole too, since an orphan's can turn up in any ancestor.
 	unexplained := -t.stray
 	for _, a := range t.accounts {
@@ -32,6 +31,8 @@ func (t *Totals) compare(now time.Duration, pending func(*account) time.Duration
 			t.close(a)
 		}
 	}
+	t.returnStolen(now)
+	t.readAt = 0
 	for _, a := range t.accounts {
 		unexplained += a.charged.children - a.reported.children
 	}
@@ -56,7 +57,7 @@ func (t *Totals) compare(now time.Duration, pending func(*account) time.Duration
 }
 
 func (a *account) isWorthReporting(missing time.Duration) bool {
-	return missing >= leastMissing && (a.hasRow || missing >= a.sampled/leastShare)
+	return missing >= leastMissing && (a.hasRow || missing >= a.surplus.sampled.own/leastShare)
 }
 
 // report passes on a process's missing time, and returns the part that was its children's. Samples that

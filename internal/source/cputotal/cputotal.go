@@ -20,6 +20,8 @@ const (
 	readingShare = 200
 	// A source has this long to announce the tasks that a reading includes.
 	announcementLag = 50 * time.Millisecond
+	// A parent mostly waits for a child within this time of its end.
+	reapingLag = 5 * time.Millisecond
 )
 
 // Config describes the source.
@@ -50,11 +52,13 @@ type Totals struct {
 	needsRebase bool
 	rebasedAt   time.Duration
 	readAt      time.Duration // zero unless a reading waits for the events to pass it
+	readFrom    time.Duration // when that began
 	nextReading time.Duration
+	firstLoad   load
 }
 
 func newTotals(h event.Handler, config Config, k kernel) *Totals {
-	return &Totals{next: *event.SinkOf(h), config: config, kernel: k, accounts: map[int]*account{}, paused: config.Paused}
+	return &Totals{next: *event.SinkOf(h), config: config, kernel: k, accounts: map[int]*account{}, paused: config.Paused, firstLoad: k.load()}
 }
 
 // Handler returns what the source is to call.
@@ -106,6 +110,7 @@ func (t *Totals) Exit(at time.Duration, task event.Task) {
 	if a == nil {
 		return
 	}
+	a.lastAt = max(a.lastAt, at)
 	if delete(a.threads, task.TID); len(a.threads) == 0 && !a.ended {
 		if a.heir() == nil { // nobody's total will include it, but it may be a zombie for a moment
 			t.read(a)
@@ -122,8 +127,11 @@ func (t *Totals) Sample(s event.Sample) {
 	}
 	if a := t.accounts[s.PID]; a != nil {
 		a.reported.own += s.Weight
-		a.sampled += s.Weight
+		a.surplus.sampled.own += s.Weight
 		a.short.sampled += s.Weight
+		if a.lastAt = max(a.lastAt, s.Time); t.readAt != 0 && s.Time > t.readFrom {
+			a.surplus.unread.own += s.Weight
+		}
 	} else {
 		t.stray += s.Weight
 	}

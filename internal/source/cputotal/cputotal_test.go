@@ -25,6 +25,7 @@ type machine struct {
 	rest      map[int]time.Duration
 	lightest  time.Duration
 	statReads int
+	history   load
 }
 
 type process struct {
@@ -65,6 +66,13 @@ func (*machine) Fork(time.Duration, event.Task, event.Task) {}
 func (*machine) Exit(time.Duration, event.Task)             {}
 func (*machine) Advance(time.Duration)                      {}
 
+func (m *machine) load() load { return m.history }
+
+func (m *machine) Stolen(_ []int, _, length time.Duration) time.Duration {
+	m.sampled -= length
+	return length
+}
+
 func (m *machine) Sample(s event.Sample) {
 	if s.Task != event.RestOf(s.PID) {
 		m.sampled += s.Weight
@@ -94,6 +102,7 @@ func (m *machine) fork(h *Totals, parent, pid int, followed bool) {
 // run uses CPU time, of which the source reports a part.
 func (m *machine) run(h *Totals, pid int, used, reported time.Duration) {
 	m.clock += used
+	m.history.busy += used
 	if m.living[pid].own += used; m.living[pid].followed {
 		h.Sample(event.Sample{Time: m.clock, Task: leader(pid), Weight: reported})
 	}
@@ -192,6 +201,76 @@ func TestWhatIsMissing(t *testing.T) {
 			}
 			if !maps.Equal(got, tc.want) {
 				t.Errorf("added %v, want %v", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestStolenTimeIsTakenBack(t *testing.T) {
+	const child = command + 1
+	children := func(waitedFor bool) func(*machine, *Totals) {
+		return func(m *machine, h *Totals) {
+			for pid := child; pid < child+100; pid++ {
+				m.fork(h, command, pid, true)
+				m.run(h, pid, 10*ms, 12*ms)
+				m.exit(h, pid, 0, waitedFor)
+				h.Advance(m.clock)
+			}
+		}
+	}
+	own := func(m *machine, h *Totals) { m.run(h, command, time.Second, 1200*ms) }
+	for name, tc := range map[string]struct {
+		play         func(*machine, *Totals)
+		stolen, want time.Duration
+	}{
+		"from a process":                       {own, 300 * ms, time.Second},
+		"from its children":                    {children(true), 300 * ms, time.Second},
+		"no more than the machine's share":     {own, time.Second / 19, 1080 * ms},
+		"none on a machine of its own":         {children(true), 0, 1200 * ms},
+		"none from children that are not owed": {children(false), 300 * ms, 1200 * ms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, h := start(Config{Command: command})
+			m.fork(h, 1, command, true)
+			m.history.stolen = tc.stolen
+			tc.play(m, h)
+			root := m.living[command]
+			m.exit(h, command, 0, true)
+			h.Reaped(command, root.sum())
+			if h.Settle(m.clock); m.total().Round(ms) != tc.want {
+				t.Errorf("the profile has %v, want %v", m.total(), tc.want)
+			}
+		})
+	}
+}
+
+func TestShortTasksStandForThoseThatAreMissed(t *testing.T) {
+	for name, taskOf := range map[string]func(id int) event.Task{
+		"threads":   func(id int) event.Task { return event.Task{PID: command, TID: id} },
+		"processes": leader,
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, h := start(Config{Command: command})
+			m.fork(h, 1, command, true)
+			root := m.living[command]
+			for id := command + 1; id <= command+10_000; id++ {
+				task := taskOf(id)
+				if m.clock += ms; task.PID == command {
+					root.own += ms
+				} else {
+					root.own, root.children = root.own+1, root.children+ms
+				}
+				if id%4 != 0 {
+					h.Fork(m.clock, leader(command), task)
+					h.Sample(event.Sample{Time: m.clock, Task: task, Weight: ms + h.StandIn(task, ms)})
+					h.Exit(m.clock, task)
+				}
+				h.Advance(m.clock)
+			}
+			h.Reaped(command, root.sum())
+			h.Settle(m.clock)
+			if total := m.total().Round(ms); total != 10*time.Second || m.sampled < 9700*ms {
+				t.Errorf("of 10 s, the profile has %v, and its samples %v", total, m.sampled)
 			}
 		})
 	}

@@ -26,5 +26,10 @@ func (linux) processes() []int {
 	return pids
 }
 
+func (linux) load() load {
+	busy, stolen := procfs.MachineTicks()
+	return load{time.Duration(busy) * clockTick, time.Duration(stolen) * clockTick}
+}
+
 func (linux) cpus() int          { return runtime.NumCPU() }
 func (linux) now() time.Duration { return event.Now() }

@@ -53,6 +53,9 @@ type Quality interface {
 	Lose(kind string, count int64)
 	// Note passes on a sentence that the reader of the profile should see. Repeats are dropped.
 	Note(text string)
+	// Stolen says that the samples of some processes since a time weigh too much, because a hypervisor had taken
+	// the CPU. It returns how much of that length now counts as waiting for a CPU.
+	Stolen(pids []int, since, length time.Duration) time.Duration
 }
 
 // Sink is a Handler whose parts can be replaced one by one.

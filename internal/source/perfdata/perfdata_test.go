@@ -88,15 +88,16 @@ type transcript struct {
 	notes []string
 }
 
-func (*transcript) Fork(time.Duration, event.Task, event.Task) {}
-func (*transcript) Exec(time.Duration, event.Task, string)     {}
-func (*transcript) Rename(time.Duration, event.Task, string)   {}
-func (*transcript) Exit(time.Duration, event.Task)             {}
-func (*transcript) Lose(string, int64)                         {}
-func (*transcript) Advance(time.Duration)                      {}
-func (t *transcript) Note(text string)                         { t.notes = append(t.notes, text) }
-func (t *transcript) Sample(s event.Sample)                    { t.times = append(t.times, s.Time) }
-func (*transcript) Foresee(*event.Map)                         {}
+func (*transcript) Fork(time.Duration, event.Task, event.Task)               {}
+func (*transcript) Exec(time.Duration, event.Task, string)                   {}
+func (*transcript) Rename(time.Duration, event.Task, string)                 {}
+func (*transcript) Exit(time.Duration, event.Task)                           {}
+func (*transcript) Stolen([]int, time.Duration, time.Duration) time.Duration { return 0 }
+func (*transcript) Lose(string, int64)                                       {}
+func (*transcript) Advance(time.Duration)                                    {}
+func (t *transcript) Note(text string)                                       { t.notes = append(t.notes, text) }
+func (t *transcript) Sample(s event.Sample)                                  { t.times = append(t.times, s.Time) }
+func (*transcript) Foresee(*event.Map)                                       {}
 func (t *transcript) Map(m *event.Map) {
 	t.lines = append(t.lines, fmt.Sprintf("map %s %x", m.Path, m.BuildID))
 }

@@ -126,16 +126,17 @@ func (h *slowHandler) Unwind(s *event.Snapshot) *event.Stack {
 	return &h.stack
 }
 
-func (h *slowHandler) Lose(kind string, count int64)            { h.t.Errorf("%d %s were lost", count, kind) }
-func (*slowHandler) Fork(time.Duration, event.Task, event.Task) {}
-func (*slowHandler) Exec(time.Duration, event.Task, string)     {}
-func (*slowHandler) Rename(time.Duration, event.Task, string)   {}
-func (*slowHandler) Exit(time.Duration, event.Task)             {}
-func (*slowHandler) Map(*event.Map)                             {}
-func (*slowHandler) Foresee(*event.Map)                         {}
-func (*slowHandler) Sample(event.Sample)                        {}
-func (*slowHandler) Note(string)                                {}
-func (*slowHandler) Advance(time.Duration)                      {}
+func (*slowHandler) Stolen([]int, time.Duration, time.Duration) time.Duration { return 0 }
+func (h *slowHandler) Lose(kind string, count int64)                          { h.t.Errorf("%d %s were lost", count, kind) }
+func (*slowHandler) Fork(time.Duration, event.Task, event.Task)               {}
+func (*slowHandler) Exec(time.Duration, event.Task, string)                   {}
+func (*slowHandler) Rename(time.Duration, event.Task, string)                 {}
+func (*slowHandler) Exit(time.Duration, event.Task)                           {}
+func (*slowHandler) Map(*event.Map)                                           {}
+func (*slowHandler) Foresee(*event.Map)                                       {}
+func (*slowHandler) Sample(event.Sample)                                      {}
+func (*slowHandler) Note(string)                                              {}
+func (*slowHandler) Advance(time.Duration)                                    {}
 
 func TestSlowHandlerLosesNothing(t *testing.T) {
 	s, err := Open(source.Config{Interval: time.Millisecond, NoStops: true})

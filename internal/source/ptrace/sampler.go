@@ -46,6 +46,7 @@ type Sampler struct {
 	// overdrawn is how much more time the samples of ended threads stood for than those ran.
 	overdrawn time.Duration
 
+	advanced           time.Duration
 	paused, wantPaused bool
 
 	room     procfs.Text
@@ -169,7 +170,11 @@ func (s *Sampler) loop(ctx context.Context) {
 
 func (s *Sampler) advance(now time.Duration) {
 	s.findNewborn()
-	s.handler.Advance(now)
+	if s.lookAtNewborn(); len(s.unmet) > 0 { // their forks are events too
+		now = min(now, s.unmet[0].after)
+	}
+	s.advanced = max(s.advanced, now)
+	s.handler.Advance(s.advanced)
 	if s.paused != s.wantPaused {
 		s.flushAll()
 		s.paused = s.wantPaused
