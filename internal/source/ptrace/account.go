@@ -10,6 +10,9 @@ import (
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
+// An account keeps the time of this many samples for the next ones to claim.
+const keptSamples = 8
+
 // account divides a thread's life into running, runnable and blocked time. It
 // is settled whenever the thread is stopped or found in a new wait, since the
 // kernel's counters are exact then. What they do not cover, it spent blocked.
@@ -32,10 +35,11 @@ type account struct {
 
 // wait is the wait in which a thread was found at the last settlement.
 type wait struct {
-	stack  *event.Stack  // nil if it may not be read
-	seenAt time.Duration // the last look at which it went on
-	leftAt time.Duration // the first at which it had ended, or 0
-	from   time.Duration // the start of the part that has not been emitted
+	stack   *event.Stack  // nil if it may not be read
+	foundAt time.Duration // the first look at it
+	seenAt  time.Duration // the last look at which it went on
+	leftAt  time.Duration // the first at which it had ended, or 0
+	from    time.Duration // the start of the part that has not been emitted
 	// entitled is how much more than it has been given its share of the looks would justify.
 	entitled time.Duration
 	queued   time.Duration // from its end until the thread had a CPU, if that is known
@@ -149,7 +153,12 @@ func (s *Sampler) emitWait(t *thread, until time.Duration) {
 func (s *Sampler) endWait(t *thread, at time.Duration) {
 	if t.waiting {
 		// Looks come at random, so they find short waits in proportion to their length, and those stand for the ones that they miss.
-		missed := min(max(t.wait.entitled, 0), t.shortWaits)
+		// Where CPUs are scarce they find too few, and the waits that only one look found are most like the rest.
+		entitled := max(t.wait.entitled, 0)
+		if t.wait.seenAt == t.wait.foundAt {
+			entitled += min(max(t.shortWaits-s.keptWaits(t)/2, 0), 2*t.lookSpan)
+		}
+		missed := min(entitled, t.shortWaits)
 		t.wait.from, t.shortWaits = t.wait.from-missed, t.shortWaits-missed
 		s.emitWait(t, at)
 		if queued := min(t.wait.queued, t.runnable); queued >= s.config.Interval {
@@ -184,7 +193,6 @@ func (s *Sampler) emitRunnable(t *thread, at, length time.Duration, stack *event
 // drainExcess emits the time that no sample will claim. Short bursts of work and short
 // waits are found only by chance, so some of their time is kept for the next that is found.
 func (s *Sampler) drainExcess(t *thread, now time.Duration) {
-	const keptSamples = 8
 	if lost := min(t.unclaimable, t.owed); lost >= s.config.Interval {
 		s.emit(t, event.Sample{Time: now, Weight: lost, Leaf: event.Unsampled})
 		t.owed, t.unclaimable = t.owed-lost, t.unclaimable-lost
@@ -194,9 +202,13 @@ func (s *Sampler) drainExcess(t *thread, now time.Duration) {
 		t.owed = kept
 	}
 	s.drainRunnable(t, now, nil, s.config.Interval)
-	if kept := keptSamples * max(s.lookPeriod(), t.lookSpan); t.shortWaits > 2*kept {
+	if kept := s.keptWaits(t); t.shortWaits > 2*kept {
 		s.drainShortWaits(t, now, kept)
 	}
+}
+
+func (s *Sampler) keptWaits(t *thread) time.Duration {
+	return keptSamples * max(s.lookPeriod(), t.lookSpan)
 }
 
 func (s *Sampler) drainShortWaits(t *thread, now, kept time.Duration) {

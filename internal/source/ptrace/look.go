@@ -179,7 +179,7 @@ func (s *Sampler) startWait(t *thread, now time.Duration, c procfs.Counters, spa
 	from := min(max(t.stillFrom, t.settledAt), now) // it has not run since
 	t.unseen, t.lookedAt, t.wait.leftAt = false, min(max(t.passedFrom, t.settledAt), from), min(t.wait.leftAt, from)
 	s.settle(t, from, c, true)
-	t.wait.seenAt, t.wait.entitled = now, t.wait.entitled-(now-from)
+	t.wait.foundAt, t.wait.seenAt, t.wait.entitled = now, now, t.wait.entitled-(now-from)
 	span, t.passedOver = span+t.passedOver, 0
 	t.lookedAt, t.wait.stack, t.lookSpan = now, stack, span
 	t.wait.entitled += span + span/8 // a little more lets the account catch up
