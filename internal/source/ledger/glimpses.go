@@ -97,7 +97,7 @@ func (l *Ledger) GlimpsesTook(length time.Duration) { l.roundLength += (length -
 // mostMissed returns the most time that glimpses are likely to miss, in sleeps of a length, for each that they find.
 // More is missed where CPUs are scarce, but that is waiting for a CPU, which skink was doing at the same time.
 func (l *Ledger) mostMissed(length time.Duration) time.Duration {
-	const margin = 1.75
+	const margin = 1.3
 	return time.Duration(margin * float64(length) / math.Expm1(float64(length-wakeUpDelay)/float64(l.glimpseSpacing+1)))
 }
 
