@@ -28,6 +28,12 @@ func PresentCPUs() []int {
 	return cpus
 }
 
+// IsOffline reports whether a CPU is known to be. If it is coming online, that is awaited.
+func IsOffline(cpu int) bool {
+	text, _ := os.ReadFile("/sys/devices/system/cpu/cpu" + strconv.Itoa(cpu) + "/online")
+	return strings.HasPrefix(string(text), "0")
+}
+
 func cpuList(name string) ([]int, error) {
 	text, err := os.ReadFile("/sys/devices/system/cpu/" + name)
 	if err != nil {

@@ -34,7 +34,8 @@ func (s *Sampler) adoptCPUs() {
 		if s.paused && r.kind != &s.sideband {
 			bits = unix.PerfBitDisabled
 		}
-		if r.cpu != stillOffline && errors.Is(s.followOn(r, everyProcess, bits), unix.ENODEV) {
+		// For a CPU that is only half way up, the kernel opens an event and never starts it.
+		if r.cpu != stillOffline && (procfs.IsOffline(r.cpu) || errors.Is(s.followOn(r, everyProcess, bits), unix.ENODEV)) {
 			stillOffline = r.cpu
 		}
 		return r.cpu != stillOffline
