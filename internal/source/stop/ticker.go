@@ -245,6 +245,8 @@ func (w *worker) isPreempted(t *thread) bool {
 	switch {
 	case place != w.cpu || t.stat.State != 'R':
 		return false
+	case t.counters.Slices == 0: // it waits for its first turn
+		return false
 	case w.unpinned.Load():
 		return true
 	case !moved:
@@ -253,10 +255,8 @@ func (w *worker) isPreempted(t *thread) bool {
 		return true
 	}
 	// It may have been waiting for the CPU. If not, it last ran at the very instant at which this thread began.
+	// Both are 0 if the kernel does not tell, and a thread's is after a move to another CPU.
 	lastRun := t.files.LastRun(&w.room)
-	if lastRun == 0 {
-		return true
-	}
 	gap := w.own.LastRun(&w.room) - lastRun
 	if gap <= 0 {
 		return true
