@@ -68,6 +68,7 @@ func TestPtraceRepairsHaveNoCornerThatDiffers(t *testing.T) {
 		"one_timeout_for_all":    "timed out\n",
 		"least_read":             "5\n",
 		"messages_on_a_stream":   "2: 1048576 1048576\n",
+		"many_messages":          "0 failures\n",
 		"hidden_timeouts":        "terminal: none\nevents: none\n",
 		"exec_in_turn":           "arrived\n",
 		"signals_during_a_write": "268435456 bytes, 0 failures\n",

@@ -87,6 +87,20 @@ static void messages_on_a_stream(void) {
   close(ends[0]);
 }
 
+// The thread is sampled in the midst of its messages.
+static void many_messages(void) {
+  struct iovec parts[] = {{big, 300 << 10}, {big, 724 << 10}};
+  struct mmsghdr messages[3];
+  local(SOCK_STREAM), later(drain), spin(50);
+  for (int round = 0; round < 200; round++) {
+    for (int i = 0; i < 3; i++) messages[i] = (struct mmsghdr){{.msg_iov = parts, .msg_iovlen = 2}};
+    failures += sendmmsg(ends[0], messages, 3, 0) != 3;
+    for (int i = 0; i < 3; i++) failures += messages[i].msg_len != 1 << 20;
+  }
+  printf("%d failures\n", failures);
+  close(ends[0]);
+}
+
 // The kernel restarts these two by itself, with their whole time-outs.
 static void hidden_timeouts(void) {
   struct termios mode;
@@ -151,7 +165,7 @@ int main(int argc, char **argv) {
   } cases[] = {
       CASE(reset_in_write, 0),       CASE(reset_in_read, 1),   CASE(one_timeout_for_all, 1), CASE(least_read, 1),
       CASE(messages_on_a_stream, 1), CASE(hidden_timeouts, 1), CASE(exec_in_turn, 1),        CASE(signals_during_a_write, 0),
-      CASE(orphaned_zombie, 0),
+      CASE(orphaned_zombie, 0),      CASE(many_messages, 0),
   };
   sigset_t child; // or the thread that forks would keep skink from stopping the main one at all
   sigemptyset(&child), sigaddset(&child, SIGCHLD), sigprocmask(SIG_BLOCK, &child, NULL);

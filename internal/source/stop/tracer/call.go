@@ -29,8 +29,10 @@ type call struct {
 	name string
 	made invocation
 	args [6]uint64 // those of made, unless that is a multiplexer of i386
-	// beyondRepair is set by remainder if the call can return early, and no other call can do the rest.
+	// beyondRepair is set by remainder if the call can return early, and other calls may be unable to do the rest.
 	beyondRepair bool
+	// tally is the address of the count to which the result of the latest remainder belongs, or 0 if that is the call's own result.
+	tally uint64
 }
 
 func newCall(task event.Task, a arch.Arch, made invocation) *call {

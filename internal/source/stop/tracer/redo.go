@@ -116,7 +116,12 @@ func (r *redo) begin() {
 func (r *redo) returned(result int64, now time.Duration) (over bool) {
 	switch {
 	case result > 0:
-		if r.partial, r.done = true, r.done+uint64(result); r.limit != 0 && r.timesEachPiece() {
+		if r.partial = true; r.tally != 0 {
+			r.addToTally(uint32(result))
+		} else {
+			r.done += uint64(result)
+		}
+		if r.limit != 0 && r.timesEachPiece() {
 			r.deadline = now + r.limit
 		}
 		over = !r.goesOn() || r.deadline != 0 && now >= r.deadline

@@ -3,6 +3,7 @@
 package tracer
 
 import (
+	"encoding/binary"
 	"math"
 	"os"
 	"strings"
@@ -82,16 +83,21 @@ func (c *call) advancing(count, address int, unit uint64) remainder {
 	}
 }
 
+// A struct mmsghdr is a struct msghdr, and then the count of its bytes that were moved.
+const wordsEach, wordOfCount = 8, 7
+
 func (c *call) restOfMessages() remainder {
-	const wordsEach = 8 // struct mmsghdr
 	socket := c.descriptor(0)
 	if c.messageFlags()&(unix.MSG_DONTWAIT|unix.MSG_WAITFORONE) != 0 || !socket.blocks() {
 		return nil
 	}
-	if c.beyondRepair = socket.isStream(); c.beyondRepair { // a message that is half done counts as one
-		return nil
-	}
 	rest, fieldSize := c.advancing(2, 1, uint64(wordsEach*c.arch.PtrSize())), c.arch.PtrSize()
+	if c.beyondRepair = socket.isStream(); c.beyondRepair { // a message that is half done counts as one
+		if c.timeout == receiveOption {
+			return nil
+		}
+		return c.finishingLastMessage(rest)
+	}
 	if c.name == "recvmmsg_time64" {
 		fieldSize = 8
 	}
@@ -103,6 +109,30 @@ func (c *call) restOfMessages() remainder {
 		}
 		return next, more
 	}
+}
+
+// finishingLastMessage sends what is left of the last message that was begun, before the others.
+func (c *call) finishingLastMessage(others remainder) remainder {
+	word := uint64(c.arch.PtrSize())
+	return func(done uint64) (invocation, bool) {
+		last := *c
+		last.name, last.moves, last.args[1] = "sendmsg", message, c.args[1]+(done-1)*wordsEach*word
+		count, rest := last.args[1]+wordOfCount*word, last.restOfWrite()
+		if c.tally = 0; rest == nil {
+			return invocation{}, false
+		}
+		if next, more := rest(uint64(c.memory(count, 4).U32())); more {
+			c.tally = count
+			return next, true
+		}
+		return others(done)
+	}
+}
+
+// addToTally does what the kernel would have done at the end of the message.
+func (c *call) addToTally(sent uint32) {
+	sum := binary.NativeEndian.AppendUint32(nil, c.memory(c.tally, 4).U32()+sent)
+	_, _ = unix.PtracePokeData(c.TID, uintptr(c.tally), sum) // the kernel has just written there
 }
 
 func (c *call) restOfWrite() remainder {
@@ -147,7 +177,7 @@ func (c *call) restOfRead() remainder {
 type piece struct{ address, size uint64 }
 
 // piecewise goes on with a plain call for each buffer, until enough is done. The call's
-// own form would need a changed list of buffers, and the thread's memory is never written.
+// own form would need a changed list of buffers, and the program's own data is never written.
 func (c *call) piecewise(plain string, flags, enough uint64) remainder {
 	next := invocation{numberOf(c.arch, plain), [6]uint64{0: c.args[0], 3: flags}}
 	switch {
