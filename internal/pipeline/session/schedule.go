@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 )
 
@@ -44,8 +45,12 @@ func (s schedule) clip(sample event.Sample, end time.Duration, pass func(event.S
 		if max(from, on.from) >= to {
 			return
 		}
-		sample.Time = min(to, on.to)
-		sample.Weight = sample.Time - max(from, on.from)
-		pass(sample)
+		part := sample
+		part.Time = min(to, on.to)
+		part.Weight = part.Time - max(from, on.from)
+		if part.State == profile.Running && part.Stack != nil && sample.Time > on.to { // the stack is of a moment that is left out
+			part.Stack, part.Leaf = nil, event.Unsampled
+		}
+		pass(part)
 	}
 }
