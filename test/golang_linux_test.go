@@ -79,7 +79,7 @@ func TestGoStacks(t *testing.T) {
 		{"fault", "cpu", allWays[1:2], "main.inGo", []string{"main.main", "main.fault;runtime.sigpanic", "runtime.gopanic;main.rescue"}},
 		{"clock", "cpu", allWays[1:], "time.now", []string{"main.main;main.spend;main.readClock;time.Now"}},
 		{"grow", "cpu", allWays[2:], "runtime.copystack", []string{"runtime.goexit;main.grow;main.descend", "main.descend;runtime.morestack;runtime.newstack"}},
-		{"garbage", "cpu", allWays[2:], "runtime.gcDrain", []string{"runtime.goexit;runtime.gcBgMarkWorker;runtime.systemstack"}},
+		{"garbage", "cpu", allWays[1:], "runtime.gcDrain", []string{"runtime.goexit;runtime.gcBgMarkWorker;runtime.systemstack"}},
 	} {
 		t.Run(tc.mode, func(t *testing.T) {
 			t.Parallel()
@@ -91,6 +91,15 @@ func TestGoStacks(t *testing.T) {
 			})
 		})
 	}
+
+	// How many stops a busy machine allows is chance, but not what a whole stack holds.
+	t.Run("systemstack", func(t *testing.T) {
+		t.Parallel()
+		inEachWay(t, allWays[1:], func(t *testing.T, w way) {
+			whole := w.record(t, gomix, "callers", "600").Stacks().With("runtime.tracebackPCs").Without(profile.IncompleteStack)
+			whole.WantAtLeast("runtime.goexit;runtime.main;main.main;main.spend;main.listCallers;runtime.Callers;runtime.callers;runtime.systemstack", 100)
+		})
+	})
 
 	t.Run("i386", func(t *testing.T) {
 		if runtime.GOARCH != "amd64" {
@@ -125,7 +134,7 @@ func TestGoStacks(t *testing.T) {
 	})
 }
 
-func TestPureGoProgramIsWholeWithoutStops(t *testing.T) {
+func TestPureGoProgramWithoutStops(t *testing.T) {
 	t.Parallel()
 	goarchs := []string{runtime.GOARCH}
 	if runtime.GOARCH == "amd64" {
@@ -136,12 +145,16 @@ func TestPureGoProgramIsWholeWithoutStops(t *testing.T) {
 			t.Parallel()
 			gocalls := goProgram(t, "gocalls", "CGO_ENABLED=0", "GOARCH="+goarch, stripGo)
 			stacks := perfAsNobody.record(t, "--sampler", "perf", gocalls, "collect").Stacks()
-			// A signal's handler runs on a stack of its own, and only a stop can read the one that it interrupted.
-			if stacks.Share(profile.IncompleteStack) > 5 || stacks.Without("runtime.sigtramp").Share(profile.IncompleteStack) > 1 {
+			// These run on another stack than their goroutine's, which only a stop can read.
+			oneStack := stacks.Without("runtime.sigtramp").Without("runtime.systemstack").Without("runtime.morestack")
+			if stacks.With("runtime.sigtramp").Total()*20 > stacks.Total() || oneStack.Share(profile.IncompleteStack) > 1 {
 				t.Errorf("of %d ms, these are incomplete:\n%s", stacks.Total(), stacks.With(profile.IncompleteStack))
 			}
 			stacks.With("main.tree").WantAtLeast("runtime.goexit;runtime.main;main.main;main.tree", 99)
-			stacks.With("runtime.gcDrain").WantAtLeast("runtime.systemstack", 99)
+			stacks.With("runtime.gcDrain").WantAtLeast("runtime.goexit;runtime.gcBgMarkWorker;runtime.systemstack", 99)
+			whole := stacks.Without(profile.IncompleteStack)
+			whole.With("runtime.systemstack").Without("runtime.goexit").Without("runtime.mstart").Without("runtime.mcall").
+				Without("runtime.morestack").Without("runtime.rt0_go").WantNone("these lack their goroutine, yet count as whole")
 		})
 	}
 }

@@ -50,7 +50,7 @@ func (m *Module) goSource(method Method) func() (rule.Source, error) {
 }
 
 // leaveGoSwitch steps out of the last of frames, which may have changed stacks.
-func (w *Walker) leaveGoSwitch(s *state, frames []Frame, first int) End {
+func (w *Walker) leaveGoSwitch(s *state, frames []Frame, first int) ([]Frame, End) {
 	last := len(frames) - 1
 	region := frames[last].Region
 	o := w.origin(region, s.position)
@@ -66,8 +66,9 @@ func (w *Walker) leaveGoSwitch(s *state, frames []Frame, first int) End {
 		}
 	}
 	w.goThread.Memory, w.goThread.StackOnly, w.goThread.AtSystemStack = &w.mem, w.mem.More == nil, w.mem.AtSystemStack
+	bias := uint64(region.Base) - uint64(o.module.base)
 	caller, err := w.goThread.Leave(code, golang.Frame{
-		Place: o.place, Bias: uint64(region.Base) - uint64(o.module.base), Regs: &c.regs,
+		Place: o.place, Bias: bias, Regs: &c.regs,
 		Callees: func(depth int) (a, sp addr.Runtime, ok bool) {
 			if last-depth < first {
 				return 0, 0, false
@@ -77,17 +78,23 @@ func (w *Walker) leaveGoSwitch(s *state, frames []Frame, first int) End {
 	})
 	switch w.switches++; {
 	case errors.Is(err, rule.ErrOutermost):
-		return Whole
+		return frames, Whole
 	case errors.Is(err, rule.ErrMemory):
-		return LeftStack
+		return frames, LeftStack
 	case err != nil:
-		return NoRule
+		return frames, NoRule
 	case w.switches > maxSwitches:
-		return BadRule
+		return frames, BadRule
+	case len(caller.Rest) > 0:
+		for _, ra := range caller.Rest {
+			pc := addr.Runtime(uint64(ra) + bias)
+			frames = append(frames, Frame{Region: region, Address: pc - 1, PC: pc, SP: frames[last].SP, Method: GoSwitch})
+		}
+		return frames, Whole
 	}
 	*s = state{position: position{addr.Runtime(caller.PC), !caller.InPrologue}, sp: caller.SP, lr: caller.LR, hasLR: caller.InPrologue}
 	w.complete = w.partialState(s, last+1)
-	return goOn
+	return frames, goOn
 }
 
 // dropGoWrappers removes the wrappers from frames[first:]. Each is known by the method of its caller.

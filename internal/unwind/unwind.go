@@ -34,8 +34,8 @@ type Memory struct {
 	Stack []byte
 	// More, if set, serves reads outside Stack. It fills buf, or reports false.
 	More func(a addr.Runtime, buf []byte) bool
-	// AtSystemStack, if set, is called at the root of a Go thread's system stack.
-	// A walk without More ends there as whole, and one with it goes on into the goroutine.
+	// AtSystemStack, if set, is called where a walk leaves a Go thread's system stack
+	// for a goroutine whose frames are known, so that it is whole even without More.
 	AtSystemStack func()
 }
 

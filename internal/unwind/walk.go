@@ -141,7 +141,7 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 		case !hasSP, spLost:
 			end = UnknownRegister
 		case method == GoSwitch:
-			end = w.leaveGoSwitch(&s, frames, limit-MaxFrames)
+			frames, end = w.leaveGoSwitch(&s, frames, limit-MaxFrames)
 		case method == FrameData:
 			method, end = w.search(&s, frames)
 		case kind == rule.Unknown:

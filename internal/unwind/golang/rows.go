@@ -7,6 +7,7 @@ package golang
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
@@ -19,6 +20,9 @@ type Code struct {
 	Arch    arch.Arch
 	Table   *gopcln.Table
 	BytesAt func(addr.File) []byte
+
+	workerOnce    sync.Once
+	workerCallers []addr.File
 }
 
 // Row implements rule.Source.

@@ -18,7 +18,7 @@ type Thread struct {
 	Memory rule.Memory
 	// StackOnly means that Memory is a copy of one stack.
 	StackOnly bool
-	// AtSystemStack, if set, is told of a root past which more memory may lead to a goroutine.
+	// AtSystemStack, if set, is told of a switch whose goroutine is known without its memory.
 	AtSystemStack func()
 
 	g            uint64 // perhaps one of the thread's g structures
@@ -48,6 +48,8 @@ type Caller struct {
 	PC, SP, LR uint64
 	// InPrologue means that PC is to be looked up exactly, and that the return address is still in LR.
 	InPrologue bool
+	// Rest, if not empty, stands in place of the above: the return addresses of all the callers, in the binary.
+	Rest []addr.File
 }
 
 // crossing is one attempt to leave a Frame. It tries the places where the function may
@@ -80,9 +82,10 @@ func (t *Thread) Leave(code *Code, f Frame) (Caller, error) {
 	case "runtime.mcall", "runtime.clone", "runtime.gogo", "gogo": // no goroutine waits for these to return
 		found, isRoot = !f.Place.InCall && c.try(c.sp), true
 	case "runtime.systemstack":
-		found, isRoot = c.leaveSystemstack(), true
+		found = c.leaveSystemstack()
 	case "runtime.morestack":
-		found, isRoot = c.leaveMorestack(), true
+		isRoot = c.isPreempted()
+		found = !isRoot && c.leaveMorestack()
 	case "runtime.asmcgocall":
 		found = c.leaveCgoCall()
 	case "runtime.cgocallback":
@@ -165,27 +168,46 @@ func (c *crossing) callee(depth int) string {
 	return c.code.nameAt(addr.File(uint64(a) - c.Bias))
 }
 
-// goesPastRoot reports whether to look for the goroutine on whose behalf the system stack is in use.
-// A copy of the stack does without it, since the runtime does such work in every program, and
-// reading more would mean stopping the thread. The function's own instructions may run on either stack.
-func (c *crossing) goesPastRoot() bool {
-	if c.AtSystemStack != nil {
-		c.AtSystemStack()
-	}
-	return !c.StackOnly || !c.Place.InCall || c.callee(1) == "gosave_systemstack_switch"
+// isCutOff reports whether the frame is on the system stack, and that stack is all there is to read.
+func (c *crossing) isCutOff() bool {
+	cutOff := c.StackOnly && c.Place.InCall && c.callee(1) != "gosave_systemstack_switch"
+	c.unreadable = c.unreadable || cutOff
+	return cutOff
 }
 
 func (c *crossing) leaveSystemstack() bool {
-	if !c.goesPastRoot() {
-		return false
+	var known []addr.File
+	if c.Place.InCall && strings.HasPrefix(c.callee(1), markWorker+".func") {
+		known = c.code.markWorkerCallers()
 	}
-	if c.tryUnswitched() {
+	if known != nil && c.AtSystemStack != nil {
+		c.AtSystemStack()
+	}
+	if !c.isCutOff() && (c.tryUnswitched() || c.Place.InCall && c.trySwitched()) {
 		return true
 	}
-	return c.Place.InCall && (c.word == 8 && c.tryRegister() || c.withGoroutine(func(g uint64) bool {
+	c.caller = Caller{Rest: known}
+	return known != nil
+}
+
+// trySwitched looks for the frame that systemstack has left on the goroutine's stack.
+func (c *crossing) trySwitched() bool {
+	return c.word == 8 && c.tryRegister() || c.withGoroutine(func(g uint64) bool {
 		pc := addr.File(c.read(g, gSchedPC) - c.Bias)
 		return c.code.nameAt(pc) == "runtime.systemstack_switch" && c.try(c.read(g, gSchedSP))
-	}))
+	})
+}
+
+// isPreempted reports whether morestack has entered the scheduler, which lets go of the goroutine as it does under mcall.
+func (c *crossing) isPreempted() bool {
+	const toScheduler = 4 // newstack, gopreempt_m, goschedImpl, schedule
+	for depth := 1; depth <= toScheduler; depth++ {
+		switch c.callee(depth) {
+		case "runtime.gopreempt_m", "runtime.goschedImpl", "runtime.preemptPark", "runtime.schedule":
+			return true
+		}
+	}
+	return false
 }
 
 // leaveMorestack leads to the function whose prologue has asked for more stack. While
@@ -194,13 +216,7 @@ func (c *crossing) leaveMorestack() bool {
 	if !c.Place.InCall {
 		return c.code.Arch.LR() == arch.NoReg && c.try(c.sp)
 	}
-	const toScheduler = 4 // newstack, gopreempt_m, goschedImpl, schedule
-	for depth := 1; depth <= toScheduler; depth++ {
-		if c.callee(depth) == "runtime.schedule" { // the thread's goroutine is then another
-			return false
-		}
-	}
-	return c.goesPastRoot() && c.withGoroutine(func(g uint64) bool {
+	return !c.isCutOff() && c.withGoroutine(func(g uint64) bool {
 		c.caller = Caller{PC: c.read(g, gSchedPC), SP: c.read(g, gSchedSP)}
 		if !c.returnsTo(c.caller.PC) || !c.onStackOf(g, c.caller.SP) {
 			return false

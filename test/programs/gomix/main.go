@@ -113,6 +113,14 @@ func allocate() {
 	}
 }
 
+//go:noinline
+func listCallers() {
+	var pcs [16]uintptr
+	for i := 0; i < 1000; i++ {
+		runtime.Callers(0, pcs[:])
+	}
+}
+
 // spend repeats work until the process has used so much more CPU time.
 func spend(milliseconds int, work func()) {
 	for end := C.cpu_milliseconds() + C.long(milliseconds); C.cpu_milliseconds() < end; {
@@ -153,6 +161,8 @@ func main() {
 		spend(milliseconds, func() { fault(nil) })
 	case "clock":
 		spend(milliseconds, readClock)
+	case "callers":
+		spend(milliseconds, listCallers)
 	case "garbage":
 		spend(milliseconds, func() { allocate(); runtime.GC() })
 	}
