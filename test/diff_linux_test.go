@@ -36,9 +36,9 @@ func recordStages(t *testing.T, parseTimes ...int) (paths []string) {
 	return paths
 }
 
-// regressed returns which of the four functions fail the gate.
+// regressed returns which of the four functions fail the gate. The guest's speed is steady, so one pair can tell.
 func regressed(t *testing.T, percent, before, after string) string {
-	result := harness.New(t, "diff", "--json", "--fail-above", percent, before, after).Finish()
+	result := harness.New(t, "diff", "--json", "--max-drift", "0", "--fail-above", percent, before, after).Finish()
 	var doc struct {
 		Failed    bool
 		Functions []struct {

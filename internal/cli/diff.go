@@ -1,25 +1,35 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/format/report"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 	"github.com/skink-profiler/skink/internal/profile/diff"
 )
 
+const exitCannotTell = 3
+
 type diffFlags struct {
 	selectionFlags
 	machine   diff.Options
-	failAbove float64
+	gate      diff.Gate
+	gated     bool
+	runs      int
+	output    string
 	json, all bool
 	stacks    calltree.Options
 	options   report.Options
@@ -29,75 +39,142 @@ func newDiffCommand() *cobra.Command {
 	f := diffFlags{machine: diff.Defaults}
 	cmd := &cobra.Command{
 		Use:   "diff BEFORE AFTER",
-		Short: "Print what changed between two profiles, beyond noise",
-		Long: "Compare two profiles of the same work, function by function. A change counts only beyond its margin, and after\n" +
-			"taking out the factor by which most functions changed alike, which is put down to the machine's speed.",
-		Example: "  skink diff main.json.gz branch.json.gz\n  skink diff --fail-above 5 --json main.json.gz branch.json.gz",
-		Args:    cobra.ExactArgs(2),
+		Short: "Print what changed between two profiles or commands, beyond noise",
+		Long: "Compare two versions of the same work, function by function. BEFORE and AFTER are each a profile or a folder of profiles,\n" +
+			"or with --runs a command. A change counts only beyond its margin. Several runs measure the noise; one pair has to assume it.\n" +
+			"With --fail-above, the exit status is 0 for no regression, 1 for a regression, and 3 if the data cannot tell.",
+		Example: "  skink diff main.json.gz branch.json.gz\n  skink diff --runs 7 --fail-above 5 'old/bench' 'new/bench'\n" +
+			"  skink diff --fail-above 5 --json runs/before runs/after",
+		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.checkSelection(cmd.Flags().Changed); err != nil {
+			if err := f.check(cmd.Flags().Changed, args); err != nil {
 				return err
 			}
-			if f.options.Limit < 0 {
-				return usagef("--limit must be a number of rows, or 0 for all")
+			compare := f.compare
+			if f.runs > 0 {
+				compare = f.recordAndCompare
 			}
-			return f.run(args, cmd.Flags().Changed("fail-above"), cmd.OutOrStdout())
+			c, err := compare(args)
+			if err != nil {
+				return err
+			}
+			return f.print(c, cmd.OutOrStdout())
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.Var((*percentFlag)(&f.failAbove), "fail-above", "exit with status 1 if a function grew by more than `PERCENT` of its own time in BEFORE")
+	flags.Var((*percentFlag)(&f.gate.Limit), "fail-above", "exit with status 1 if the total, a function or the waits grew by more than `PERCENT`, and 3 if the data cannot tell")
+	flags.IntVar(&f.runs, "runs", 0, "take BEFORE and AFTER as commands, and record them in turn, `N` times each")
+	flags.StringVarP(&f.output, "output", "o", "", "keep the profiles of --runs in the folders before and after, under `DIR`")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	flags.BoolVar(&f.all, "all", false, "also list the functions that stayed within their margins")
 	flags.IntVar(&f.options.Limit, "limit", 30, "print at most `N` rows of a table, or all if 0")
-	flags.Var((*percentFlag)(&f.machine.Noise), "noise", "expect a function to differ by `PERCENT` between runs, as a standard deviation")
-	flags.Var((*percentFlag)(&f.machine.MaxDrift), "max-drift", "put a common change of up to `PERCENT` down to the machine; 0 compares times as they are")
+	flags.Var((*percentFlag)(&f.machine.Noise), "noise", "expect a function to differ by at least `PERCENT` between runs, as a standard deviation")
+	flags.Var((*percentFlag)(&f.machine.MaxDrift), "max-drift", "in a single pair, put a change of up to `PERCENT` down to the machine; 0 compares times as they are")
 	flags.BoolVar(&f.stacks.NoInlines, "no-inlines", false, "give the time of inlined functions to their callers")
 	f.registerSelection(cmd)
 	return cmd
 }
 
-func (f *diffFlags) run(paths []string, gate bool, stdout io.Writer) error {
-	var results [2]*calltree.Result
-	for i, path := range paths {
+func (f *diffFlags) check(given func(flag string) bool, args []string) error {
+	switch {
+	case f.options.Limit < 0:
+		return usagef("--limit must be a number of rows, or 0 for all")
+	case given("runs") && f.runs < 2:
+		return usagef("--runs must be 2 or more, since noise shows only between runs; 7 is a good start")
+	case given("runs") && (strings.TrimSpace(args[0]) == "" || strings.TrimSpace(args[1]) == ""):
+		return usagef("a command is empty")
+	case given("output") && !given("runs"):
+		return usagef("--output keeps the profiles that --runs records; give both")
+	}
+	f.gated = given("fail-above")
+	// Whoever selects a part of the time has said what to judge.
+	f.gate.Waits = !slices.ContainsFunc([]string{"time", "event", "process", "thread", "from", "to", "during"}, given)
+	return f.checkSelection(given)
+}
+
+// profilesAt returns the profiles in a folder, or else the path itself.
+func profilesAt(path string) (paths []string, _ error) {
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !entry.IsDir() && !strings.HasPrefix(name, ".") && !strings.HasSuffix(name, journalSuffix) {
+			paths = append(paths, filepath.Join(path, name))
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("the folder %s holds no profile", path)
+	}
+	return paths, nil
+}
+
+// load reads the runs of one side. Unless first is nil, it takes the measure and the kind of time from that.
+func (f *diffFlags) load(side string, first *calltree.Result) (runs diff.Runs, _ error) {
+	paths, err := profilesAt(side)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
 		p, err := loadForReport([]string{path})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if i == 1 && f.event == "" { // the two may differ in which measure and kind of time come first
-			_ = preferEvent(p, results[0].Measure.Name)
-			f.time = results[0].Selection.Kind.String()
+		if first != nil && f.event == "" { // profiles may differ in which of them come first
+			_ = preferEvent(p, first.Measure.Name)
+			f.time = first.Selection.Kind.String()
 		}
 		selection, err := f.selection(p)
 		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if results[i] = calltree.New(p, f.stacks).Select(selection); results[i].Total == 0 {
-			return fmt.Errorf("nothing to compare in %s: %s", path, report.WhyEmpty(results[i]))
-		}
+		runs = append(runs, calltree.New(p, f.stacks).Select(selection))
+		first = cmp.Or(first, runs[0])
 	}
-	c, err := diff.Compare(results[0], results[1], f.machine)
+	if !slices.ContainsFunc(runs, func(r *calltree.Result) bool { return r.Total != 0 }) {
+		return nil, fmt.Errorf("nothing to compare in %s: %s", side, report.WhyEmpty(runs[0]))
+	}
+	return runs, nil
+}
+
+func (f *diffFlags) compare(sides []string) (*diff.Comparison, error) {
+	before, err := f.load(sides[0], nil)
 	if err != nil {
-		return fmt.Errorf("cannot compare %s with %s: %w", paths[0], paths[1], err)
+		return nil, err
 	}
-	var regressions []*diff.Function
-	if gate {
-		regressions = c.Regressions(f.failAbove)
+	after, err := f.load(sides[1], before[0])
+	if err != nil {
+		return nil, err
+	}
+	c, err := diff.Compare(before, after, f.machine)
+	if err != nil {
+		return nil, fmt.Errorf("cannot compare %s with %s: %w", sides[0], sides[1], err)
+	}
+	return c, nil
+}
+
+func (f *diffFlags) print(c *diff.Comparison, stdout io.Writer) (err error) {
+	var verdict *diff.Verdict
+	if f.gated {
+		verdict = new(f.gate.Judge(c))
 	}
 	if f.options.Width = report.TerminalWidth(stdout); f.json {
-		err = report.DiffJSON(stdout, c, regressions, f.all, f.options)
+		err = report.DiffJSON(stdout, c, verdict, f.all, f.options)
 	} else {
 		err = report.Diff(stdout, c, f.all, f.options)
 	}
-	switch {
-	case err != nil && !errors.Is(err, syscall.EPIPE):
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err
-	case len(regressions) == 0:
-		return nil
-	case len(regressions) == 1:
-		return fmt.Errorf("regression: %s grew by more than %v%%", regressions[0].Name, (*percentFlag)(&f.failAbove))
 	}
-	return fmt.Errorf("regression: %s and %d more grew by more than %v%%", regressions[0].Name, len(regressions)-1, (*percentFlag)(&f.failAbove))
+	if verdict == nil {
+		return nil
+	}
+	fmt.Fprintln(os.Stderr, "skink:", terminal.Escape(report.Verdict(c, verdict)))
+	return map[diff.Outcome]error{diff.Regression: exitStatus(exitFailure), diff.CannotTell: exitStatus(exitCannotTell)}[verdict.Outcome]
 }
 
 // percentFlag is a fraction, typed as 5 or 5%.

@@ -39,7 +39,7 @@ func commandsPage(root *cobra.Command) string {
 	var page strings.Builder
 	page.WriteString("# Commands and flags\n\n<!-- Generated from the tree of commands by `go test ./test/docs -update`. Do not edit. -->\n\n" +
 		"`skink COMMAND --help` prints the same text. The exit status is 0 for success, 1 for failure and 2 for wrong usage;\n" +
-		"`record` exits with the status of the command that it ran.\n\n| Command | What it does |\n|---|---|\n")
+		"`record` exits with the status of the command that it ran, and `diff --fail-above` with 3 if it cannot tell.\n\n| Command | What it does |\n|---|---|\n")
 	for _, cmd := range root.Commands() {
 		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s |\n", cmd.Name(), markup.Replace(cmd.Short))
 	}

@@ -8,14 +8,46 @@ import (
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/terminal"
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 	"github.com/skink-profiler/skink/internal/profile/diff"
 )
 
 // Diff prints the functions that changed beyond noise; with all, the others too.
 func Diff(w io.Writer, c *diff.Comparison, all bool, o Options) error {
-	p := newPage(w, c.Before, o)
-	fmt.Fprintf(p.out, "Before: %s\nAfter:  %s (%+.1f%%)\n", totals(c.Before), totals(c.After), 100*(c.After.Measure.Number(c.After.Total)/c.Before.Measure.Number(c.Before.Total)-1))
+	p := newPage(w, meanOf(c.Before), o)
+	if c.Measured() {
+		p.runsHeader(c)
+	} else {
+		p.pairHeader(c)
+	}
+	if !slices.ContainsFunc(c.Functions, (*diff.Function).Significant) {
+		fmt.Fprintln(p.out, "\nNo function changed by more than its margin; --all lists them.")
+	}
+	p.changes("Self time", c, all, func(f *diff.Function) diff.Change { return f.Self })
+	p.changes("Total time, of callers", c, all, func(f *diff.Function) diff.Change {
+		if f.Total.Before == f.Self.Before && f.Total.After == f.Self.After {
+			return diff.Change{}
+		}
+		return f.Total
+	})
+	return p.out.Flush()
+}
+
+// meanOf returns the first run with the mean total, to word amounts by.
+func meanOf(runs diff.Runs) *calltree.Result {
+	mean := *runs[0]
+	mean.Total = runs.Mean(func(r *calltree.Result) profile.Amount { return r.Total })
+	return &mean
+}
+
+// growth words an amount as a change of the total before.
+func growth(c *diff.Comparison, by profile.Amount) string {
+	return fmt.Sprintf("%+.1f%%", 100*float64(by)/float64(max(c.Total.Before, 1)))
+}
+
+func (p page) pairHeader(c *diff.Comparison) {
+	fmt.Fprintf(p.out, "Before: %s\nAfter:  %s (%s)\n", totals(c.Before[0]), totals(c.After[0]), growth(c, c.Total.Delta))
 	switch common := 100 * (c.Common - 1); {
 	case !p.Measure.IsTime() && c.Common == 0:
 	case !p.Measure.IsTime():
@@ -30,26 +62,40 @@ func Diff(w io.Writer, c *diff.Comparison, all bool, o Options) error {
 		fmt.Fprintf(p.out, "Most functions changed by %+.1f%%. Only %+.1f%% is taken as the machine's speed and left out below; see --max-drift.\n", common, 100*(c.Speed-1))
 	}
 	fmt.Fprintf(p.out, "Margins cover sampling error and %.1f%% of noise between runs, at 99%% for all functions together.\n", 100*c.Noise)
-	for i, r := range []*calltree.Result{c.Before, c.After} {
+	for i, runs := range []diff.Runs{c.Before, c.After} {
 		which := []string{"first", "second"}[i]
-		if r.Runnable > r.Running/4 {
-			fmt.Fprintf(p.out, "Warning: in the %s recording, threads waited %s for a CPU. A busy machine's speed varies within a run; see --noise.\n", which, duration(r.Runnable))
+		if runs.Busy() {
+			fmt.Fprintf(p.out, "Warning: in the %s recording, threads waited %s for a CPU. A busy machine's speed varies within a run; see --noise.\n", which, duration(runs[0].Runnable))
 		}
-		if lost := tally(r.Profile.Meta.Quality.Lost); lost != "" {
+		if lost := tally(runs[0].Profile.Meta.Quality.Lost); lost != "" {
 			fmt.Fprintf(p.out, "Warning: lost in the %s recording: %s.\n", which, lost)
 		}
 	}
-	if !slices.ContainsFunc(c.Functions, (*diff.Function).Significant) {
-		fmt.Fprintln(p.out, "\nNo function changed by more than its margin; --all lists them.")
-	}
-	p.changes("Self time", c, all, func(f *diff.Function) diff.Change { return f.Self })
-	p.changes("Total time, of callers", c, all, func(f *diff.Function) diff.Change {
-		if f.Total.Before == f.Self.Before && f.Total.After == f.Self.After {
-			return diff.Change{}
+}
+
+func (p page) runsHeader(c *diff.Comparison) {
+	side := func(runs diff.Runs) string {
+		if len(runs) == 1 {
+			return amount(runs[0]) + " in 1 run"
 		}
-		return f.Total
-	})
-	return p.out.Flush()
+		byTotal := func(a, b *calltree.Result) int { return cmp.Compare(a.Total, b.Total) }
+		return fmt.Sprintf("%s, the mean of %s from %s to %s", amount(meanOf(runs)), count(len(runs), "run"),
+			p.cell(slices.MinFunc(runs, byTotal).Total), p.cell(slices.MaxFunc(runs, byTotal).Total))
+	}
+	fmt.Fprintf(p.out, "Before: %s\nAfter:  %s (%s ±%s)\n", side(c.Before), side(c.After), growth(c, c.Total.Delta), growth(c, c.Total.Margin)[1:])
+	fmt.Fprintln(p.out, "Margins come from the scatter between the runs, at 99% for all functions together.")
+	if !c.Interleaved && p.Measure.IsTime() && !p.Profile.Meta.Summed() {
+		fmt.Fprintln(p.out, "Warning: the two sides did not take turns, so a change in the machine's speed between them counts as the program's; see --runs.")
+	}
+	lost := map[string]int64{}
+	for _, r := range slices.Concat(c.Before, c.After) {
+		for kind, n := range r.Profile.Meta.Quality.Lost {
+			lost[kind] += n
+		}
+	}
+	if text := tally(lost); text != "" {
+		fmt.Fprintf(p.out, "Warning: lost in the recordings: %s.\n", text)
+	}
 }
 
 func (p page) changes(title string, c *diff.Comparison, all bool, of func(*diff.Function) diff.Change) {
@@ -90,10 +136,14 @@ type jsonDiff struct {
 	Unit      string             `json:"unit"`
 	Before    float64            `json:"before"`
 	After     float64            `json:"after"`
+	Margin    float64            `json:"margin,omitempty"`
+	Runs      []int              `json:"runs,omitempty"`
 	Common    float64            `json:"common_factor,omitempty"`
 	Speed     float64            `json:"speed_factor"`
 	Noise     float64            `json:"noise_percent"`
 	Failed    bool               `json:"failed"`
+	Verdict   string             `json:"verdict,omitempty"`
+	Reason    string             `json:"reason,omitempty"`
 	Functions []jsonDiffFunction `json:"functions"`
 	LeftOut   int                `json:"left_out"`
 }
@@ -114,27 +164,34 @@ type jsonChange struct {
 	Significant bool    `json:"significant"`
 }
 
-// DiffJSON is Diff for programs. The limit never drops a regression.
-func DiffJSON(w io.Writer, c *diff.Comparison, regressions []*diff.Function, all bool, o Options) error {
+// DiffJSON is Diff for programs. The verdict is nil without a gate. The limit never drops a function that it names.
+func DiffJSON(w io.Writer, c *diff.Comparison, verdict *diff.Verdict, all bool, o Options) error {
+	measure := c.Before[0].Measure
 	doc := jsonDiff{
-		Version: jsonVersion, Time: c.Before.Selection.Kind.String(), Unit: "ms",
-		Before: c.Before.Measure.Number(c.Before.Total), After: c.After.Measure.Number(c.After.Total),
-		Common: c.Common, Speed: c.Speed, Noise: 100 * c.Noise, Failed: len(regressions) > 0, Functions: []jsonDiffFunction{},
+		Version: jsonVersion, Time: c.Before[0].Selection.Kind.String(), Unit: "ms",
+		Before: measure.Number(c.Total.Before), After: measure.Number(c.Total.After),
+		Common: c.Common, Speed: c.Speed, Noise: 100 * c.Noise, Functions: []jsonDiffFunction{},
 	}
-	if m := c.Before.Measure; !m.IsTime() {
-		doc.Unit = m.String()
+	if !measure.IsTime() {
+		doc.Unit = measure.String()
+	}
+	if c.Measured() {
+		doc.Margin, doc.Runs = measure.Number(c.Total.Margin), []int{len(c.Before), len(c.After)}
 	}
 	convert := func(change diff.Change) jsonChange {
-		in := c.Before.Measure.Number
+		in := measure.Number
 		return jsonChange{in(change.Before), in(change.After), in(change.Delta), in(change.Margin), change.Significant()}
 	}
-	regressed := map[*diff.Function]bool{}
-	for _, f := range regressions {
-		regressed[f] = true
+	named := map[*diff.Function]bool{}
+	if verdict != nil {
+		doc.Failed, doc.Verdict, doc.Reason = verdict.Outcome == diff.Regression, outcomeNames[verdict.Outcome], reason(c, verdict)
+		for _, f := range verdict.Functions {
+			named[f] = true
+		}
 	}
 	for _, f := range c.Functions {
-		if regressed[f] || ((all || f.Significant()) && (o.Limit == 0 || len(doc.Functions) < o.Limit)) {
-			doc.Functions = append(doc.Functions, jsonDiffFunction{f.Name, f.Module, convert(f.Self), convert(f.Total), regressed[f]})
+		if named[f] || ((all || f.Significant()) && (o.Limit == 0 || len(doc.Functions) < o.Limit)) {
+			doc.Functions = append(doc.Functions, jsonDiffFunction{f.Name, f.Module, convert(f.Self), convert(f.Total), named[f] && doc.Failed})
 		}
 	}
 	doc.LeftOut = len(c.Functions) - len(doc.Functions)

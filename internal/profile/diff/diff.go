@@ -1,7 +1,7 @@
-// Package diff compares two profiles function by function, and tells changes from noise.
+// Package diff compares the runs of two programs function by function, and tells changes from noise.
 //
-// It owns the matching of names across builds, and the statistics, which docs/reference/diff.md explains. It
-// does no I/O.
+// It owns the matching of names across builds, the statistics and the gate's verdict, which
+// docs/reference/diff.md explains. It does no I/O.
 package diff
 
 import (
@@ -14,14 +14,8 @@ import (
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
 
-const (
-	// falseAlarms is the chance that noise alone passes any margin in a comparison.
-	falseAlarms = 0.01
-	// LeastShare is the part of the first profile's time that a function must gain to be a regression.
-	LeastShare = 0.005
-	// Time has moved, as in a renaming, if other functions lost this much of what was gained.
-	movedShare = 0.9
-)
+// falseAlarms is the chance that noise alone passes any margin in a comparison.
+const falseAlarms = 0.01
 
 // unplaced names the frames whose time belongs to functions unknown.
 var unplaced = []string{"[unsampled]", "[short waits]", "[unseen waits]"}
@@ -29,17 +23,20 @@ var unplaced = []string{"[unsampled]", "[short waits]", "[unseen waits]"}
 // Options describe the machines, in fractions.
 type Options struct {
 	Noise    float64 // the least standard deviation of a function's change between two runs
-	MaxDrift float64 // the most by which speed may scale all functions alike
+	MaxDrift float64 // the most by which a quiet machine's speed may differ between the runs of a single pair
 }
 
 // Defaults suit runs on one kind of machine.
 var Defaults = Options{Noise: 0.015, MaxDrift: 0.25}
 
-// Change is a function's self or total amount in both profiles.
+// Change is an amount on both sides. Of several runs it is their mean.
 type Change struct {
 	Before, After profile.Amount
 	Delta         profile.Amount // After at the first machine's speed, less Before
 	Margin        profile.Amount // what noise can explain
+
+	likely profile.Amount // a Delta past this is suspect, even within Margin
+	reach  profile.Amount // nine times in ten, the true Delta is no more than this much larger
 }
 
 // Significant reports whether noise cannot explain c.
@@ -54,63 +51,59 @@ type Function struct {
 // Significant reports whether either time changed beyond noise.
 func (f *Function) Significant() bool { return f.Self.Significant() || f.Total.Significant() }
 
-// Comparison is the result of Compare.
-type Comparison struct {
-	Before, After *calltree.Result
-	// Common is the factor by which most functions changed, or 0 if that is unknown. Speed is the part of it that is taken out.
-	Common, Speed float64
-	Noise         float64     // as in Options, or more if the functions scatter more
-	Functions     []*Function // significant self times first, then significant totals, each by falling size
+// Runs are the profiles of one side.
+type Runs []*calltree.Result
+
+// Mean averages an amount over the runs.
+func (runs Runs) Mean(of func(*calltree.Result) profile.Amount) profile.Amount {
+	var sum float64
+	for _, r := range runs {
+		sum += float64(of(r))
+	}
+	return profile.Amount(math.Round(sum / float64(len(runs))))
 }
 
-// Compare matches the functions of two results, neither of which is empty.
-func Compare(before, after *calltree.Result, o Options) (*Comparison, error) {
-	if a, b := before.Measure, after.Measure; !a.Comparable(b) {
-		return nil, fmt.Errorf("the first profile counts %s and the second %s; record both alike", a, b)
-	}
-	if a, b := before.Selection.Kind, after.Selection.Kind; a != b {
-		return nil, fmt.Errorf("the first profile holds %s time and the second %s time; record both alike", a.Prose(), b.Prose())
-	}
-	t := table{rows: map[string]int32{}, sameBuilds: commonBuilds(before.Profile, after.Profile)}
-	t.measure(0, before)
-	t.measure(1, after)
+// Busy reports whether threads waited so long for a CPU that other work must have disturbed them.
+func (runs Runs) Busy() bool {
+	return runs.Mean(runnable) > runs.Mean(func(r *calltree.Result) profile.Amount { return r.Running })/4
+}
 
-	c := &Comparison{Before: before, After: after, Speed: 1}
-	m := estimateMachine(t.functions, o.Noise)
-	if c.Noise = m.noise; m.known {
-		c.Common = m.factor
-	}
-	relative := m.noise * m.noise
-	// Sleeps and counts do not follow the machine's speed.
-	if before.Selection.Kind == calltree.CPU && before.Measure.IsTime() && o.MaxDrift > 0 {
-		c.Speed, relative = min(max(m.factor, 1/(1+o.MaxDrift)), 1+o.MaxDrift), relative+m.variance
-	}
+func runnable(r *calltree.Result) profile.Amount { return r.Runnable }
 
-	selfDoubt := t.unplacedTime(lostAny(before) || lostAny(after), c.Speed)
-	totalDoubt := selfDoubt + math.Abs(float64(after.Incomplete())/c.Speed-float64(before.Incomplete()))
-	var allSelf, allTotal float64
-	for _, f := range t.functions {
-		allSelf, allTotal = allSelf+f.self[0].amount+f.self[1].amount, allTotal+f.total[0].amount+f.total[1].amount
+// Comparison is the result of Compare.
+type Comparison struct {
+	Before, After Runs // in the order in which they were recorded
+	Interleaved   bool // the sides took turns
+	Total         Change
+	// Common is the factor by which most functions of a single pair changed, or 0 if that is unknown.
+	// Speed is the part of it that is taken out of their changes, though never out of Total.
+	Common, Speed float64
+	Noise         float64     // as in Options, or more if the data scatter more
+	Functions     []*Function // significant self times first, then significant totals, each by falling size
+
+	options Options
+}
+
+// Measured reports whether there are enough runs to measure the noise between them.
+func (c *Comparison) Measured() bool { return len(c.Before)+len(c.After) > 2 }
+
+// Compare matches the functions of two sides, each of which has a run that is not empty.
+func Compare(before, after Runs, o Options) (*Comparison, error) {
+	c := &Comparison{Before: inOrder(before), After: inOrder(after), Speed: 1, options: o}
+	runs := slices.Concat(c.Before, c.After)
+	for _, r := range runs {
+		if a, b := runs[0].Measure, r.Measure; !a.Comparable(b) {
+			return nil, fmt.Errorf("the first profile counts %s and the second %s; record both alike", a, b)
+		}
+		if a, b := runs[0].Selection.Kind, r.Selection.Kind; a != b {
+			return nil, fmt.Errorf("the first profile holds %s time and the second %s time; record both alike", a.Prose(), b.Prose())
+		}
 	}
-	change := func(e [2]estimate, all, doubt float64) Change {
-		if e[0].amount+e[1].amount == 0 {
-			return Change{}
-		}
-		scaled := e[1].amount / c.Speed
-		level := (e[0].amount + scaled) / 2
-		deviation := math.Sqrt(e[0].variance + e[1].variance/(c.Speed*c.Speed) + relative*level*level)
-		// Functions share the chance of a false alarm by size, so thousands of cold ones cost the hot ones nothing.
-		chance := max(falseAlarms/2*(e[0].amount+e[1].amount)/all, 1e-15)
-		margin := math.Sqrt2*math.Erfcinv(chance)*deviation + doubt
-		if !before.Measure.IsTime() { // half an event shows, unlike half a nanosecond
-			margin = math.Round(margin)
-		}
-		return Change{profile.Amount(e[0].amount), profile.Amount(math.Round(e[1].amount)), profile.Amount(scaled - e[0].amount), profile.Amount(min(margin, 1<<62))}
-	}
-	for _, f := range t.functions {
-		if f.total[0].amount+f.total[1].amount > 0 {
-			c.Functions = append(c.Functions, &Function{f.name, f.module, change(f.self, allSelf, selfDoubt), change(f.total, allTotal, totalDoubt)})
-		}
+	t := newTable(runs)
+	if c.Measured() {
+		c.compareRuns(t)
+	} else {
+		c.comparePair(t)
 	}
 	slices.SortFunc(c.Functions, func(a, b *Function) int {
 		rankA, sizeA := a.rank()
@@ -130,6 +123,24 @@ func (f *Function) rank() (group int, size profile.Amount) {
 	return 2, f.Self.Delta.Abs()
 }
 
+// doubts returns how much any self time and any total may seem to change because time has no stack, or only part of one.
+// Losses come in stretches, and so can hit other functions in each run.
+func (c *Comparison) doubts(t *table) (self, total float64) {
+	var before, after float64
+	for _, name := range unplaced {
+		if row, ok := t.rows[name]; ok {
+			amounts := t.functions[row].self
+			before, after = before+mean(amounts[:len(c.Before)]), after+mean(amounts[len(c.Before):])/c.Speed
+		}
+	}
+	self = math.Abs(after - before)
+	if slices.ContainsFunc(c.Before, lostAny) || slices.ContainsFunc(c.After, lostAny) {
+		self = max(before, after)
+	}
+	incomplete := (*calltree.Result).Incomplete
+	return self, self + math.Abs(float64(c.After.Mean(incomplete))/c.Speed-float64(c.Before.Mean(incomplete)))
+}
+
 func lostAny(r *calltree.Result) bool {
 	for _, n := range r.Profile.Meta.Quality.Lost {
 		if n > 0 {
@@ -139,40 +150,10 @@ func lostAny(r *calltree.Result) bool {
 	return false
 }
 
-// unplacedTime returns how much any function may seem to change because time has no stack.
-// Losses come in stretches, and so can hit other functions in each run.
-func (t *table) unplacedTime(lost bool, speed float64) float64 {
-	var before, after float64
-	for _, name := range unplaced {
-		if row, ok := t.rows[name]; ok {
-			f := t.functions[row]
-			before, after = before+f.self[0].amount, after+f.self[1].amount/speed
-		}
+// margin converts a margin to the unit of the measure.
+func (c *Comparison) margin(size float64) profile.Amount {
+	if !c.Before[0].Measure.IsTime() { // half an event shows, unlike half a nanosecond
+		size = math.Round(size)
 	}
-	if lost {
-		return max(before, after)
-	}
-	return math.Abs(after - before)
-}
-
-// Regressions returns the functions whose self or total time grew beyond noise, by more than a fraction
-// of what it was before, and by LeastShare of the first profile. Time that only moved does not count.
-func (c *Comparison) Regressions(above float64) (found []*Function) {
-	var gained, lost profile.Amount
-	for _, f := range c.Functions {
-		if f.Self.Significant() {
-			gained, lost = gained+max(f.Self.Delta, 0), lost-min(f.Self.Delta, 0)
-		}
-	}
-	regressed := func(change Change) bool {
-		delta := float64(change.Delta)
-		return change.Significant() && delta > above*float64(change.Before) && delta >= LeastShare*float64(c.Before.Total) &&
-			float64(lost) < movedShare*float64(max(gained, change.Delta))
-	}
-	for _, f := range c.Functions {
-		if regressed(f.Self) || regressed(f.Total) {
-			found = append(found, f)
-		}
-	}
-	return found
+	return profile.Amount(min(size, 1<<62))
 }

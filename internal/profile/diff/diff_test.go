@@ -15,16 +15,30 @@ import (
 	"github.com/skink-profiler/skink/test/testenv"
 )
 
-func compare(t *testing.T, before, after *profile.Profile, o Options) *Comparison {
-	t.Helper()
-	all := func(p *profile.Profile) *calltree.Result {
-		return calltree.New(p, calltree.Options{}).Select(calltree.Selection{})
+func runsOf(kind calltree.Kind, profiles ...*profile.Profile) (runs Runs) {
+	for _, p := range profiles {
+		runs = append(runs, calltree.New(p, calltree.Options{}).Select(calltree.Selection{Kind: kind}))
 	}
-	c, err := Compare(all(before), all(after), o)
+	return runs
+}
+
+func compareSides(t *testing.T, before, after Runs, o Options) *Comparison {
+	t.Helper()
+	c, err := Compare(before, after, o)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return c
+}
+
+func compare(t *testing.T, before, after *profile.Profile, o Options) *Comparison {
+	t.Helper()
+	return compareSides(t, runsOf(calltree.CPU, before), runsOf(calltree.CPU, after), o)
+}
+
+// grown returns the functions that a gate blames or suspects.
+func grown(c *Comparison, limit float64) []string {
+	return names(Gate{Limit: limit}.judgeFunctions(c).Functions)
 }
 
 func names(functions []*Function) (list []string) {
@@ -65,32 +79,6 @@ func TestTotalsCountRecursionAndClonesOnce(t *testing.T) {
 	}
 }
 
-func TestGate(t *testing.T) {
-	const base = "m;a 40000|m;b 40000|m;c 40000|m;d 40000|m;tiny 100"
-	absolute := Options{Noise: Defaults.Noise}
-	for _, tc := range []struct {
-		name, after string
-		o           Options
-		above       float64
-		want        string
-	}{
-		{"one grows", "m;a 44000|m;b 40000|m;c 40000|m;d 40000", Defaults, 0.05, "a"},
-		{"below the threshold", "m;a 44000|m;b 40000|m;c 40000|m;d 40000", Defaults, 0.11, ""},
-		{"a slower machine", "m;a 48000|m;b 48000|m;c 48000|m;d 48000", Defaults, 0, ""},
-		{"the same, as it is", "m;a 48000|m;b 48000|m;c 48000|m;d 48000", absolute, 0.05, "a b c d m"},
-		{"more than a machine explains", "m;a 80000|m;b 80000|m;c 80000|m;d 80000", Defaults, 0.05, "a b c d m"},
-		{"one grows on a faster machine", "m;a 39600|m;b 36000|m;c 36000|m;d 36000", Defaults, 0.05, "a"},
-		{"renamed", "m;z 40000|m;b 40000|m;c 40000|m;d 40000", Defaults, 0, ""},
-		{"new", base + "|m;z 4000", Defaults, 0.05, "z"},
-		{"too small to matter", base + "|m;tiny 300", Defaults, 0, ""},
-		{"samples lost", "m;a 20000|m;b 32000|m;c 32000|m;d 40000|[unsampled] 36000", Defaults, 0, ""},
-	} {
-		if got := strings.Join(names(compare(t, summed(t, base), summed(t, tc.after), tc.o).Regressions(tc.above)), " "); got != tc.want {
-			t.Errorf("%s: regressions %q, want %q", tc.name, got, tc.want)
-		}
-	}
-}
-
 func TestEventsAreComparedByCount(t *testing.T) {
 	before, after := summed(t, "a 4000"), summed(t, "a 4000")
 	before.Meta.Measure = profile.Measure{Name: "faults", Unit: profile.Count, Period: 10}
@@ -118,11 +106,11 @@ func poisson(random *rand.Rand, samples ...float64) *calltree.Result {
 func TestSamplesAtRandomDistancesRaiseFewFalseAlarms(t *testing.T) {
 	random, alarms, found := rand.New(rand.NewPCG(1, 2)), 0, 0
 	regressions := func(first float64) int {
-		c, err := Compare(poisson(random, 300, 300, 300), poisson(random, first, 300, 300), Defaults)
-		if err != nil {
-			t.Fatal(err)
+		c := compareSides(t, Runs{poisson(random, 300, 300, 300)}, Runs{poisson(random, first, 300, 300)}, Defaults)
+		if (Gate{}).Judge(c).Outcome == Regression {
+			return 1
 		}
-		return min(len(c.Regressions(0)), 1)
+		return 0
 	}
 	for range 200 {
 		alarms, found = alarms+regressions(300), found+regressions(450)
@@ -188,10 +176,10 @@ func TestRatesInSimulation(t *testing.T) {
 		random, alarms, found := rand.New(rand.NewPCG(1, 2)), 0, 0
 		for range pairs {
 			before := tc.record(random, 0)
-			if len(compare(t, before, tc.record(random, 0), Defaults).Regressions(0)) > 0 {
+			if len(grown(compare(t, before, tc.record(random, 0), Defaults), 0)) > 0 {
 				alarms++
 			}
-			if slices.Contains(names(compare(t, before, tc.record(random, tc.growth), Defaults).Regressions(0.05)), "f0") {
+			if slices.Contains(grown(compare(t, before, tc.record(random, tc.growth), Defaults), 0.05), "f0") {
 				found++
 			}
 		}

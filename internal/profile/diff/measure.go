@@ -11,39 +11,54 @@ const burst = 8
 // estimate is an amount, with the variance that sampling gives it.
 type estimate struct{ amount, variance float64 }
 
-// function is all that has one stable name, with its estimates before and after.
+// function is all that has one stable name, with its estimates in each run.
 type function struct {
 	name, module string
-	self, total  [2]estimate
+	self, total  []estimate
 }
 
 type table struct {
 	functions  []*function
 	rows       map[string]int32 // by name
+	whole      []estimate       // the total of each run
 	sameBuilds map[string]bool
 }
 
-// measure fills in one side of each function.
-func (t *table) measure(side int, r *calltree.Result) {
+func newTable(runs Runs) *table {
+	t := &table{rows: map[string]int32{}, whole: make([]estimate, len(runs)), sameBuilds: commonBuilds(runs)}
+	for run, r := range runs {
+		t.measure(run, r)
+	}
+	return t
+}
+
+// measure fills in one run of each function.
+func (t *table) measure(run int, r *calltree.Result) {
 	rowOf := make([]int32, len(r.Functions))
 	for id, f := range r.Functions {
 		name := stableName(r.Profile, f, t.sameBuilds)
 		row, known := t.rows[name]
 		if !known {
 			row = int32(len(t.functions))
-			t.rows[name], t.functions = row, append(t.functions, &function{name: name})
+			t.rows[name], t.functions = row, append(t.functions, &function{name: name, self: make([]estimate, len(t.whole)), total: make([]estimate, len(t.whole))})
 		}
 		if rowOf[id] = row; f.Lib != profile.None {
 			t.functions[row].module = r.Profile.Libs[f.Lib].Name
 		}
 	}
-	amounts, variances := t.sumSamples(side, r, rowOf)
+	amounts, variances := t.sumSamples(run, r, rowOf)
+	t.whole[run].amount = float64(r.Total)
+	if r.Selection.Measure != 0 || r.Profile.Meta.Summed() { // a recording's total is measured, and only its split is sampled
+		for _, variance := range variances {
+			t.whole[run].variance += variance
+		}
+	}
 	// Recursion, and f under f.cold, count once.
 	amounts, variances = r.GroupTotals(amounts, rowOf, len(t.functions)), r.GroupTotals(variances, rowOf, len(t.functions))
 	period := float64(r.Measure.Period)
 	for row, f := range t.functions {
-		f.total[side] = estimate{amounts[row], variances[row]}
-		for _, e := range []*estimate{&f.self[side], &f.total[side]} {
+		f.total[run] = estimate{amounts[row], variances[row]}
+		for _, e := range []*estimate{&f.self[run], &f.total[run]} {
 			e.variance = max(e.variance, min(e.amount, burst*period)*period)
 		}
 	}
@@ -55,7 +70,7 @@ func (t *table) measure(side int, r *calltree.Result) {
 // squared differences between neighbours says so: the squared weights, less the product of each two neighbours that both count.
 // It is as large as for independent samples where calls are short, and far smaller where they are long.
 // Other measures, and sums whose order is lost, count as independent samples.
-func (t *table) sumSamples(side int, r *calltree.Result, rowOf []int32) (amounts, variances []float64) {
+func (t *table) sumSamples(run int, r *calltree.Result, rowOf []int32) (amounts, variances []float64) {
 	paths := 0
 	for path := range r.Paths() {
 		paths = int(path) + 1
@@ -83,13 +98,13 @@ func (t *table) sumSamples(side int, r *calltree.Result, rowOf []int32) (amounts
 				variance = w * float64(r.Measure.Period)
 			case r.Selection.Measure == 0 && last != nil:
 				if last == f {
-					f.self[side].variance -= w * lastWeight
+					f.self[run].variance -= w * lastWeight
 				}
 				if shared := commonCaller(r.Index, path, lastPath); shared != profile.None {
 					variances[shared] -= w * lastWeight
 				}
 			}
-			f.self[side] = estimate{f.self[side].amount + w, f.self[side].variance + variance}
+			f.self[run] = estimate{f.self[run].amount + w, f.self[run].variance + variance}
 			amounts[path], variances[path] = amounts[path]+w, variances[path]+variance
 			last, lastPath, lastWeight = f, path, w
 		}

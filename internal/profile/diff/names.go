@@ -19,7 +19,7 @@ var (
 )
 
 // stableName returns the name under which a function is found in another build.
-// sameBuilds holds the IDs of the Libs that both profiles have.
+// sameBuilds holds the IDs of the Libs that all runs have.
 func stableName(p *profile.Profile, f calltree.Function, sameBuilds map[string]bool) string {
 	if m := placeholder.FindStringSubmatch(f.Name); m != nil {
 		if f.Lib != profile.None && sameBuilds[buildOf(p.Libs[f.Lib])] {
@@ -36,13 +36,13 @@ func stableName(p *profile.Profile, f calltree.Function, sameBuilds map[string]b
 
 func buildOf(lib profile.Lib) string { return cmp.Or(lib.CodeID, lib.DebugID) }
 
-func commonBuilds(a, b *profile.Profile) map[string]bool {
-	inA, common := map[string]bool{}, map[string]bool{}
-	for _, lib := range a.Libs {
-		inA[buildOf(lib)] = buildOf(lib) != ""
-	}
-	for _, lib := range b.Libs {
-		common[buildOf(lib)] = inA[buildOf(lib)]
+func commonBuilds(runs Runs) (common map[string]bool) {
+	for i, r := range runs {
+		kept := map[string]bool{}
+		for _, lib := range r.Profile.Libs {
+			kept[buildOf(lib)] = buildOf(lib) != "" && (i == 0 || common[buildOf(lib)])
+		}
+		common = kept
 	}
 	return common
 }
