@@ -9,8 +9,12 @@ import (
 	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
-// maxLeaves bounds the verdicts on generated code that are kept.
-const maxLeaves = 1 << 14
+const (
+	// maxVerdicts bounds what is kept of generated code.
+	maxVerdicts = 1 << 17
+	// maxScanned bounds the bytes of a frame that are searched for a return address.
+	maxScanned = 4096
+)
 
 // CodeReader is a Space that can show its generated code.
 type CodeReader interface {
@@ -42,42 +46,126 @@ func generatedModule(a arch.Arch, base addr.File, s source) *Module {
 	return &Module{base: base, noCode: true, text: text, sources: []source{s}}
 }
 
-// leaf is an interruption of generated code. The same place with the same
-// return address on top of the stack is taken to be the same code.
-type leaf struct {
-	pc  addr.Runtime
-	top uint64
+// generatedSite is a place in generated code. With the same stack around it, it is taken to be the same code.
+type generatedSite struct {
+	position
+	span uint64 // from the stack pointer to the frame pointer
+	top  uint64 // of the stack, if that looks like a return address
 }
 
-// stepGenerated leaves generated code that was interrupted with what looks like a return address on top
-// of the stack. That is its caller's if it has no frame record yet, or any more, and otherwise a stale word.
-func (w *Walker) stepGenerated(s *state, f *Frame) End {
-	reader, readable := w.space.(CodeReader)
-	if !readable || !f.Region.Generated || f.Region.Module != nil || s.inCall || w.arch != arch.AMD64 {
+// generatedCode is what a Walker has read of generated code.
+type generatedCode struct {
+	shapes      map[generatedSite]stubs.Shape
+	followsCall map[uint64]bool
+}
+
+// remember keeps a verdict, and returns it.
+func remember[K comparable, V any](verdicts *map[K]V, key K, verdict V) V {
+	if *verdicts == nil || len(*verdicts) == maxVerdicts {
+		*verdicts = map[K]V{}
+	}
+	(*verdicts)[key] = verdict
+	return verdict
+}
+
+// readsCodeOf reports whether f is in generated code whose instructions tell where its caller is.
+func (w *Walker) readsCodeOf(f *Frame) bool {
+	if !f.Region.Generated || f.Region.Module != nil || w.arch != arch.AMD64 {
+		return false
+	}
+	_, readable := w.space.(CodeReader)
+	return readable
+}
+
+func (w *Walker) generatedText() insn.Text {
+	reader := w.space.(CodeReader)
+	return insn.Text{Arch: w.arch, BytesAt: func(a addr.File) []byte { return reader.CodeAt(addr.Runtime(a)) }}
+}
+
+// stepGenerated leaves the last of frames, which is generated code with no table. In a prologue, an epilogue
+// or a stub, the frame pointer is still the caller's, and to follow it would skip that caller.
+func (w *Walker) stepGenerated(s *state, frames []Frame) End {
+	f := &frames[len(frames)-1]
+	site := generatedSite{position: s.position, span: min(s.fp-s.sp, maxScanned)}
+	looksFramed := w.hasFrameRecord(s, f)
+	mayBeFramed := looksFramed
+	if !looksFramed && !s.inCall && site.span < maxScanned && s.fp%8 == 0 { // the word may be a stale one
+		site.top, mayBeFramed = w.mem.word(s.sp, w.wordSize)
+	}
+	shape := w.shapeOf(s, site)
+	switch {
+	case shape.Kind == stubs.Framed, shape.PopsFP && s.fp == s.sp+uint64(shape.FP):
+	case shape.Kind != stubs.Unclear && shape.RA >= 0 && w.bearsOut(s, f, shape, mayBeFramed):
+		if shape.Kind == stubs.Dispatches && (shape.RA > 0 || shape.PastCall) {
+			return NoRule // in an interpreter, it may be a stale word
+		}
+		r := rule.Rule{Kind: rule.FromSP, CFAOffset: int32(shape.RA) + 8, RASlot: -8}
+		if shape.PopsFP {
+			r.FPSlot = shape.FP - shape.RA - 8
+		}
+		end := w.step(s, &r)
+		w.complete = w.partialState(s, len(frames)) // no row repeats this step
+		return end
+	case shape.Kind == stubs.Dispatches, shape.PopsFP:
+	case shape.Kind == stubs.Counted && !shape.PastCall, !looksFramed,
+		!w.frameLacks(s, func(word uint64) bool { return w.isAfterCall(f, word) }):
 		return NoRule
 	}
-	top, _ := w.mem.word(s.sp, w.wordSize)
-	shape, ok := w.leaves[leaf{s.pc, top}]
-	if !ok {
-		text := insn.Text{Arch: w.arch, BytesAt: func(a addr.File) []byte { return reader.CodeAt(addr.Runtime(a)) }}
-		shape = stubs.ShapeAt(text, addr.File(s.pc))
-		if shape == stubs.Dispatches {
-			if shape = stubs.Framed; text.FollowsCall(addr.File(top)) {
-				shape = stubs.Frameless
-			}
-		}
-		if w.leaves == nil || len(w.leaves) == maxLeaves {
-			w.leaves = map[leaf]stubs.Shape{}
-		}
-		w.leaves[leaf{s.pc, top}] = shape
+	if !mayBeFramed {
+		return NoRule
 	}
-	switch {
-	case shape == stubs.Frameless:
-		return w.step(s, &rule.Rule{Kind: rule.FromSP, CFAOffset: 8, RASlot: -8})
-	case shape == stubs.PushedFP && top == s.fp:
-		return w.step(s, &rule.Rule{Kind: rule.FromSP, CFAOffset: 16, RASlot: -8})
-	case shape == stubs.Framed && s.fp >= s.sp && s.fp%8 == 0:
-		return w.step(s, &w.framePointerRule)
+	return w.step(s, &w.framePointerRule)
+}
+
+func (w *Walker) shapeOf(s *state, site generatedSite) stubs.Shape {
+	if shape, ok := w.generated.shapes[site]; ok {
+		return shape
 	}
-	return NoRule
+	// A caller that the frame pointer would skip has left a return address below it.
+	suspect := site.span == maxScanned || !w.frameLacks(s, func(word uint64) bool { return w.space.Find(addr.Runtime(word)) != nil })
+	shape := stubs.Shape{Kind: stubs.Framed}
+	if text := w.generatedText(); suspect || !s.inCall {
+		if len(text.BytesAt(addr.File(s.pc))) == 0 {
+			return stubs.Shape{}
+		}
+		shape = stubs.ShapeAt(text, addr.File(s.pc), suspect)
+	}
+	return remember(&w.generated.shapes, site, shape)
+}
+
+// frameLacks reports whether the words from the stack pointer to the frame pointer can be read, and match accepts none.
+func (w *Walker) frameLacks(s *state, match func(word uint64) bool) bool {
+	for offset := uint64(0); offset < min(s.fp-s.sp, maxScanned); offset += 8 {
+		if word, ok := w.mem.word(s.sp+offset, w.wordSize); !ok || match(word) {
+			return false
+		}
+	}
+	return true
+}
+
+// bearsOut reports whether the stack has a return address where shape expects one. The code is read later than the stack was.
+func (w *Walker) bearsOut(s *state, f *Frame, shape stubs.Shape, mayBeFramed bool) bool {
+	if shape.PopsFP {
+		// A callee may have moved its own frame, as the JVM's interpreter does, and then the count is off.
+		saved, _ := w.mem.word(s.sp+uint64(shape.FP), w.wordSize)
+		if saved != s.fp && (f.Method == FramePointer || shape.PastCall && mayBeFramed) {
+			return false
+		}
+	}
+	ra, _ := w.mem.word(s.sp+uint64(shape.RA), w.wordSize)
+	if shape.Kind == stubs.Counted && !shape.PastCall {
+		return w.mayBeCaller(f, ra)
+	}
+	return w.isAfterCall(f, ra)
+}
+
+// isAfterCall is mayBeCaller, except that code which cannot be read has no benefit of the doubt.
+func (w *Walker) isAfterCall(f *Frame, word uint64) bool {
+	if !w.mayBeCaller(f, word) {
+		return false
+	}
+	if follows, ok := w.generated.followsCall[word]; ok {
+		return follows
+	}
+	return remember(&w.generated.followsCall, word, w.generatedText().FollowsCall(addr.File(word)))
 }

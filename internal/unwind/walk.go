@@ -5,7 +5,6 @@ import (
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/unwind/golang"
 	"github.com/skink-profiler/skink/internal/unwind/rule"
-	"github.com/skink-profiler/skink/internal/unwind/stubs"
 )
 
 const (
@@ -24,10 +23,11 @@ type Walker struct {
 	rules    map[ruleKey]cachedRule
 	opinions map[ruleKey]*rule.Row
 	bases    map[ruleKey]cachedBase
-	leaves   map[leaf]stubs.Shape
 	passing  site // in generated code, and so not cached
 	rows     [1 << rowBits]*cachedRow
 	calls    [1 << callBits]cachedCall
+
+	generated generatedCode
 
 	arch             arch.Arch
 	wordSize         int
@@ -146,8 +146,10 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			method, end = w.search(&s, frames)
 		case kind == rule.Unknown:
 			end = NoRule
+		case method == FramePointer && s.hasFP && w.readsCodeOf(f):
+			end = w.stepGenerated(&s, frames)
 		case method == FramePointer && !w.hasFrameRecord(&s, f):
-			end = w.stepGenerated(&s, f)
+			end = NoRule
 		case kind == rule.Interpret:
 			end = w.interpret(&s, frames)
 		default:

@@ -192,6 +192,8 @@ func (t *Tracee) Mappings() ([]Mapping, error) {
 			if m.Path = strings.TrimSpace(line[i:]); m.Path[0] == '/' || m.Path == VDSO {
 				mappings = append(mappings, m)
 			}
+		} else if strings.Contains(access, "x") {
+			mappings = append(mappings, m)
 		}
 	}
 	return mappings, err

@@ -17,7 +17,7 @@ const VDSO = "[vdso]"
 // SignalPage is the Path of the bare code in which qemu-user keeps its signal trampoline.
 const SignalPage = "[sigpage]"
 
-// Mapping is an executable part of a file.
+// Mapping is an executable part of a file, or generated code if it has no Path.
 type Mapping struct {
 	Start, End addr.Runtime
 	Offset     addr.Offset
@@ -70,7 +70,14 @@ func (s *space) reload() error {
 	return nil
 }
 
+// CodeAt implements unwind.CodeReader.
+func (s *space) CodeAt(a addr.Runtime) []byte { return s.image(Mapping{Start: a, End: a + 16}) }
+
 func (s *space) add(m Mapping) error {
+	if m.Path == "" {
+		s.regions = append(s.regions, &unwind.Region{Start: m.Start, End: m.End, Owner: &object.File{}, Generated: true})
+		return nil
+	}
 	if m.Path == SignalPage {
 		// The trampoline starts the page, and a return address is looked up a little early.
 		const margin = 4

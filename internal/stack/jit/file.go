@@ -75,6 +75,7 @@ func (f *file) read(p *Process, last bool) error {
 	case !f.fresh:
 		return nil
 	case !f.rewritten:
+		f.tail.Prompt = p.prompt
 		return f.tail.Read(f.file, info.Size(), now)
 	case !f.unread || !last && time.Since(info.ModTime()) < retry:
 		return nil

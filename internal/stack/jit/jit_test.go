@@ -61,13 +61,21 @@ func TestPerfMapAsPeopleWriteIt(t *testing.T) {
 // A simulated JIT overwrites its code at random, and is looked at now and then.
 func TestNoNameIsWrong(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, buffer := range []int{1, 64} {
+	for _, writer := range []struct {
+		buffer          int
+		prompt, batches bool
+		percentNamed    int
+	}{{1, true, false, 90}, {1, false, false, 80}, {64, false, false, 1}, {1, false, true, 1}} {
 		var table Table
-		var file string
+		var file, flushed string
 		var memory [1 << 13]string
 		var truth []probe
-		tail := NewTail(table.MapParser)
+		buffer, tail := writer.buffer, NewTail(table.MapParser)
+		tail.Prompt = writer.prompt
 		for now := range time.Duration(6000) {
+			if !writer.batches || random.IntN(100) == 0 {
+				flushed = file[:len(file)/buffer*buffer]
+			}
 			switch random.IntN(20) {
 			case 0:
 				start := random.IntN(len(memory))
@@ -78,10 +86,7 @@ func TestNoNameIsWrong(t *testing.T) {
 					memory[start+i] = name
 				}
 			case 1, 2:
-				flushed := file[:len(file)/buffer*buffer]
-				if buffer == 1 || !strings.HasSuffix(flushed, "\n") { // which nothing tells from an idle writer
-					_ = look(tail, flushed, now)
-				}
+				_ = look(tail, flushed, now)
 			default:
 				if a := random.IntN(len(memory)); memory[a] != "" {
 					truth = append(truth, probe{addr.Runtime(a), now, memory[a]})
@@ -96,8 +101,8 @@ func TestNoNameIsWrong(t *testing.T) {
 				check(t, &table, p)
 			}
 		}
-		if buffer == 1 && named < len(truth)*9/10 || named == 0 {
-			t.Errorf("with a buffer of %d, only %d of %d samples are named", buffer, named, len(truth))
+		if named*100 < len(truth)*writer.percentNamed {
+			t.Errorf("%+v: only %d of %d samples are named", writer, named, len(truth))
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (ps *Places) Number(p *Place) addr.Rel {
 		p.process.note(noteDisputed)
 		return 0
 	}
-	key := placeKey{p.process, p.address, p.Code, p.process.table.Era(p.when.To)}
+	key := placeKey{p.process, p.address, p.Code, p.process.era(p.when.To)}
 	number, known := ps.numbers[key]
 	if !known {
 		ps.last++

@@ -36,6 +36,7 @@ type Process struct {
 	polled   time.Duration
 	closed   bool
 	rewrites bool      // its perf map
+	prompt   bool      // see Tail
 	instant  time.Time // see AtInstant; zero in a recording
 
 	trampoline *unwind.Module
@@ -65,7 +66,7 @@ func Follow(source *loader.Process, clock Clock, note func(string)) *Process {
 // Fork returns a child, which keeps the names that its parent's code had at that time.
 func (p *Process) Fork(child *loader.Process, at time.Duration) *Process {
 	p.Poll()
-	return (&Process{table: p.table.Fork(at), clock: p.clock, note: p.note, rewrites: p.rewrites}).start(child)
+	return (&Process{table: p.table.Fork(at), clock: p.clock, note: p.note, rewrites: p.rewrites, prompt: p.prompt}).start(child)
 }
 
 func (p *Process) start(source *loader.Process) *Process {
@@ -76,6 +77,7 @@ func (p *Process) start(source *loader.Process) *Process {
 
 // Map takes a mapping that is a sign.
 func (p *Process) Map(m *event.Map) {
+	p.prompt = p.prompt || runtimes.WritesPerfMapAtOnce(fileName(m))
 	if runtimes.RewritesPerfMap(fileName(m)) && !p.closed {
 		p.rewrites, p.files[0].rewritten = true, true
 	}
@@ -93,6 +95,15 @@ func (p *Process) Now() Span {
 		return Always
 	}
 	return At(p.source.Now())
+}
+
+// era is the same for times whose samples at one address are named together. An entry that
+// was held back may yet dispute the latest era, and must not take the names of earlier ones.
+func (p *Process) era(at time.Duration) time.Duration {
+	if p.prompt {
+		return p.table.Era(at)
+	}
+	return max(p.table.Era(at), p.table.mapped.writes.before(at), p.table.dumped.writes.before(at))
 }
 
 // Poll reads what the process has announced since the last time.

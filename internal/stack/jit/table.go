@@ -56,6 +56,7 @@ type log struct {
 	added     int // count, with those that were dropped
 	compacted int // count, after the last dropping
 	found     []*Code
+	writes    writes
 }
 
 type cell struct {
@@ -73,6 +74,7 @@ func (l *log) add(c *Code) {
 	for cellOf(level, c.End-c.Start-1).index > 0 {
 		level++
 	}
+	l.writes.add(c.appeared)
 	c.order, l.added, l.count, l.levels = l.added, l.added+1, l.count+1, l.levels|1<<level
 	first, last := cellOf(level, c.Start), cellOf(level, c.End-1)
 	l.insert(first, c)

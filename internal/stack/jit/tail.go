@@ -10,18 +10,22 @@ import (
 
 // Tail follows a file as it grows, and dates its entries by when they appear.
 type Tail struct {
+	// Prompt means that the writer is known to have no buffer. Any other may hold an entry back from one write to the next.
+	Prompt bool
+
 	newParser func() Parser
 	parser    Parser
 	offset    int64
 	last      []byte // what lies just before offset
 	pending   []byte // the start of an entry
-	// quiet is a time at which all that had been announced was read.
-	quiet time.Duration
+	// quiet is a time by which all that had been announced has been read.
+	quiet  time.Duration
+	looked time.Duration // when the last Read began
 }
 
 // NewTail returns a Tail at the start of a file.
 func NewTail(newParser func() Parser) *Tail {
-	return &Tail{newParser: newParser, parser: newParser(), quiet: Always.From}
+	return &Tail{newParser: newParser, parser: newParser(), quiet: Always.From, looked: Always.From}
 }
 
 // Skip passes over what the file holds now. If it is written afresh, it is read from its start.
@@ -36,7 +40,8 @@ func (t *Tail) Read(file io.ReaderAt, size int64, now Span) (err error) {
 	if size != t.offset && t.rewritten(file) {
 		t.parser, t.offset, t.pending = t.newParser(), 0, nil
 	}
-	if t.offset < size {
+	grew := t.offset < size
+	if grew {
 		const chunk = 1 << 20
 		for t.offset < size {
 			had, want := len(t.pending), int(min(size-t.offset, chunk))
@@ -58,10 +63,14 @@ func (t *Tail) Read(file io.ReaderAt, size int64, now Span) (err error) {
 		}
 		t.Skip(file, t.offset)
 	}
-	// A writer that stops within an entry, or has written none, may be holding more in its buffer.
-	if size > 0 && len(t.pending) == 0 {
+	switch {
+	case size == 0 || len(t.pending) > 0: // a writer that stops within an entry, or has written none, may be holding more
+	case t.Prompt:
 		t.quiet = now.From
+	case grew: // it has emptied its buffer since the last look
+		t.quiet = t.looked
 	}
+	t.looked = now.From
 	return err
 }
 

@@ -18,3 +18,6 @@ func HasBuiltins(name string) bool { return nodeBinary.MatchString(name) }
 
 // RewritesPerfMap reports whether the runtime in a file of this name writes its whole map anew each time, as a JVM does.
 func RewritesPerfMap(name string) bool { return jvmBinary.MatchString(name) }
+
+// WritesPerfMapAtOnce reports whether the runtime in a file of this name flushes each line of its map, as V8 does.
+func WritesPerfMapAtOnce(name string) bool { return nodeBinary.MatchString(name) }

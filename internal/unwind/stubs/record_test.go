@@ -19,7 +19,7 @@ func FuzzFrameRecords(f *testing.F) {
 			var row rule.Row
 			_ = FrameRecords{text}.Row(rule.Place{Addr: a, InCall: a%2 == 0}, &row)
 			_ = (&BytecodeHandlers{Text: text}).Row(rule.Place{Addr: a}, &row)
-			ShapeAt(text, a)
+			ShapeAt(text, a, true)
 		}
 	})
 }

@@ -16,14 +16,17 @@ func TestShapeAt(t *testing.T) {
 		at   addr.File
 		want Shape
 	}{
-		{method, 0, Frameless}, {method, 3, Frameless}, {method, 4, PushedFP}, {method, 7, Framed},
-		{method, 13, Framed}, {method, 19, Framed}, {method, 20, Frameless}, {method, 22, Unclear},
-		{"\x90\xff\xe1", 0, Dispatches}, // nop; jmp *%rcx
-		{"\x58\xc3", 0, Unclear},        // pop %rax; ret
+		{method, 0, Shape{Kind: Counted}}, {method, 3, Shape{Kind: Counted}}, {method, 4, Shape{Kind: Counted, RA: 8}},
+		{method, 7, Shape{Kind: Counted, PopsFP: true, RA: 8}}, {method, 13, Shape{Kind: Counted, PopsFP: true, FP: 16, RA: 24}},
+		{method, 20, Shape{Kind: Counted}}, {method, 22, Shape{}},
+		{"\x90\xff\xe1", 0, Shape{Kind: Dispatches}},  // nop; jmp *%rcx
+		{"\x58\xc3", 0, Shape{Kind: Counted, RA: 8}},  // pop %rax; ret
+		{"\x51\xc3", 0, Shape{Kind: Counted, RA: -8}}, // push %rcx; ret
+		{"\xff\xd0" + method, 0, Shape{Kind: Framed}}, // call *%rax, which never returns
 	} {
 		text := insn.Text{Arch: arch.AMD64, BytesAt: func(a addr.File) []byte { return []byte(c.text[min(int(a), len(c.text)):]) }}
-		if got := ShapeAt(text, c.at); got != c.want {
-			t.Errorf("%x at %d: shape %d, want %d", c.text, c.at, got, c.want)
+		if got := ShapeAt(text, c.at, true); got != c.want {
+			t.Errorf("%x at %d: shape %+v, want %+v", c.text, c.at, got, c.want)
 		}
 	}
 }
