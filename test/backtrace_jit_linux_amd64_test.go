@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -92,6 +93,22 @@ func TestBacktraceOfACoreNamesGeneratedCodeThatIsCertain(t *testing.T) {
 		}
 		setAge(t, perfMap, time.Hour)
 		want("is another user's", "[jit code]")
+	}
+}
+
+// Without randomisation, an earlier run had the same addresses, so its map fits.
+func TestBacktraceOfACoreRefusesTheMapOfAnEarlierRun(t *testing.T) {
+	t.Parallel()
+	p := startReady(t, "setarch", "-R", harness.Program(t, "jit"), "silent", "park")
+	p.awaitStates(t, "S")
+	core, perfMap := filepath.Join(t.TempDir(), "core"), "/tmp/perf-"+p.pid+".map"
+	testenv.Output(t, "gdb", "-nx", "-batch", "-p", p.pid, "-ex", "gcore "+core)
+	removeMap(t, perfMap)
+	page := regexp.MustCompile(`(?m)^(\w+)-\w+ rwxp`).FindSubmatch(harness.ReadFile(t, "/proc/"+p.pid+"/maps"))[1]
+	harness.WriteFile(t, perfMap, fmt.Appendf(nil, "%s 8 earlier\n", page))
+	setAge(t, perfMap, time.Hour)
+	if got, want := fromNap(traceThreads(t, core)[0]), "nap [jit code] run_nap main"; got != want {
+		t.Errorf("the stack is %q, want %q", got, want)
 	}
 }
 

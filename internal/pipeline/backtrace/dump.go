@@ -73,10 +73,12 @@ func ofDump(dump *dump.Process, files *dumpLoader, written time.Time, finder *lo
 	if dump.Cut {
 		leftStack = "the core is cut short"
 	}
-	t := newTracer(dump.Code, space.NewBinaries(files, finder), dump.Read)
+	binaries := space.NewBinaries(files, finder)
+	t := newTracer(dump.Code, binaries, dump.Read)
+	t.space.findMoved(binaries, dump.Files)
 	t.jit = jit.AtInstant(func() *loader.Process {
 		process := files.OpenProcess(dump.PID, dump.PID)
-		process.Read = dump.Read
+		process.Read, process.Holds = dump.Read, dump.Holds
 		return process
 	}, dump.Code, written, t.note)
 	memory := window{read: dump.Read}

@@ -49,12 +49,14 @@ func OfProcess(id int, options Options) (*Trace, error) {
 	if err := checkExe(files, code, program, options); err != nil {
 		return nil, err
 	}
-	l := live{tracer: newTracer(code, space.NewBinaries(files, options.Finder), func(a addr.Runtime, buf []byte) int {
+	binaries, process := space.NewBinaries(files, options.Finder), files.OpenProcess(p.PID, witness.TID)
+	l := live{tracer: newTracer(code, binaries, func(a addr.Runtime, buf []byte) int {
 		n, _ := peek.Read(witness.TID, a, buf)
 		return n
 	})}
 	defer l.close()
-	l.jit = jit.AtInstant(func() *loader.Process { return files.OpenProcess(p.PID, witness.TID) }, code, time.Now(), l.note)
+	l.space.findMoved(binaries, process.Files())
+	l.jit = jit.AtInstant(func() *loader.Process { return process }, code, time.Now(), l.note)
 
 	arguments, _ := os.ReadFile(procfs.Path(witness.TID, "cmdline"))
 	trace := &Trace{PID: p.PID, Command: cmp.Or(strings.TrimSpace(strings.ReplaceAll(string(arguments), "\x00", " ")), p.Name)}

@@ -27,6 +27,8 @@ type tracedSpace struct {
 	read     func(addr.Runtime, []byte) int
 	// askFiles is set if code holds whole modules, of which only their files tell the code from the data.
 	askFiles bool
+	// moved is space.Binaries.Moved for this process. It may be nil.
+	moved func(m *event.Map) (unwind.Region, bool)
 }
 
 // Find implements unwind.Space.
@@ -56,12 +58,24 @@ func (s *tracedSpace) regionAt(a addr.Runtime) *unwind.Region {
 	}
 	if s.regions[i] == nil {
 		r := s.binaries.Region(&s.code[i])
-		if mayHoldTrampolines(&s.code[i]) {
+		isMoved := false
+		if r.Owner == nil && s.moved != nil {
+			var moved unwind.Region
+			if moved, isMoved = s.moved(&s.code[i]); isMoved {
+				r = moved
+			}
+		}
+		if !isMoved && mayHoldTrampolines(&s.code[i]) {
 			r.Base, r.Module = r.Start-smallestPage, s.codeInMemory(r)
 		}
 		s.regions[i] = &r
 	}
 	return s.regions[i]
+}
+
+// findMoved lets the space know code that was moved into anonymous memory. files are the process's mappings of files.
+func (s *tracedSpace) findMoved(binaries *space.Binaries, files []event.Map) {
+	s.moved = func(m *event.Map) (unwind.Region, bool) { return binaries.Moved(m, files, s.read) }
 }
 
 // Version implements unwind.Space.

@@ -32,6 +32,9 @@ type Process struct {
 	// then a sample in the kernel has the old program's registers.
 	inExec bool
 	jit    *jit.Process // nil until it shows a sign of generated code
+	// files are its mappings of files, as of when it first had anonymous code.
+	files      []event.Map
+	knowsFiles bool
 }
 
 type liveThread struct {
@@ -92,7 +95,7 @@ func (r *Recorder) Exec(at time.Duration, task event.Task, name string) {
 		// Nothing was seen between the fork and the exec, so the copy of the parent is not worth a row.
 		p.space, p.Mappings, t.Name = space.Space{}, nil, name
 		p.jit.Close()
-		p.jit = nil
+		p.jit, p.files, p.knowsFiles = nil, nil, false
 	} else {
 		before := &profile.Process{}
 		if p != nil {
@@ -131,7 +134,11 @@ func (r *Recorder) Map(m *event.Map) {
 		return
 	}
 	region := unwind.Region{Start: m.Start, End: m.End}
-	if object.Guard(func() { region = r.regionOf(m) }) != nil {
+	if object.Guard(func() {
+		if region = r.regionOf(m); region.Owner == nil {
+			region = r.anonymousRegion(p, m)
+		}
+	}) != nil {
 		r.Lose("files that shrank while they were read", 1)
 	}
 	r.mapJIT(p, m, region.Owner == nil)

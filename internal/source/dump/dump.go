@@ -18,6 +18,9 @@ type Process struct {
 	Cause   string      // what ended the process; empty if nothing did
 	Threads []Thread    // the one that crashed comes first
 	Code    []event.Map // sorted and disjoint
+	Files   []event.Map // all of a core's mappings of files, code or not, by address
+	// Holds searches the process's memory. It is set only if its addresses were not randomised.
+	Holds func(text []byte) bool
 	// Read fills as much of buf as the dump holds from a on, and returns how much that was.
 	Read func(a addr.Runtime, buf []byte) int
 	// Image returns the file behind m as it was in memory, or nil if the dump does not hold its code.

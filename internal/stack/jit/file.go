@@ -1,6 +1,7 @@
 package jit
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -41,7 +42,7 @@ func (f *file) open(p *Process) error {
 	}
 	info, err := opened.Stat()
 	if err == nil {
-		err = p.checkAge(f, info)
+		err = cmp.Or(p.checkAge(f, info), p.checkAuthor(f, opened, info.Size()))
 	}
 	if err != nil || f.file != nil && os.SameFile(info, f.info) {
 		opened.Close()

@@ -1,7 +1,9 @@
 package jit
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 	"sort"
@@ -35,7 +37,7 @@ func AtInstant(open func() *loader.Process, code []event.Map, at time.Time, note
 			}
 		}
 	}
-	// A dump does not say when its process began. But each process has its code at other addresses.
+	// A dump does not say when its process began. But each process has its code at other addresses, or else see checkAuthor.
 	if p.Poll(); p.source.Now == nil && !p.fits(code) {
 		*p.table = Table{}
 		note("The perf map or jitdump was not used: it names addresses where the process had no memory, so it may be another's with the same PID.")
@@ -53,6 +55,21 @@ func (p *Process) checkAge(f *file, info fs.FileInfo) error {
 		return errors.New("the JVM may have replaced code since it wrote it; run `jcmd PID Compiler.perfmap` at most 2 seconds before")
 	}
 	return nil
+}
+
+// checkAuthor refuses a perf map that an earlier run with the same addresses may have left. The process that
+// wrote the last line usually has it in a buffer still. A jitdump is known by its mapping, and a JVM's map by its age.
+func (p *Process) checkAuthor(f *file, content io.ReaderAt, size int64) error {
+	if p.source.Holds == nil || f != p.files[0] || f.rewritten {
+		return nil
+	}
+	end := make([]byte, min(size, maxLine))
+	n, _ := content.ReadAt(end, size-int64(len(end)))
+	end = bytes.TrimSpace(end[:n])
+	if p.source.Holds(end[bytes.LastIndexByte(end, '\n')+1:]) {
+		return nil
+	}
+	return errors.New("the process's addresses were not randomised, and nothing shows that the map is not from an earlier run with the same PID")
 }
 
 // fits reports whether all that has been named starts in mapped code or in other memory, where V8 keeps the bytecode that it lists.

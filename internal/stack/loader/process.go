@@ -10,6 +10,7 @@ import (
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 // Process reaches what a process has beside its binaries: the files in which it names its generated code, and that code.
@@ -19,6 +20,10 @@ type Process struct {
 	// Now is the clock of live sources, and Read reads the process's memory. Both are nil for a past recording.
 	Now  func() time.Duration
 	Read func(a addr.Runtime, buf []byte) int
+	// Files lists its mappings of files, by address. It is nil for a past recording.
+	Files func() []event.Map
+	// Holds searches its memory. It is set only for a dump whose addresses an earlier run would have had too.
+	Holds func(text []byte) bool
 	// ClockAhead is how far the times in its files are ahead of Now.
 	ClockAhead time.Duration
 

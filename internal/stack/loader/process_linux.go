@@ -22,6 +22,15 @@ func (l *Live) OpenProcess(pid, tid int) *Process {
 		n, _ := peek.Read(pid, a, buf)
 		return n
 	}
+	p.Files = func() (files []event.Map) {
+		mappings, _ := procfs.Maps(tid)
+		for _, mapping := range mappings {
+			if m := event.MapOf(mapping, event.Now(), event.Task{PID: pid, TID: tid}); !IsAnonymous(m) {
+				files = append(files, *m)
+			}
+		}
+		return files
+	}
 	for line := range strings.Lines(string(procfs.ReadStatus(tid))) {
 		// The last values are the innermost PID, and the user who owns new files.
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "NStgid:" {

@@ -132,19 +132,26 @@ func OriginalPath(m *event.Map) string { return strings.TrimSuffix(m.Path, " (de
 // addresses against its offsets, and let neighbours share a page of the file.
 // So find the segment that the mapping is for, an executable one if possible.
 func loadBase(file *object.File, m *event.Map) addr.Runtime {
-	end := m.Offset + addr.Offset(m.End-m.Start)
 	var found *object.Segment
 	for i, s := range file.Segments {
-		overlaps := s.Offset < end && m.Offset < s.Offset+addr.Offset(s.FileSize)
-		if overlaps && (found == nil || s.Executable && !found.Executable) {
+		if overlaps(&s, m) && (found == nil || s.Executable && !found.Executable) {
 			found = &file.Segments[i]
 		}
 	}
 	if found == nil {
 		return m.Start - addr.Runtime(m.Offset)
 	}
-	segmentStart := m.Start + addr.Runtime(found.Offset-m.Offset)
-	return segmentStart - addr.Runtime(found.Addr-file.Base)
+	return baseBy(found, file, m)
+}
+
+func overlaps(s *object.Segment, m *event.Map) bool {
+	return s.Offset < m.Offset+addr.Offset(m.End-m.Start) && m.Offset < s.Offset+addr.Offset(s.FileSize)
+}
+
+// baseBy is loadBase for a mapping of that segment.
+func baseBy(s *object.Segment, file *object.File, m *event.Map) addr.Runtime {
+	segmentStart := m.Start + addr.Runtime(s.Offset-m.Offset)
+	return segmentStart - addr.Runtime(s.Addr-file.Base)
 }
 
 // WithinMember restates a mapping of an archive as one of the library in it, as simpleperf does before it writes one.

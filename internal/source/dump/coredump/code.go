@@ -57,6 +57,9 @@ func (c *Core) Dump(load Load) (*dump.Process, error) {
 	code = inOrder(code)
 	c.dump.Code = inOrder(append(code, c.otherCode(code, unnamed)...))
 	c.dump.Read, c.dump.Image = c.read, c.image
+	if !c.isRandomised() {
+		c.dump.Holds = c.holds
+	}
 	return &c.dump, nil
 }
 
@@ -75,6 +78,7 @@ func (c *Core) listedCode(load Load) (code []event.Map) {
 	for _, m := range c.files {
 		file := headers[m.Path]
 		m.BuildID = buildID(file)
+		c.dump.Files = append(c.dump.Files, m)
 		s, described := c.segmentAt(uint64(m.Start))
 		if !described && file == nil { // gcore leaves out what has not changed, permissions and all
 			file, _ = load(&m)
