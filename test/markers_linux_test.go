@@ -73,7 +73,7 @@ func checkTour(t *testing.T, r *harness.Recording, endless int, prefix string) [
 	if c := found["start"][0].process.Counters; len(c) != 1 || c[0].Name != "depth" || !slices.Equal(c[0].Value, []float64{0, 1.5, 3, 4.5, 6}) {
 		t.Errorf("the counters are %+v", c)
 	}
-	// The samples agree only if they share the markers' clock. One that straddles a bound counts in part.
+	// The samples agree only if they share the markers' clock.
 	during := r.Stacks("--during", "request")
 	if in, out := during.With(prefix+"inside").Total(), during.With(prefix+"outside").Total(); in == 0 || out > in/5+2 {
 		t.Errorf("the requests hold the wrong samples:\n%s", during)

@@ -20,6 +20,14 @@ import (
 // The release rounded the margins of counts, but cut off those of folded stacks. Now all are rounded.
 var roundedMargins = strings.NewReplacer(`"margin":270849226,`, `"margin":270849227,`, `"margin":7460908,`, `"margin":7460909,`)
 
+// In a range, the release let samples overlap and leave gaps. Now the requests have their whole length, and nothing from outside.
+var laidOutRanges = strings.NewReplacer(
+	"[runnable] 142\n", "[runnable] 148\n",
+	"inside;[runnable] 18\n", "inside;[runnable] 17\n",
+	"_start;__libc_start_main;__libc_start_call_main;main;tour;outside 1\n", "",
+	"--per-thread\nsh-19424/19424;", "--per-thread\nsh-19424/19424;[runnable] 1\nsh-19424/19424;",
+)
+
 // TestProfilesOfTheFirstRelease replays the transcripts that testdata/release/make.sh took: on each profile as
 // the release wrote it, and again after today's skink has rewritten it.
 func TestProfilesOfTheFirstRelease(t *testing.T) {
@@ -37,6 +45,9 @@ func TestProfilesOfTheFirstRelease(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			for _, exchange := range strings.Split("\n"+string(harness.ReadFile(t, path)), "\n$ skink ")[1:] {
+				if strings.Contains(exchange, "--from") || strings.Contains(exchange, "--during") {
+					exchange = laidOutRanges.Replace(exchange + "\n")
+				}
 				args, want, _ := strings.Cut(roundedMargins.Replace(exchange), "\n")
 				for _, dir := range []string{released, rewritten} {
 					c := harness.New(t, strings.Fields(args)...)

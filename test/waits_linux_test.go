@@ -73,8 +73,7 @@ func TestNoWaitsLeavesOnlyCPUTime(t *testing.T) {
 	waiter := harness.Program(t, "waiter")
 	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, "--no-waits", waiter, "queue")
-		wall := r.Stacks("--time", "wall")
-		wantWithin(t, 0, "wall time", wall.Total(), r.Stacks().Total(), wall)
-		wall.WantTime("contend", 800)
+		r.Stacks().WantTime("contend", 800)
+		harness.New(t, "report", "--time", "wall", r.Path).Exits(1, "only CPU time", "--no-waits")
 	})
 }

@@ -15,8 +15,13 @@ import { selection, state } from './state.js';
 const minBuckets = 100;
 
 /** @param {Call} call */
-const facts = ({ start, end }) =>
-  `${isTime() ? `${duration(end - start)}, ` : ''}from ${number(start)} ms`;
+function facts({ start, end, share }) {
+  const from = `from ${number(start)} ms`;
+  if (!isTime()) return share < 1 ? `on and off, ${from}` : from;
+  const length = duration(end - start);
+  if (share === 1) return `${length}, ${from}`;
+  return `seen for ${duration(share * (end - start))} of ${length}, ${from}`;
+}
 
 /** @param {Call|undefined} call */
 const chooseCall = call => choose(call && { func: call.func, facts: facts(call) });
@@ -55,6 +60,7 @@ export class ChartView {
     const calls = answer.boxes.map(box => ({
       ...box,
       func: answer.functions[box.fn],
+      filled: box.share,
       left: Math.max(0, (box.start - from) / (to - from)),
       right: Math.min(1, (box.end - from) / (to - from))
     }));
@@ -64,6 +70,7 @@ export class ChartView {
     if (!calls.length) return '';
     let summary = threadName(answer.thread);
     if (parseThreads(state.threads).size > 1) summary += ', the busiest of the chosen threads';
+    if (calls.some(call => call.share < 1)) summary += ' · hatched: seen part of the time';
     if (hasKinds() && state.time !== 'wall') summary += ' · wall time fills the gaps';
     return summary;
   }

@@ -2,6 +2,7 @@
 import { whereIs } from './chosen.js';
 import { themed } from './colors.js';
 import { clamp, el, surface } from './dom.js';
+import { percent } from './format.js';
 import { state } from './state.js';
 import { showTip } from './tooltip.js';
 
@@ -9,13 +10,14 @@ const rowHeight = 20;
 const headHeight = 24;
 const textInset = 4;
 const minTextWidth = 24;
+const hatchPeriod = 4;
 const swatchSize = 10;
 const unmatchedAlpha = 0.45;
 const minOverlap = 1e-9;
 
 /**
- * `left` and `right` are shares of the width.
- * @typedef {{func: NamedFunction, depth: number, left: number, right: number}} Box
+ * `left` and `right` are shares of the width. A box is hatched if it is `filled` less than 1.
+ * @typedef {{func: NamedFunction, depth: number, left: number, right: number, filled?: number}} Box
  */
 
 /**
@@ -172,11 +174,20 @@ export class Graph {
       const matches = !query || [name, module, file].some(s => s.toLowerCase().includes(query));
       context.globalAlpha = matches ? 1 : unmatchedAlpha;
       context.fillStyle = this.#options.color(box);
-      context.fillRect(x, y, w > 2 ? w - 1 : w, rowHeight - 1);
+      const { filled = 1 } = box;
+      const hatched = filled < 1 && w > hatchPeriod;
+      if (hatched) {
+        for (let left = x; left < x + w - 1; left += hatchPeriod) {
+          context.fillRect(left, y, clamp(filled * hatchPeriod, 1, hatchPeriod - 1), rowHeight - 1);
+        }
+      } else {
+        context.fillRect(x, y, w > 2 ? w - 1 : w, rowHeight - 1);
+      }
       context.globalAlpha = 1;
       if (w > minTextWidth) {
         context.fillStyle = text;
-        context.fillText(fit(context, name, w - 2 * textInset), x + textInset, y + rowHeight / 2);
+        const label = hatched ? `${name} (seen ${percent(filled, 1)} of the time)` : name;
+        context.fillText(fit(context, label, w - 2 * textInset), x + textInset, y + rowHeight / 2);
       }
       if (box === this.#cursor || fn === this.#hovered?.func.fn) {
         context.strokeStyle = box === this.#cursor ? accent : text;

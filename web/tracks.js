@@ -50,7 +50,9 @@ export function listTracks(filter, byStart, open) {
   if (processes.length > 1) {
     const all = processes.flatMap(({ list }) => list);
     const name = all.length < threads.size ? 'Matches' : 'All';
-    tracks.push({ name, note: `${number(processes.length)} processes`, level: 1, threads: all });
+    const { size } = new Set(processes.map(({ process }) => process.fork));
+    const note = size > 1 ? `${number(size)} processes` : '1 process';
+    tracks.push({ name, note, level: 1, threads: all });
   }
   for (const { process, list } of processes) {
     const several = process.threads.length > 1;

@@ -16,6 +16,7 @@
  *   depth: number,
  *   start: number,
  *   end: number,
+ *   share: number,
  *   category: number
  * }} ChartBox
  * @typedef {{
@@ -64,6 +65,7 @@
  * @typedef {{title: string, detail: string, advice: string}} Problem
  * @typedef {{
  *   pid: number,
+ *   fork: number,
  *   name: string,
  *   start: number,
  *   end: number,

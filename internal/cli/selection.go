@@ -94,6 +94,9 @@ func (f *selectionFlags) selection(p *profile.Profile) (s calltree.Selection, er
 	if !f.timeGiven && s.Kind == calltree.CPU {
 		s.Kind = calltree.DefaultKind(p, s.Measure)
 	}
+	if s.Kind != calltree.CPU && p.Meta.LacksWaits(s.Measure) {
+		return s, fmt.Errorf("the profile holds only CPU time, so its %s time is not known; record with skink, and without --no-waits", s.Kind)
+	}
 	if p.Meta.Summed() && (f.from > 0 || f.to > 0) {
 		fmt.Fprintln(os.Stderr, "skink: pprof files and folded stacks do not say when a sample was taken, so --from and --to keep an arbitrary part")
 	}

@@ -70,6 +70,7 @@ type Meta struct {
 	CPUCount     int
 	Symbolicated bool
 	Sampler      string
+	NoWaits      bool // the sampler was told to leave them out
 	Quality      Quality
 	// Measure is that of each Thread's Samples, and OtherMeasures those of its OtherSamples. The list is replaced, never changed.
 	Measure       Measure

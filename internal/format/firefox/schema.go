@@ -108,6 +108,7 @@ type extension struct {
 	Duration  milliseconds      `json:"duration"`
 	Command   []string          `json:"command,omitempty"`
 	Sampler   string            `json:"sampler,omitempty"`
+	NoWaits   bool              `json:"noWaits,omitempty"`
 	Event     event             `json:"event,omitzero"`
 	Measures  []measure         `json:"measures,omitempty"`
 	Quality   quality           `json:"quality"`

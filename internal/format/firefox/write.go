@@ -122,6 +122,7 @@ func (w *writer) extension() extension {
 		Duration: milliseconds(m.Duration),
 		Command:  m.Command,
 		Sampler:  m.Sampler,
+		NoWaits:  m.NoWaits,
 		Quality:  quality(m.Quality),
 		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
 		Labels:   storedLabels(w.p),

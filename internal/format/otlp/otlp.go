@@ -43,7 +43,8 @@ const maxFileFrames = 1 << 26
 
 // Write writes p as one request.
 func Write(w io.Writer, p *profile.Profile, o Options) error {
-	data, _ := build(p, &o, selected(p, o.Selection), maxFileFrames)
+	layout := calltree.NewLayout(p)
+	data, _ := build(layout.Profile, &o, selected(layout, o.Selection), maxFileFrames)
 	if data == nil {
 		return fmt.Errorf("its stacks have over %d frames in all, the limit for OTLP; export a part, with --from and --to", maxFileFrames)
 	}
@@ -58,11 +59,12 @@ func Write(w io.Writer, p *profile.Profile, o Options) error {
 // larger than maxBytes. A profile with no samples yields none.
 func Requests(p *profile.Profile, o Options, maxBytes int) iter.Seq2[Request, error] {
 	return func(yield func(Request, error) bool) {
-		samples := selected(p, o.Selection)
+		layout := calltree.NewLayout(p)
+		samples := selected(layout, o.Selection)
 		// n shrinks until a request fits, and grows again after one that is less than half full.
 		for n := len(samples); len(samples) > 0; {
 			n = min(n, len(samples))
-			data, profiles := build(p, &o, samples[:n], maxBytes) // a frame takes about a byte or more
+			data, profiles := build(layout.Profile, &o, samples[:n], maxBytes) // a frame takes about a byte or more
 			size := proto.Size(data)
 			if n > 1 && (data == nil || size > maxBytes) {
 				n /= 2
@@ -84,19 +86,18 @@ type sample struct {
 	process *profile.Process
 	thread  *profile.Thread
 	measure profile.MeasureID
-	row     int
-	value   profile.Amount
+	calltree.Part
 }
 
 // selected returns the samples that s picks of each measure, those of a process together, and among them s.Measure's first.
-func selected(p *profile.Profile, s calltree.Selection) (samples []sample) {
-	first, measures := s.Measure, profile.MeasureID(len(p.Meta.Measures()))
-	for _, process := range p.Processes {
+func selected(layout *calltree.Layout, s calltree.Selection) (samples []sample) {
+	first, measures := int(s.Measure), layout.Profile.Meta.Measures()
+	for _, process := range layout.Profile.Processes {
 		for i := range measures {
-			s.Measure = (first + i) % measures
+			s.Measure = profile.MeasureID((first + i) % len(measures))
 			for _, thread := range process.Threads {
-				for row, weight := range s.Rows(p, thread) {
-					samples = append(samples, sample{process, thread, s.Measure, row, weight})
+				for part := range layout.Parts(&s, measures[s.Measure], thread) {
+					samples = append(samples, sample{process, thread, s.Measure, part})
 				}
 			}
 		}
@@ -124,7 +125,7 @@ type builder struct {
 func build(p *profile.Profile, o *Options, samples []sample, maxFrames int) (data *pb.ProfilesData, profiles int) {
 	b := builder{dictionary: newDictionary(p), skipped: o.Selection.From}
 	for _, s := range samples {
-		if b.stack(s.thread.SamplesOf(s.measure).Stack[s.row]); b.frames > maxFrames && len(samples) > 1 {
+		if b.stack(s.Stack); b.frames > maxFrames && len(samples) > 1 {
 			return nil, 0
 		}
 	}
@@ -167,8 +168,7 @@ func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.P
 	timed := b.start != 0 && !b.p.Meta.Summed()
 	var onCPU, offCPU []*pb.Sample
 	for _, s := range samples {
-		columns := s.thread.SamplesOf(s.measure)
-		id := identity{b.stack(columns.Stack[s.row]), int32(s.thread.TID), cmp.Or(s.thread.Name, s.process.Name), columns.State[s.row]}
+		id := identity{b.stack(s.Stack), int32(s.thread.TID), cmp.Or(s.thread.Name, s.process.Name), s.State}
 		out := merged[id]
 		if out == nil {
 			out = &pb.Sample{StackIndex: id.stack, AttributeIndices: b.threadAttributes(s.thread.TID, id.name, id.state)}
@@ -179,12 +179,12 @@ func (b *builder) profiles(samples []sample, offCPUFirst bool) (profiles []*pb.P
 			}
 		}
 		if !timed && len(out.Values) > 0 {
-			out.Values[0] += int64(s.value)
+			out.Values[0] += int64(s.Weight)
 			continue
 		}
-		out.Values = append(out.Values, int64(s.value))
+		out.Values = append(out.Values, int64(s.Weight))
 		if timed { // the profile's range leaves its end out
-			offset := uint64(max(columns.Time[s.row]-b.skipped, 0))
+			offset := uint64(max(s.thread.SamplesOf(s.measure).Time[s.Row]-b.skipped, 0))
 			out.TimestampsUnixNano = append(out.TimestampsUnixNano, b.start+min(offset, b.duration-1))
 		}
 	}

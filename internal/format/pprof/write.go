@@ -25,6 +25,8 @@ const (
 // Write encodes the samples that s picks, gzipped. Each measure is a sample type, and so is each kind of the
 // threads' time. The one that s names is the default.
 func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
+	layout := calltree.NewLayout(p)
+	p = layout.Profile
 	meta := &p.Meta
 	out := &proto.Profile{DurationNanos: int64(meta.Duration), Comments: meta.Quality.Notes}
 	if s.To != 0 {
@@ -34,12 +36,14 @@ func Write(w io.Writer, p *profile.Profile, s calltree.Selection) error {
 	if !meta.Start.IsZero() {
 		out.TimeNanos = meta.Start.Add(s.From).UnixNano()
 	}
-	index := indexByFrame(p)
+	index := indexByFrame(layout)
 	var results []*calltree.Result // by sample type
 	for id, m := range meta.Measures() {
 		kinds := []calltree.Kind{calltree.Wall}
 		if m.IsThreadTime() {
-			kinds = []calltree.Kind{calltree.CPU, calltree.Blocked, calltree.Wall}
+			if kinds = []calltree.Kind{calltree.CPU, calltree.Blocked, calltree.Wall}; p.Meta.LacksWaits(profile.MeasureID(id)) {
+				kinds = kinds[:1]
+			}
 		}
 		for _, kind := range kinds {
 			t, of := &proto.ValueType{Type: m.Name, Unit: m.Unit.String()}, s
@@ -91,15 +95,16 @@ func hasPeriod(p *profile.Profile, id profile.MeasureID) bool {
 	return !slices.ContainsFunc(slices.Collect(p.Threads()), func(t *profile.Thread) bool { return t.SamplesOf(id).Draws != nil })
 }
 
-// indexByFrame indexes p as if each frame were a function, named by its row, so that paths keep lines and addresses apart.
-func indexByFrame(p *profile.Profile) *calltree.Index {
+// indexByFrame indexes a profile as if each frame were a function, named by its row, so that paths keep lines and addresses apart.
+func indexByFrame(layout *calltree.Layout) *calltree.Index {
+	p := layout.Profile
 	apart := *p
 	apart.Funcs, apart.Frames = make([]profile.Func, len(p.Frames)), make([]profile.Frame, len(p.Frames))
 	for i := range p.Frames {
 		apart.Funcs[i] = profile.Func{Name: strconv.Itoa(i), Lib: profile.None}
 		apart.Frames[i] = profile.Frame{Func: profile.FuncID(i), Symbol: profile.None}
 	}
-	return calltree.New(&apart, calltree.Options{})
+	return layout.Index(&apart, calltree.Options{})
 }
 
 // framesOf returns a path of indexByFrame's, outermost first. That of no stack is empty.

@@ -24,6 +24,7 @@ type jsonReport struct {
 	Measures    []jsonMeasure  `json:"measures,omitempty"`
 	Time        string         `json:"time"`
 	TotalMS     float64        `json:"total_ms"`
+	DoubtfulMS  float64        `json:"doubtful_ms,omitempty"`
 	CPUMS       float64        `json:"cpu_ms"`
 	BlockedMS   float64        `json:"blocked_ms"`
 	RunnableMS  float64        `json:"runnable_ms"`
@@ -132,7 +133,7 @@ func newJSONReport(r *calltree.Result, functions []calltree.FunctionTimes) *json
 	doc := &jsonReport{
 		Version: jsonVersion, Product: meta.Product, Sampler: meta.Sampler,
 		DurationMS: ms(meta.Duration), IntervalMS: ms(meta.Interval),
-		Time: r.Selection.Kind.String(), TotalMS: weightMS(r, r.Total),
+		Time: r.Selection.Kind.String(), TotalMS: weightMS(r, r.Total), DoubtfulMS: weightMS(r, r.Doubtful),
 		CPUMS: weightMS(r, r.Running), BlockedMS: ms(r.Blocked), RunnableMS: ms(r.Runnable),
 		Samples: r.Samples, Processes: r.Processes, Threads: r.Threads,
 		Functions: make([]jsonFunction, len(functions)),

@@ -25,7 +25,7 @@ func (p page) kernelHint() {
 			bare += self
 		}
 	}
-	if p.Measure.IsTime() && p.Profile.Meta.Sampler == "perf" && bare >= max(leastBareKernel, p.Total/100*bareKernelPercent) {
+	if p.Measure.IsTime() && p.Profile.Meta.Sampler == profile.SamplerPerf && bare >= max(leastBareKernel, p.Total/100*bareKernelPercent) {
 		fmt.Fprintf(p.out, "%s of the CPU time is in the kernel, where this user may not sample. "+
 			"To split it by call, record as root or with CAP_PERFMON, or use --sampler ptrace.\n", percent(bare, p.Total))
 	}

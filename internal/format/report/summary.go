@@ -46,20 +46,21 @@ func Summary(w io.Writer, prof *profile.Profile) {
 
 func (p page) recording() {
 	meta := &p.Profile.Meta
-	var samples, threads int
-	for thread := range p.Profile.Threads() {
-		if thread.Name != profile.RestThread {
-			threads++
+	samples, tally := 0, profile.NewTally(p.Profile)
+	for _, process := range p.Profile.Processes {
+		for _, thread := range process.Threads {
+			samples += thread.Samples.Len()
+			tally.Add(process, thread)
 		}
-		samples += thread.Samples.Len()
 	}
+	processes, threads := tally.Counts()
 	// Sums of bytes or counts have a rate only to be drawn by, and so have sums of no known duration.
 	timed, length := !meta.Summed() || (p.Measure.IsTime() && meta.Duration > 0), ""
 	if timed {
 		length = " " + duration(meta.Duration)
 	}
 	fmt.Fprintf(p.out, "Recorded%s: %s from %s in %s", length,
-		count(samples, "sample"), count(threads, "thread"), count(len(p.Profile.Processes), "process"))
+		count(samples, "sample"), count(threads, "thread"), count(processes, "process"))
 	if meta.Sampler != "" {
 		fmt.Fprintf(p.out, ", with the %s sampler", terminal.Escape(meta.Sampler))
 	}

@@ -35,7 +35,7 @@ type Options struct {
 }
 
 func (o Options) least(r *calltree.Result) profile.Amount {
-	return min(r.Total, profile.Amount(math.Round(float64(r.Total)*o.MinPercent/100)))
+	return min(r.Total, profile.Amount(math.Round(float64(r.Total-r.Doubtful)*o.MinPercent/100)))
 }
 
 // functions returns the functions to show, and those left out.
@@ -201,6 +201,10 @@ func (p page) header() {
 	fmt.Fprintf(p.out, "%s: %s\n", terminal.Escape(cmp.Or(p.Profile.Meta.Product, "Profile")), totals(p.Result))
 	if p.Selection.Kind != calltree.CPU && p.Measure.IsTime() {
 		fmt.Fprintln(p.out, states(p.Result))
+	}
+	if p.Doubtful > 0 {
+		fmt.Fprintf(p.out, "Warning: %s of %s no whole stack, and may or may not belong to the function.\n",
+			percent(p.Doubtful, p.Total), p.word("this time has", "these bytes have", "these events have"))
 	}
 	if d := p.Incomplete(); d > 0 {
 		fmt.Fprintf(p.out, "Warning: %s of %s in incomplete stacks, whose outer callers are unknown.\n",

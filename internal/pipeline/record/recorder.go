@@ -28,7 +28,6 @@ type Config struct {
 	Omit   Omit
 	// NoPrefetch is for a recording of which little is left to name at the end.
 	NoPrefetch bool
-	NoWaits    bool
 
 	// These are nil for a source on this machine, now.
 	Clock         jit.Clock

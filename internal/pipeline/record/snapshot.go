@@ -27,7 +27,7 @@ type Snapshot struct {
 
 // Snapshot takes over p, which has the recording's tables as they are now. Its binaries stay open until it is closed.
 func (r *Recorder) Snapshot(p *profile.Profile) *Snapshot {
-	if r.config.NoWaits {
+	if p.Meta.NoWaits {
 		dropWaits(p)
 	}
 	r.Places.Each((*jit.Process).Poll)

@@ -20,7 +20,7 @@ func TestStolenTimeBecomesWaitingForACPU(t *testing.T) {
 		State profile.State
 	}
 	for _, noWaits := range []bool{false, true} {
-		r := New(Config{Loader: loader.NewLive(), Finder: &locate.Finder{}, NoWaits: noWaits})
+		r := New(Config{Loader: loader.NewLive(), Finder: &locate.Finder{}, Meta: profile.Meta{NoWaits: noWaits}})
 		for at := ms; at <= 100*ms; at += ms {
 			r.Sample(event.Sample{Time: at, Task: victim, Weight: ms, Leaf: event.Kernel})
 			r.Sample(event.Sample{Time: at, Task: bystander, Weight: ms, Leaf: event.Kernel})

@@ -17,8 +17,8 @@ import (
 // The values of Options.Sampler.
 const (
 	SamplerAuto   = "auto"
-	SamplerPerf   = "perf"
-	SamplerPtrace = "ptrace"
+	SamplerPerf   = profile.SamplerPerf
+	SamplerPtrace = profile.SamplerPtrace
 )
 
 // Options describe a live recording.

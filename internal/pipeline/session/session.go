@@ -56,7 +56,8 @@ type session struct {
 
 func newSession(o Options, meta profile.Meta, origin time.Duration, keeper *runtimes.Keeper) *session {
 	files := loader.NewLive()
-	r := record.New(record.Config{Meta: meta, Origin: origin, Loader: files, Finder: o.Finder, Omit: o.Omit, NoPrefetch: o.inPieces(), NoWaits: o.NoWaits})
+	meta.NoWaits = o.NoWaits
+	r := record.New(record.Config{Meta: meta, Origin: origin, Loader: files, Finder: o.Finder, Omit: o.Omit, NoPrefetch: o.inPieces()})
 	s := &session{
 		recorder: r, profile: r.Profile, origin: origin, options: o, requests: make(chan request, requestBurst), store: o.Output.open(r),
 		family: newFamily(o), keeper: keeper, files: files, users: userNames{},

@@ -1,5 +1,7 @@
 package calltree
 
+import "slices"
+
 // forest links rows whose parents are earlier rows, or none.
 type forest struct {
 	parent, firstChild, nextSibling []int32
@@ -49,4 +51,17 @@ func firstOfKind[Kind ~int32](f forest, kindOf []Kind, kinds int) []bool {
 		row = next
 	}
 	return first
+}
+
+// descendants returns a test, in constant time, of whether a row is another or lies below it.
+func (f forest) descendants() func(row, ancestor int32) bool {
+	size := totals(f, slices.Repeat([]int64{1}, len(f.parent)))
+	first, next := make([]int32, len(f.parent)), make([]int32, len(f.parent)+1) // in preorder; next is by parent+1
+	for row, parent := range f.parent {
+		first[row] = next[parent+1]
+		next[parent+1], next[row+1] = first[row]+int32(size[row]), first[row]+1
+	}
+	return func(row, ancestor int32) bool {
+		return first[row] >= first[ancestor] && first[row] < next[ancestor+1]
+	}
 }

@@ -2,6 +2,7 @@ package calltree
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/skink-profiler/skink/internal/profile"
@@ -28,24 +29,47 @@ func (g Grid) Edge(column int) time.Duration {
 	return g.From + time.Duration(float64(g.To-g.From)*float64(column)/float64(g.Columns))
 }
 
-// Spread yields the columns that a sample lies in, each with the sample's weight there, in column widths.
-func (g Grid) Spread(m profile.Measure, interval time.Duration, samples *profile.Samples, row int) iter.Seq2[int, float64] {
+// Spread yields the columns that a stretch of time lies in, each with how much of it that fills.
+func (g Grid) Spread(from, to time.Duration) iter.Seq2[int, float64] {
 	return func(yield func(int, float64) bool) {
-		at := samples.Time[row]
-		start, end := g.Position(at-m.Width(samples.Weight[row], interval)), g.Position(at)
-		if !m.IsTime() { // a count has no length
-			if at > g.From && at <= g.To {
-				yield(g.Column(at-1), end-start)
-			}
-			return
-		}
-		for start, end = max(start, 0), min(end, float64(g.Columns)); start < end; {
+		for start, end := max(g.Position(from), 0), min(g.Position(to), float64(g.Columns)); start < end; {
 			column := int(start)
 			next := min(float64(column+1), end)
 			if !yield(column, next-start) {
 				return
 			}
 			start = next
+		}
+	}
+}
+
+// Cell is what a sample has in one column.
+type Cell struct {
+	Column int
+	Stack  profile.StackID
+	State  profile.State
+	Amount float64 // of time, as a part of the column's width; otherwise the weight
+}
+
+// Cells yields what a thread's samples of a measure have in a grid.
+func (l *Layout) Cells(thread *profile.Thread, id profile.MeasureID, m profile.Measure, g Grid) iter.Seq[Cell] {
+	return func(yield func(Cell) bool) {
+		samples := thread.SamplesOf(id)
+		if !m.IsTime() { // a count has no length
+			first, _ := slices.BinarySearch(samples.Time, g.From+1)
+			for row := first; row < samples.Len() && samples.Time[row] <= g.To; row++ {
+				if !yield(Cell{g.Column(samples.Time[row] - 1), samples.Stack[row], samples.State[row], float64(samples.Weight[row])}) {
+					return
+				}
+			}
+			return
+		}
+		for p := range l.Pieces(thread, id, g.From, g.To) {
+			for column, part := range g.Spread(p.Start, p.End) {
+				if !yield(Cell{column, l.stackIn(samples, p), samples.State[p.Row], part}) {
+					return
+				}
+			}
 		}
 	}
 }

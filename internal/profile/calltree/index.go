@@ -39,6 +39,7 @@ type Options struct {
 // Index is a profile prepared for queries.
 type Index struct {
 	Profile   *profile.Profile
+	Layout    *Layout
 	Functions []Function
 
 	functionOf []FunctionID // by profile.FuncID
@@ -65,8 +66,15 @@ type call struct {
 
 // New indexes p, in time linear in its tables.
 func New(p *profile.Profile, options Options) *Index {
+	l := NewLayout(p)
+	return l.Index(l.Profile, options)
+}
+
+// Index indexes p, which is l.Profile or a copy that names its frames otherwise.
+func (l *Layout) Index(p *profile.Profile, options Options) *Index {
 	x := &Index{
 		Profile:  p,
+		Layout:   l,
 		options:  options,
 		pathOf:   make([]PathID, len(p.Stacks)),
 		function: []FunctionID{noStackFunction},

@@ -52,8 +52,8 @@ type Selection struct {
 	Kind    Kind
 	// Threads and Through keep everything if they are nil.
 	Threads map[*profile.Thread]bool
-	Through []FunctionID // keep stacks that pass through any of these
-	// A sample that straddles From or To counts with the part inside. Zero leaves that end open.
+	Through []FunctionID // keep stacks that pass through any of these, and time that may
+	// From and To cut the time that the Layout gives to samples. Zero leaves that end open.
 	From, To time.Duration
 	// During, unless it is nil, keeps only the time inside its spans.
 	During During
@@ -66,12 +66,13 @@ type Result struct {
 	Measure   profile.Measure
 
 	Total              profile.Amount
+	Doubtful           profile.Amount // the part of Total that may or may not pass Through
 	Samples            int
 	Processes, Threads int // those with samples
 	// What the selected threads did in the selected range and stacks, whatever the Kind.
 	Running, Blocked, Runnable profile.Amount
 
-	keep        []bool           // by profile.StackID+1; nil keeps all
+	filter      filter
 	stackSelf   []profile.Amount // by profile.StackID
 	self, total []profile.Amount // by PathID
 	endingPaths int              // at least the number of those with self time
@@ -84,19 +85,20 @@ func (x *Index) Select(s Selection) *Result {
 		Selection:   s,
 		Measure:     x.Profile.Meta.Measures()[s.Measure],
 		endingPaths: 1, // that of no stack
-		keep:        x.stacksThrough(s.Through),
+		filter:      x.newFilter(s.Through),
 		stackSelf:   make([]profile.Amount, len(x.pathOf)),
 		self:        make([]profile.Amount, len(x.function)),
 	}
+	tally := profile.NewTally(x.Profile)
 	for _, process := range x.Profile.Processes {
-		before := r.Samples
 		for _, thread := range process.Threads {
-			r.addThread(thread)
-		}
-		if r.Samples > before {
-			r.Processes++
+			before := r.Samples
+			if r.addThread(thread); r.Samples > before {
+				tally.Add(process, thread)
+			}
 		}
 	}
+	r.Processes, r.Threads = tally.Counts()
 	for stack, weight := range r.stackSelf {
 		if weight != 0 {
 			r.self[x.pathOf[stack]] += weight
@@ -108,65 +110,48 @@ func (x *Index) Select(s Selection) *Result {
 }
 
 func (r *Result) addThread(thread *profile.Thread) {
-	before, samples := r.Samples, thread.SamplesOf(r.Selection.Measure)
-	for i, weight := range r.weights(thread) {
-		state := samples.State[i]
-		switch state {
+	for part := range r.parts(thread) {
+		switch part.State {
 		case profile.Running:
-			r.Running += weight
+			r.Running += part.Weight
 		case profile.Blocked:
-			r.Blocked += weight
+			r.Blocked += part.Weight
 		case profile.Runnable:
-			r.Runnable += weight
+			r.Runnable += part.Weight
 		}
-		if !r.Selection.Kind.includes(state) {
+		if !r.Selection.Kind.includes(part.State) {
 			continue
 		}
 		r.Samples++
-		r.Total += weight
-		if stack := samples.Stack[i]; stack == none {
-			r.self[noStackPath] += weight
-		} else {
-			r.stackSelf[stack] += weight
+		if r.Total += part.Weight; !r.filter.keeps(part.Stack) {
+			r.Doubtful += part.Weight
 		}
-	}
-	if r.Samples > before && thread.Name != profile.RestThread {
-		r.Threads++
+		if part.Stack == none {
+			r.self[noStackPath] += part.Weight
+		} else {
+			r.stackSelf[part.Stack] += part.Weight
+		}
 	}
 }
 
-// weights yields the row and clipped weight of each selected sample of a thread, whatever its state.
-func (r *Result) weights(thread *profile.Thread) iter.Seq2[int, profile.Amount] {
-	return func(yield func(int, profile.Amount) bool) {
-		s, samples := &r.Selection, thread.SamplesOf(r.Selection.Measure)
-		if s.Threads != nil && !s.Threads[thread] {
-			return
-		}
-		isTime := r.Measure.IsTime()
-		spans := s.spans(thread)
-		for i, end := range samples.Time {
-			weight := samples.Weight[i]
-			start := end - time.Duration(weight)
-			switch {
-			case isTime && s.During == nil && start >= s.From && (s.To == 0 || end <= s.To): // most are whole
-			case isTime:
-				weight = profile.Amount(s.overlap(spans, start, end))
-			case s.overlap(spans, end-1, end) <= 0: // a count has no length to cut
-				continue
+// parts yields what is selected of a thread's samples, whatever their state.
+func (r *Result) parts(thread *profile.Thread) iter.Seq[Part] {
+	all := r.Layout.Parts(&r.Selection, r.Measure, thread)
+	if r.filter.verdicts == nil {
+		return all
+	}
+	return func(yield func(Part) bool) {
+		found := r.Selection.Through != nil && r.filter.finds(r.Layout, thread.SamplesOf(r.Selection.Measure))
+		for part := range all {
+			v := r.filter.verdicts[part.Stack+1]
+			if v == incompleteStack {
+				part.Stack = r.filter.incomplete
 			}
-			if weight <= 0 || (r.keep != nil && !r.keep[samples.Stack[i]+1]) {
-				continue
-			}
-			if !yield(i, weight) {
+			if (v == kept || v != ruledOut && found) && !yield(part) {
 				return
 			}
 		}
 	}
-}
-
-// Rows yields the row and clipped weight of each sample that s picks in a thread of p, whatever Kind and Through say.
-func (s Selection) Rows(p *profile.Profile, thread *profile.Thread) iter.Seq2[int, profile.Amount] {
-	return (&Result{Selection: s, Measure: p.Meta.Measures()[s.Measure]}).weights(thread)
 }
 
 // overlap returns how much of a stretch of time is selected.
@@ -187,21 +172,19 @@ func (s *Selection) overlap(spans []stretch, start, end time.Duration) time.Dura
 // Its cost does not depend on the profile's tables, so it suits thousands of threads.
 func (r *Result) ThreadPaths(thread *profile.Thread) iter.Seq2[PathID, profile.Amount] {
 	return func(yield func(PathID, profile.Amount) bool) {
-		samples := thread.SamplesOf(r.Selection.Measure)
-		for i, weight := range r.weights(thread) {
-			if r.Selection.Kind.includes(samples.State[i]) && !yield(r.StackPath(samples.Stack[i]), weight) {
+		for part := range r.parts(thread) {
+			if r.Selection.Kind.includes(part.State) && !yield(r.StackPath(part.Stack), part.Weight) {
 				return
 			}
 		}
 	}
 }
 
-// ThreadRows is ThreadPaths with each sample's row in place of its path.
-func (r *Result) ThreadRows(thread *profile.Thread) iter.Seq2[int, profile.Amount] {
-	return func(yield func(int, profile.Amount) bool) {
-		states := thread.SamplesOf(r.Selection.Measure).State
-		for i, weight := range r.weights(thread) {
-			if r.Selection.Kind.includes(states[i]) && !yield(i, weight) {
+// ThreadParts is ThreadPaths with all that is known of each sample.
+func (r *Result) ThreadParts(thread *profile.Thread) iter.Seq[Part] {
+	return func(yield func(Part) bool) {
+		for part := range r.parts(thread) {
+			if r.Selection.Kind.includes(part.State) && !yield(part) {
 				return
 			}
 		}
@@ -217,31 +200,4 @@ func (r *Result) Paths() iter.Seq2[PathID, profile.Amount] {
 			}
 		}
 	}
-}
-
-func (x *Index) stacksThrough(functions []FunctionID) []bool {
-	if functions == nil && !x.dropsStacks {
-		return nil
-	}
-	through, keep := x.pathsThrough(functions), make([]bool, len(x.pathOf)+1)
-	for i := range keep {
-		path := x.StackPath(profile.StackID(i - 1))
-		keep[i] = path != none && (through == nil || through[path])
-	}
-	return keep
-}
-
-func (x *Index) pathsThrough(functions []FunctionID) []bool {
-	if functions == nil {
-		return nil
-	}
-	wanted := make([]bool, len(x.Functions))
-	for _, f := range functions {
-		wanted[f] = true
-	}
-	through := make([]bool, len(x.function))
-	for path, caller := range x.paths.parent {
-		through[path] = wanted[x.function[path]] || (caller != none && through[caller])
-	}
-	return through
 }

@@ -84,14 +84,14 @@ func (t *table) sumSamples(run int, r *calltree.Result, rowOf []int32) (amounts,
 			lastPath   calltree.PathID
 			lastWeight float64
 		)
-		for row, weight := range r.ThreadRows(thread) {
-			path := r.StackPath(samples.Stack[row])
+		for part := range r.ThreadParts(thread) {
+			path := r.StackPath(part.Stack)
 			id, _ := r.Path(path)
-			f, w := t.functions[rowOf[id]], float64(weight)
+			f, w := t.functions[rowOf[id]], float64(part.Weight)
 			variance := w * w
 			switch {
 			case samples.Draws != nil:
-				if variance /= float64(samples.Draws[row]); r.Measure.IsTime() {
+				if variance /= float64(samples.Draws[part.Row]); r.Measure.IsTime() {
 					variance *= 2 // waits differ in length too, by about as much as their mean
 				}
 			case summed:

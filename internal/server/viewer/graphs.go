@@ -72,6 +72,7 @@ type chartBox struct {
 	Depth    int                 `json:"depth"`
 	Start    float64             `json:"start"`
 	End      float64             `json:"end"`
+	Share    float64             `json:"share"`
 	Category profile.Category    `json:"category"`
 }
 
@@ -91,7 +92,7 @@ func (v *Viewer) chart(q *query) chartReply {
 	}
 	converted := list(boxes, func(b calltree.Box) chartBox {
 		functions[b.Function] = v.function(b.Function)
-		return chartBox{b.Function, b.Depth, milliseconds(grid.Edge(b.Start)), milliseconds(grid.Edge(b.End)), b.Category}
+		return chartBox{b.Function, b.Depth, milliseconds(grid.Edge(b.Start)), milliseconds(grid.Edge(b.End)), b.Share, b.Category}
 	})
 	return chartReply{slices.Index(v.threads, thread), functions, converted}
 }

@@ -12,15 +12,19 @@ import (
 // measure is one of a profile's measures, as the viewer shows it.
 type measure struct {
 	profile.Measure
-	id   profile.MeasureID
-	kind calltree.Kind // unless the query names one
-	end  time.Duration // of its timeline; 0 if it has none
+	id    profile.MeasureID
+	kind  calltree.Kind // unless the query names one
+	kinds []string      // those that it has, if it is the time of threads
+	end   time.Duration // of its timeline; 0 if it has none
 }
 
 func (s *subject) surveyMeasures() (all []measure) {
 	meta, longest := &s.profile.Meta, time.Duration(0)
 	for id, described := range meta.Measures() {
 		m := measure{Measure: described, id: profile.MeasureID(id), kind: calltree.DefaultKind(s.profile, profile.MeasureID(id))}
+		if m.kinds = calltree.KindNames; s.profile.Meta.LacksWaits(m.id) {
+			m.kinds = m.kinds[:1]
+		}
 		for _, thread := range s.threads {
 			if samples := thread.SamplesOf(m.id); samples.Len() > 0 {
 				m.end = max(m.end, samples.Time[samples.Len()-1])
@@ -61,7 +65,7 @@ func (s *subject) measureMenu() (menu []menuEntry) {
 			menu = append(menu, menuEntry{m.Name, id, ""})
 			continue
 		}
-		for i, name := range calltree.KindNames {
+		for i, name := range m.kinds {
 			kind := calltree.Kind(i)
 			if kind == m.kind {
 				name = ""

@@ -46,6 +46,7 @@ type library struct {
 
 type process struct {
 	PID      int       `json:"pid"`
+	Fork     int       `json:"fork"` // the same for the programs that one process ran in turn
 	Name     string    `json:"name"`
 	Start    float64   `json:"start"`
 	End      float64   `json:"end"`
@@ -106,9 +107,10 @@ func (v *Viewer) overview(q *query) profileReply {
 		counterID++
 		return counter{counterID - 1, c.Name}
 	}
+	tally := profile.NewTally(p)
 	processes := list(p.Processes, func(each *profile.Process) process {
 		return process{
-			PID: each.PID, Name: each.Name, Start: milliseconds(each.Start), End: m.endOf(each.End),
+			PID: each.PID, Fork: tally.Fork(each), Name: each.Name, Start: milliseconds(each.Start), End: m.endOf(each.End),
 			Threads: list(each.Threads, describeThread), Counters: list(each.Counters, describeCounter),
 		}
 	})

@@ -187,7 +187,7 @@ func (s *subject) selection(q *query) selection {
 	}
 	m := s.measure(q)
 	if sel.Measure, sel.Kind = m.id, m.kind; q.values.Get("time") != "" {
-		sel.Kind = calltree.Kind(q.choice("time", calltree.KindNames...))
+		sel.Kind = calltree.Kind(q.choice("time", m.kinds...))
 	}
 	if sel.From, sel.To = q.span(math.MaxInt64); q.values.Get("to") == "" {
 		sel.To = 0

@@ -13,6 +13,7 @@ import (
 // subject is a profile with what was last worked out about it.
 type subject struct {
 	profile  *profile.Profile
+	layout   *calltree.Layout
 	plain    *calltree.Index   // with nothing hidden; its functions are those of every index
 	threads  []*profile.Thread // by ID
 	counters []*profile.Counter
@@ -28,7 +29,7 @@ type subject struct {
 }
 
 func newSubject(p *profile.Profile) *subject {
-	s := &subject{profile: p, threads: slices.Collect(p.Threads())}
+	s := &subject{profile: p, layout: calltree.NewLayout(p), threads: slices.Collect(p.Threads())}
 	for _, process := range p.Processes {
 		for i := range process.Counters {
 			s.counters = append(s.counters, &process.Counters[i])
@@ -62,7 +63,7 @@ type result struct {
 
 func (s *subject) index(sel selection) *calltree.Index {
 	return s.transformed.get(sel.indexKey(), func() *calltree.Index {
-		return s.indexes.get(sel.options, func() *calltree.Index { return calltree.New(s.profile, sel.options) }).Transformed(sel.transforms)
+		return s.indexes.get(sel.options, func() *calltree.Index { return s.layout.Index(s.layout.Profile, sel.options) }).Transformed(sel.transforms)
 	})
 }
 

@@ -21,10 +21,11 @@ const (
 
 // categorizeStacks returns the category of each stack, by StackID+1.
 func (s *subject) categorizeStacks() []profile.Category {
-	categories := make([]profile.Category, len(s.profile.Stacks)+1)
+	p := s.layout.Profile
+	categories := make([]profile.Category, len(p.Stacks)+1)
 	categories[0] = profile.CategoryOther
-	for id, stack := range s.profile.Stacks {
-		categories[id+1] = cmp.Or(s.profile.Frames[stack.Frame].Category, categories[stack.Caller+1])
+	for id, stack := range p.Stacks {
+		categories[id+1] = cmp.Or(p.Frames[stack.Frame].Category, categories[stack.Caller+1])
 	}
 	return categories
 }
@@ -74,33 +75,23 @@ func (v *Viewer) timeline(q *query) timelineReply {
 }
 
 func (s *subject) timelineRow(m measure, threads []*profile.Thread, grid calltree.Grid) activity {
-	categories, interval := s.stackCategories(), s.profile.Meta.Interval
+	categories := s.stackCategories()
 	cpu := map[profile.Category][]float64{}
 	blocked, runnable := make([]float64, grid.Columns), make([]float64, grid.Columns)
 	for _, thread := range threads {
-		samples := thread.SamplesOf(m.id)
-		first, _ := slices.BinarySearch(samples.Time, grid.From)
-		for i := first; i < samples.Len(); i++ {
-			if samples.Time[i]-m.Width(samples.Weight[i], interval) >= grid.To {
-				continue // a later sample may reach further back
-			}
+		for cell := range s.layout.Cells(thread, m.id, m.Measure, grid) {
 			load := blocked
-			switch samples.State[i] {
+			switch cell.State {
 			case profile.Runnable:
 				load = runnable
 			case profile.Running:
-				category := categories[samples.Stack[i]+1]
+				category := categories[cell.Stack+1]
 				if load = cpu[category]; load == nil {
 					load = make([]float64, grid.Columns)
 					cpu[category] = load
 				}
 			}
-			for column, part := range grid.Spread(m.Measure, interval, samples, i) {
-				if !m.IsTime() {
-					part = m.Number(samples.Weight[i])
-				}
-				load[column] += part
-			}
+			load[cell.Column] += cell.Amount
 		}
 	}
 	loads := list(slices.Sorted(maps.Keys(cpu)), func(c profile.Category) categoryLoad { return categoryLoad{c, rounded(cpu[c])} })

@@ -47,15 +47,15 @@ type Sample struct {
 
 // Leaves for time whose place is not known.
 const (
-	Kernel      = "[kernel]"       // in the kernel, which skink may not look into
-	Unsampled   = "[unsampled]"    // on a CPU, with no sample to show for it
-	ShortWaits  = "[short waits]"  // blocked for less than LongWait at a time
-	UnseenWaits = "[unseen waits]" // blocked for longer, yet its stack could not be read
-	Runnable    = "[runnable]"     // waiting for a CPU
+	Kernel      = profile.InKernel
+	Unsampled   = profile.Unsampled
+	ShortWaits  = profile.ShortWaits // for less than LongWait at a time
+	UnseenWaits = profile.UnseenWaits
+	Runnable    = profile.Queued
 )
 
 // LongWait is the length from which a live source finds a wait's stack without privilege.
-const LongWait = 10 * time.Millisecond
+const LongWait = profile.LongWait
 
 // MapOf returns the event that announces m.
 func MapOf(m procfs.Mapping, at time.Duration, task Task) *Map {

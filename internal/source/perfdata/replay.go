@@ -47,11 +47,11 @@ func (r *Recording) Replay(eventName string) (*Replay, error) {
 	}
 	chosen.layout.Arch = chosen.kernelArch(r.Machine)
 	meta := profile.Meta{
-		Product: "perf.data", Start: r.Start, Interval: chosen.interval(), Measure: chosen.measure(), Sampler: "perf record",
+		Product: "perf.data", Start: r.Start, Interval: chosen.interval(), Measure: chosen.measure(), Sampler: profile.SamplerPerfRecord,
 		OS: strings.TrimSpace("Linux " + r.Release + " " + r.Machine), CPU: r.CPU, CPUCount: r.CPUCount,
 	}
 	if r.Simpleperf {
-		meta.Sampler = "simpleperf"
+		meta.Sampler = profile.SamplerSimpleperf
 	}
 	if i := slices.Index(r.Command, "--"); i >= 0 && i+1 < len(r.Command) {
 		meta.Command, meta.Product = r.Command[i+1:], path.Base(r.Command[i+1])

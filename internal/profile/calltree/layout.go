@@ -1,0 +1,73 @@
+package calltree
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// Layout says when the time of each sample passed, so that no two samples of a thread overlap.
+//
+// A sample's time passed before its Time, but not always just before: a tick ends a part-used interval, a short wait
+// stands for others like it, and time with no stack is charged in lumps. So a sample with a stack gets the stretch
+// before its Time, back to the previous such sample at most. What is left of it, and the lumps, fill the gaps before them.
+// Weights do not change, so a thread whose samples add up to its life has them cover it exactly.
+type Layout struct {
+	// Profile is the one that was given, with any rows that the stacks for unknown time need.
+	Profile *profile.Profile
+
+	cpuOnly   bool
+	stackless []bool // by profile.StackID+1
+	unknown   [profile.Runnable + 1]profile.StackID
+}
+
+// NewLayout takes time linear in p's stacks. Samples are laid out as they are asked for, and nothing is kept.
+func NewLayout(p *profile.Profile) *Layout {
+	l := &Layout{Profile: p, cpuOnly: p.Meta.LacksWaits(0)}
+	if p.Meta.Instants() {
+		l.Profile, l.unknown = p.WithUnknownStacks()
+	}
+	l.stackless = make([]bool, len(l.Profile.Stacks)+1)
+	for i := range l.stackless {
+		l.stackless[i] = l.Profile.Stackless(profile.StackID(i - 1))
+	}
+	return l
+}
+
+// Piece is a stretch of a thread's life that is given to one sample.
+type Piece struct {
+	Row        int
+	Start, End time.Duration
+	// Known is set if the sample's stack holds all through the piece. Otherwise it was only seen at its Time.
+	Known bool
+}
+
+// Pieces yields those of a thread's pieces that overlap a range, in no order. The measure must be time.
+func (l *Layout) Pieces(thread *profile.Thread, id profile.MeasureID, from, to time.Duration) iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		samples, meta := thread.SamplesOf(id), &l.Profile.Meta
+		if meta.Live() && thread.Name != profile.RestThread {
+			s := sweep{Layout: l, Samples: samples, from: from, to: to, yield: yield}
+			s.run(thread)
+			return
+		}
+		// Nothing says that these weights fit into a life, so they stay where they are.
+		first, _ := slices.BinarySearch(samples.Time, from+1)
+		for row, exact := first, !meta.Instants(); row < samples.Len(); row++ {
+			p := Piece{row, samples.Time[row] - time.Duration(samples.Weight[row]), samples.Time[row], exact}
+			if p.Start < min(p.End, to) && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+// stackIn returns the stack to draw for a piece: the sample's, unless it was seen far from there.
+func (l *Layout) stackIn(samples *profile.Samples, p Piece) profile.StackID {
+	if p.Known || l.stackless[samples.Stack[p.Row]+1] || samples.Time[p.Row]-p.End < 2*time.Duration(samples.Weight[p.Row]) {
+		return samples.Stack[p.Row]
+	}
+	return l.unknown[samples.State[p.Row]]
+}

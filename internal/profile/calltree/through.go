@@ -1,0 +1,83 @@
+package calltree
+
+import (
+	"slices"
+
+	"github.com/skink-profiler/skink/internal/profile"
+)
+
+// A filter can rule out only time whose callers are known. So in a thread that it finds its functions in, it keeps the time
+// that has no stack, and that of incomplete stacks. Shares are then of all that may be the functions' time.
+
+// verdict is what a filter makes of a stack.
+type verdict uint8
+
+const (
+	ruledOut verdict = iota
+	kept
+	noStack         // it may belong
+	incompleteStack // it may belong, and is shown as its root alone
+)
+
+// filter applies transforms and Selection.Through.
+type filter struct {
+	verdicts   []verdict       // by profile.StackID+1; nil keeps all
+	incomplete profile.StackID // the root of such stacks
+}
+
+func (x *Index) newFilter(functions []FunctionID) (f filter) {
+	if functions == nil && !x.dropsStacks {
+		return f
+	}
+	through := x.pathsThrough(functions)
+	f.verdicts = make([]verdict, len(x.pathOf)+1)
+	for i := range f.verdicts {
+		switch path := x.StackPath(profile.StackID(i - 1)); {
+		case path == none:
+		case through == nil || through[path]:
+			f.verdicts[i] = kept
+		case i == 0: // known to have no frame
+		case x.Layout.stackless[i]:
+			f.verdicts[i] = noStack
+		default:
+			f.verdicts[i] = f.ofUnmatched(x, profile.StackID(i-1))
+		}
+	}
+	return f
+}
+
+// ofUnmatched judges a stack that lacks the functions, as its callers do, which have been judged.
+func (f *filter) ofUnmatched(x *Index, id profile.StackID) verdict {
+	switch caller := x.Profile.Stacks[id].Caller; {
+	case caller == none && x.Profile.Funcs[x.Profile.Frames[x.Profile.Stacks[id].Frame].Func].Name == profile.IncompleteStack:
+		f.incomplete = id
+		return incompleteStack
+	case caller != none && f.verdicts[caller+1] == incompleteStack:
+		return incompleteStack
+	}
+	return ruledOut
+}
+
+func (f *filter) keeps(stack profile.StackID) bool {
+	return f.verdicts == nil || f.verdicts[stack+1] == kept
+}
+
+// finds reports whether the filter keeps a real stack of some samples, at any time.
+func (f *filter) finds(l *Layout, samples *profile.Samples) bool {
+	return slices.ContainsFunc(samples.Stack, func(stack profile.StackID) bool { return f.keeps(stack) && !l.stackless[stack+1] })
+}
+
+func (x *Index) pathsThrough(functions []FunctionID) []bool {
+	if functions == nil {
+		return nil
+	}
+	wanted := make([]bool, len(x.Functions))
+	for _, f := range functions {
+		wanted[f] = true
+	}
+	through := make([]bool, len(x.function))
+	for path, caller := range x.paths.parent {
+		through[path] = wanted[x.function[path]] || (caller != none && through[caller])
+	}
+	return through
+}
