@@ -107,6 +107,19 @@ func crashUnderWine(t *testing.T, exe string) string {
 	return filepath.Join(cmd.Dir, "crash.dmp")
 }
 
+// Wine reads a thread's stack well after its registers, and does not keep it stopped in between.
+func TestMinidumpOfBusyThreadFromWine(t *testing.T) {
+	t.Parallel()
+	exe := buildWithPDB(t, "-DBUSY")
+	trace := traceMinidump(t, "--exe", exe, "--symbol-dir", wineLibraries, crashUnderWine(t, exe))
+	trace.expect(t, wineCause, append(slices.Clone(wineStacks), "spin")...)
+	for _, thread := range trace.Threads {
+		if marked := strings.Contains(thread.Incomplete, "kept running"); marked != (thread.functions() == "spin") {
+			t.Errorf("only the busy thread must be marked: %+v", thread)
+		}
+	}
+}
+
 func TestMinidumpFromWine(t *testing.T) {
 	t.Parallel()
 	for name, build := range map[string]func(*testing.T, ...string) string{"PDB": buildWithPDB, "MinGW": buildWithMinGW} {

@@ -29,7 +29,7 @@ switches: push %rbx; mov %rsi, %rsp; pop %rbx; ret
 	p.check(t, []walkCase{
 		{"the next function's return", nil, frame, []uint64{p.at["runsOn"] + 4, start}, unwind.Whole},
 		{"another function's cold block", nil, frame, []uint64{p.at["cold"], start}, unwind.Whole},
-		{"another coroutine's stack", registers{4: stackStart + 8}, []uint64{0, 0, stale}, []uint64{p.at["switches"] + 1}, unwind.NoRule},
+		{"another coroutine's stack", registers{4: stackStart + 8}, []uint64{0, 0, stale}, []uint64{p.at["switches"] + 1}, unwind.Jumping},
 	})
 }
 

@@ -81,6 +81,7 @@ func NewModule(b Binary) *Module {
 		{"start of a context", SignalContext, m.on(arch.Linux, stubs.ContextStart{Text: m.text})},
 		{"exception dispatcher", SignalContext, m.on(arch.Windows, stubs.Dispatcher{Text: m.text})},
 		{"start of a thread", Stub, m.threadStarts(b)},
+		{"musl's clone", Stub, m.on(arch.Linux, stubs.MuslClone{Text: m.text})},
 		{"PIC thunk", Stub, m.on(arch.Linux, stubs.Thunk{Text: m.text})},
 		{"Go stack switch", GoSwitch, m.goSource(GoSwitch)},
 		{"Go wrapper", GoWrapper, m.goSource(GoWrapper)},
@@ -146,10 +147,10 @@ func lazyDebugFrame(a arch.Arch, read func() ([]byte, error)) func() (rule.Sourc
 	})
 }
 
-// row asks each source in turn. A corrupt one passes, like one that does not cover the place.
+// firstRow asks each source in turn. A corrupt one passes, like one that does not cover the place.
 //
 // The row may lack the registers that a short rule does not need, unless allRegisters is set.
-func (m *Module) row(at rule.Place, row *rule.Row, allRegisters bool) (Method, bool) {
+func (m *Module) firstRow(at rule.Place, row *rule.Row, allRegisters bool) (Method, bool) {
 	for _, s := range m.sources {
 		rows, _ := s.open()
 		if a, ok := rows.(*codeAnalysis); ok && !allRegisters && a.glance(at, row) {

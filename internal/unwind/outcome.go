@@ -21,6 +21,8 @@ const (
 	CompactUnwind
 	FrameData
 	Leaf
+	Raiser // ARM's way into the exception unwinder, whose frame that overwrites
+	Jump   // finds no frame: the code is on its way to another one
 	// StackSearch is the one method that gives no certainty: for its frame, or for those that follow.
 	StackSearch
 )
@@ -46,6 +48,8 @@ var methods = [...]struct {
 	CompactUnwind: {name: "compact unwind"},
 	FrameData:     {name: "frame data"}, // its search has checks of its own
 	Leaf:          {name: "leaf function", inferred: true},
+	Raiser:        {name: "known stub", inferred: true},
+	Jump:          {name: "jump"},
 	StackSearch:   {name: "stack search"},
 }
 
@@ -65,6 +69,7 @@ const (
 	UnknownRegister             // a rule needs a register that was not captured
 	TooDeep                     // more than MaxFrames
 	ChainEnded                  // another walker stopped short of the outermost frame
+	Jumping                     // a throw, longjmp or a switch of stacks has overwritten the way to the caller
 )
 
 var ends = [...]string{
@@ -77,6 +82,7 @@ var ends = [...]string{
 	UnknownRegister:  "register not captured",
 	TooDeep:          "too many frames",
 	ChainEnded:       "the recorded call chain ends early",
+	Jumping:          "jumping to another frame",
 }
 
 func (e End) String() string { return ends[e] }

@@ -12,17 +12,23 @@ import (
 
 var arm64Compilers = strings.NewReplacer("gcc", "aarch64-linux-gnu-gcc", "clang", "clang --target=aarch64-linux-gnu")
 
-func stepARM64(t *testing.T, path string) *steptest.Result {
+func emulate(t *testing.T, a arch.Arch, path string) *steptest.Result {
 	t.Helper()
-	program := steptest.Emulate(t, arch.ARM64, path)
+	program := steptest.Emulate(t, a, path)
 	if err := program.SkipLoader(); err != nil {
 		t.Fatal(err)
 	}
-	result, err := steptest.Run(arch.ARM64, program)
+	result, err := steptest.Run(a, program)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Logf("%d of %d steps whole, at %d instructions; frames by method: %v", result.Whole, result.Steps, len(result.Visited), result.Methods)
+	return result
+}
+
+func stepARM64(t *testing.T, path string) *steptest.Result {
+	t.Helper()
+	result := emulate(t, arch.ARM64, path)
 	if result.Signals != 3 || result.Methods[unwind.SignalContext] == 0 {
 		t.Errorf("saw %d signals, and frames by %v; want 3, and some through them", result.Signals, result.Methods)
 	}

@@ -144,6 +144,10 @@ func (w *Walker) walk(frames []Frame) ([]Frame, End) {
 			frames, end = w.leaveGoSwitch(&s, frames, limit-MaxFrames)
 		case method == FrameData:
 			method, end = w.search(&s, frames)
+		case method == Jump, method == Raiser && !w.raiserIsIntact(&s):
+			end = Jumping
+		case method == Breakpad && !s.inCall && w.system == arch.Windows:
+			method, end = w.stepByBody(&s, frames)
 		case kind == rule.Unknown:
 			end = NoRule
 		case method == FramePointer && s.hasFP && w.readsCodeOf(f):

@@ -71,7 +71,25 @@ KEEP DWORD sleeper(void *unused) {
 	return sink;
 }
 
+#ifdef BUSY
+static volatile int spinning;
+
+KEEP void spin(void) {
+	for (;;) spinning = 1;
+}
+
+KEEP DWORD spinner(void *unused) {
+	void (*volatile work)(void) = spin;
+	work();
+	return sink;
+}
+#endif
+
 void start(void) {
+#ifdef BUSY
+	CreateThread(0, 0, spinner, 0, 0, 0);
+	while (!spinning) Sleep(1);
+#endif
 	resting = CreateEventA(0, 0, 0, 0);
 	crashed = CreateEventA(0, 0, 0, 0);
 	SetUnhandledExceptionFilter(on_fault);

@@ -31,6 +31,9 @@ func armEffect(code []byte, regs *arch.Regs) (effect, int) {
 	if isCall {
 		return calls, size
 	}
+	if regs.PC&1 != 0 && first>>12 == 0xd && first>>9&7 != 7 || regs.PC&1 == 0 && w>>24&0xf == 0xa { // a branch within longjmp ends nothing
+		return none, size
+	}
 	return mayReturn, size
 }
 

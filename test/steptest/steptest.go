@@ -126,7 +126,7 @@ func (c *checker) check(stop *Stop) error {
 	// The margin holds the outermost frame. Handlers on another stack are not supported.
 	const margin, maxStack = 256, 1 << 20
 	size := margin
-	if len(t.callers) > 0 {
+	if len(t.callers) > 0 && t.callers[0].sp > t.sp {
 		size += int(min(t.callers[0].sp-t.sp, maxStack))
 	}
 	c.stack = slices.Grow(c.stack[:0], size)[:size]

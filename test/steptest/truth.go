@@ -48,11 +48,11 @@ func i386Effect(code []byte, regs *arch.Regs) (effect, int) {
 
 func x86Effect(code []byte, bits int) (effect, int) {
 	in, _ := x86asm.Decode(code, bits) // what it does not know is no branch
-	_, throughRegister := in.Args[0].(x86asm.Reg)
+	_, direct := in.Args[0].(x86asm.Rel)
 	switch {
 	case in.Op == x86asm.CALL && in.Args[0] != x86asm.Rel(0): // that one only pushes its address
 		return calls, in.Len
-	case in.Op == x86asm.RET, in.Op == x86asm.JMP && throughRegister:
+	case in.Op == x86asm.RET, in.Op == x86asm.JMP && !direct:
 		return resumes, in.Len
 	}
 	return none, in.Len
@@ -91,12 +91,11 @@ func (c *checker) follow(stop *Stop) (*thread, error) {
 	case t.effect == mayReturn:
 		if n := len(t.callers) - 1; n >= 0 && t.callers[n] == (caller{pc, sp}) {
 			t.callers = t.callers[:n]
+		} else if n >= 0 && t.callers[n].sp < sp && pc != t.pc+addr.Runtime(t.size) { // the jump that ends longjmp or a throw
+			t.resume(sp)
 		}
 	case t.effect == resumes:
-		// A frame is back in charge once the stack pointer is its own again.
-		for len(t.callers) > 0 && t.callers[len(t.callers)-1].sp <= sp {
-			t.callers = t.callers[:len(t.callers)-1]
-		}
+		t.resume(sp)
 	}
 	var code [16]byte
 	t.pc, t.sp = pc, sp
@@ -105,6 +104,13 @@ func (c *checker) follow(stop *Stop) (*thread, error) {
 		t.effect = none
 	}
 	return t, nil
+}
+
+// resume drops the callers that are over. A frame is back in charge once the stack pointer is its own again.
+func (t *thread) resume(sp addr.Runtime) {
+	for len(t.callers) > 0 && t.callers[len(t.callers)-1].sp <= sp {
+		t.callers = t.callers[:len(t.callers)-1]
+	}
 }
 
 func (c *checker) thumbBit() addr.Runtime {

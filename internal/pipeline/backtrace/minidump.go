@@ -5,8 +5,11 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
+	"github.com/skink-profiler/skink/internal/binary/insn"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/source/dump"
 	"github.com/skink-profiler/skink/internal/source/dump/minidump"
@@ -22,6 +25,8 @@ const (
 	leafCall = "leaf call"
 	// unlistedCode names an address outside the modules, in a dump that does not say what else was executable.
 	unlistedCode = "[outside all modules]"
+	// ranOn explains the end of a stack that is not from the same instant as its registers.
+	ranOn = "the thread kept running while Wine wrote the minidump"
 	// maxSignals bounds the handlers that have interrupted each other in one thread.
 	maxSignals = 64
 )
@@ -81,6 +86,12 @@ func (t *minidumpTracer) trace(dumped *dump.Thread) Thread {
 			})
 			return thread
 		}
+		if dumped.Unstopped {
+			if sure := t.unmoved(walked); sure < len(walked) {
+				thread.Frames, thread.Incomplete = t.collect(sure), ranOn
+				return thread
+			}
+		}
 		walked[0].Method = method
 		last, interrupted, found := t.interruption(walked)
 		if !found {
@@ -112,6 +123,27 @@ func (t *minidumpTracer) walkFrom(regs arch.Regs, strayed bool) (walked []unwind
 		return t.Walked, t.explainEnd("the minidump is cut short")
 	}
 	return t.Walked, t.explainEnd("the stack leads to memory that the minidump does not hold")
+}
+
+// unmoved counts the frames that hold for a thread which was not kept stopped. One that ran
+// has only its registers to go by. One that waited may have woken, so its calls must all fit.
+func (t *minidumpTracer) unmoved(walked []unwind.Frame) int {
+	if len(walked) > 1 && inSystemCall(&walked[0], walked[1].Method) {
+		return t.walker.Unwinder.Confirmed(walked)
+	}
+	return 1
+}
+
+// inSystemCall reports whether f is at the return that ends one of Wine's stubs. left is how its caller was found.
+func inSystemCall(f *unwind.Frame, left unwind.Method) bool {
+	if library := strings.ToLower(libraryOf(f)); library != "ntdll.dll" && library != "win32u.dll" {
+		return false
+	}
+	binary := f.Region.Owner.(*space.Binary)
+	if binary.Module == nil || !binary.Module.File.HasCode() {
+		return left == unwind.Leaf
+	}
+	return f.Region.Module.FlowAt(addr.Rel(f.PC-f.Region.Base)) == insn.Returns
 }
 
 // unsigned strips the signature from a pointer of arm64.

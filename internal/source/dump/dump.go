@@ -60,4 +60,6 @@ type Thread struct {
 	NoRegs string
 	// Strayed is set if the thread is known to have jumped to an address with no code.
 	Strayed bool
+	// Unstopped is set if the thread was free to run between the reading of its registers and of its stack.
+	Unstopped bool
 }

@@ -54,13 +54,19 @@ func (t table) Row(at rule.Place, row *rule.Row) error {
 	r.take("INIT")
 	r.span()
 	s := rowState{arch: t.Arch}
-	for {
+	for changes := false; ; {
 		if !s.apply(r) {
 			return t.malformed(rest.start)
 		}
-		if r, _ = rest.next(); !r.take("STACK") || !r.take("CFI") || r.take("INIT") || r.hex() > a {
+		if r, _ = rest.next(); !r.take("STACK") || !r.take("CFI") || r.take("INIT") {
+			s.row.BodyOnly = !changes && t.Arch == arch.AMD64 && t.IsFor(Windows)
 			return s.finish(row)
 		}
+		from := r.hex()
+		if from > a {
+			return s.finish(row)
+		}
+		changes = changes || from > e.start
 	}
 }
 

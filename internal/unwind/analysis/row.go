@@ -140,7 +140,24 @@ func (z *analyzer) startsFunction(a addr.File) bool {
 		return m.savedLink()
 	}
 	d, ok := initial(m.sp).above(m.regs[m.sp])
-	return m.madeRecord || !m.calleePops && calls && ok && d > 0 && (d+m.word)%callAlignment == 0
+	return m.madeRecord || !m.calleePops && calls && ok && d > 0 && (d+m.word)%callAlignment == 0 || !calls && z.savesRegisters(a)
+}
+
+// savesRegisters knows an x86-64 prologue with no call on the straight path but of leaves. Other code pushes
+// a register that it must keep only as an argument, which goes straight to its call, in pairs that keep the alignment.
+func (z *analyzer) savesRegisters(a addr.File) bool {
+	m := newMachine(z.isa, a)
+	for n := 0; n < maxEntryLength && z.word == 8 && z.spend(); n++ {
+		in := z.read(m.pc)
+		if m.execute(&in); in.Flow != insn.Next {
+			first := m.load(initial(m.sp).plus(-m.word))
+			reg, isRegister := first.base.register()
+			d, ok := initial(m.sp).above(m.regs[m.sp])
+			saves := ok && d > 0 && isRegister && first == initial(reg) && m.preserves(reg)
+			return saves && (in.Flow == insn.Branch || in.IsCall() && (d+m.word)%callAlignment == 0)
+		}
+	}
+	return false
 }
 
 func (z *analyzer) makesRecord(a addr.File) bool {

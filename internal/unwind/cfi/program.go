@@ -180,6 +180,9 @@ func (m *machine) set(column uint64, l rule.Location) {
 	if column < rule.Columns {
 		m.row.Regs[column] = l
 		m.row.RedZone |= 1 << column // until NarrowRedZone finds otherwise
+		if l.How == rule.AtCFA {
+			m.row.EverSaved |= 1 << column
+		}
 	}
 }
 

@@ -60,8 +60,12 @@ type Row struct {
 	// RedZone has a bit for each register that was saved below the stack pointer.
 	// Any other whose slot lies there has been popped, which compilers do not record.
 	RedZone uint64
+	// EverSaved has a bit for each register that a DWARF table has put on the stack so far, even if it is back.
+	EverSaved uint64
 	// Signal means that the caller was interrupted: its address is no return address.
 	Signal bool
+	// BodyOnly means that the table has this one row for a whole function, so it is wrong in the prologue and the epilogues.
+	BodyOnly bool
 	// Signed means that the return address carries an arm64 authentication code.
 	Signed bool
 	// Cloned marks the instructions that a new thread shares with its creator.

@@ -36,6 +36,7 @@ const (
 	miscInfo       = 15
 	memoryInfoList = 16
 	threadNames    = 24
+	wineModules    = 0xfff0 // only Wine writes it
 	breakpadInfo   = 0x47670001
 	linuxStatus    = 0x47670004
 	linuxCommand   = 0x47670006

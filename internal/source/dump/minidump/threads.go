@@ -15,16 +15,17 @@ const (
 
 func (r *reader) readThreads() {
 	const threadSize, nameSize = 48, 12
+	_, byWine := r.streams[wineModules] // which suspends a thread only to read its registers
 	names := map[uint32]string{}
 	r.list("thread names", threadNames, nameSize, func(c *cursor.Cursor) {
 		id := c.U32()
 		names[id] = r.text(c.U64())
 	})
 	r.list("threads", threadList, threadSize, func(c *cursor.Cursor) {
-		id := c.U32()
-		c.Skip(20) // suspend count, priorities, TEB
+		id, suspended := c.U32(), c.U32() != 0
+		c.Skip(16) // priorities, TEB
 		r.addMemory(c.U64(), readLocation(c))
-		thread := dump.Thread{TID: int(id), Name: names[id], NoRegs: noContext}
+		thread := dump.Thread{TID: int(id), Name: names[id], NoRegs: noContext, Unstopped: byWine && !suspended}
 		r.setContext(&thread, readLocation(c))
 		r.dump.Threads = append(r.dump.Threads, thread)
 	})
@@ -86,6 +87,7 @@ func (r *reader) applyException(e exception) {
 		}
 		return
 	}
+	crashed.Unstopped = false // it waits in its handler, below the frames of the crash
 	accessed, isFault := e.accessed(r.dump.System.Family)
 	crashed.Strayed = isFault && r.address(accessed)|1 == crashed.Regs.PC|1
 	// Wine gives these registers to the thread that writes the dump as well.
