@@ -14,7 +14,7 @@ func (m *Module) row(at rule.Place, row *rule.Row, allRegisters bool) (Method, b
 	method, ok := m.firstRow(at, row, allRegisters)
 	if frames, isARM := m.frames.(*arm.Analyzer); isARM {
 		switch {
-		case frames.HasJumped(at):
+		case (!ok || row.Regs[row.Return].How == rule.Same) && frames.HasJumped(at): // a function that has saved the link register may use it for anything
 			*row = rule.Row{}
 			return Jump, true
 		case ok && frames.Raises(at):
