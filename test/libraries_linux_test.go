@@ -96,6 +96,14 @@ func TestLibraryGoneAsSoonAsItIsLoaded(t *testing.T) {
 	}
 }
 
+func TestLibraryInTheWorkingFolderKeepsItsNamesWhenDeleted(t *testing.T) {
+	t.Parallel()
+	library := plugin(t, "gone", 200)
+	c := harness.NewRecord(t, harness.Program(t, "loader"), "load-and-delete", library, "call").Unprivileged()
+	c.Dir = filepath.Dir(library)
+	c.Recording(0).Stacks().With("main;call;entry").WantAtLeast("entry;gone", 90)
+}
+
 func TestLibraryReadFromMemory(t *testing.T) {
 	for name, flags := range map[string][]string{
 		"bfd":          testenv.Linker(t, "bfd"),

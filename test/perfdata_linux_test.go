@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/test/harness"
 	"github.com/skink-profiler/skink/test/testenv"
@@ -131,4 +132,24 @@ func TestImportOfMovedRebuiltAndCutFiles(t *testing.T) {
 		t.Errorf("the refusal goes unmentioned:\n%s", rebuilt.Stderr)
 	}
 	importing(t, "--sysroot", sysroot, data).Recording(0).Stacks().WantAtLeast("main;host;inlined;small", 15)
+}
+
+func TestImportOfAPipeWithoutBuildIDs(t *testing.T) {
+	t.Parallel()
+	built := harness.ReadFile(t, harness.Program(t, "split"))
+	program := harness.WriteFile(t, filepath.Join(testenv.TempDir(t), "split"), built)
+	if err := os.Chmod(program, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	data := perfRecord(t, program, "-o", "-")
+	other := harness.ReadFile(t, harness.Program(t, "split", "-O1"))
+	time.Sleep(50 * time.Millisecond) // files are stamped by a coarse clock
+	harness.WriteFile(t, program, other)
+	rebuilt := importing(t, data).Recording(0)
+	rebuilt.Stacks().With("large").WantNone("they are named from another build")
+	if !strings.Contains(rebuilt.Stderr, "has changed since it was recorded") {
+		t.Errorf("the refusal goes unmentioned:\n%s", rebuilt.Stderr)
+	}
+	harness.WriteFile(t, program, built)
+	importing(t, "--sysroot", "/", data).Recording(0).Stacks().WantAtLeast("large", 20)
 }

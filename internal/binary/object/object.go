@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/base/arch"
@@ -36,6 +37,8 @@ type File struct {
 	FromMemory bool
 	// Member is where the file lies in a zip archive. It is zero for a file of its own.
 	Member Member
+	// Written is when the file was last modified. It is zero if that is not known.
+	Written time.Time
 
 	data    []byte
 	bias    addr.File // what the loader added to the addresses of a file FromMemory

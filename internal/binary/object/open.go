@@ -48,6 +48,9 @@ func mapPart(path string, file *os.File, offset, size uint64, want Want) (*File,
 		return nil, errors.Join(err, release())
 	}
 	f.release = release
+	if info, err := file.Stat(); err == nil {
+		f.Written = info.ModTime()
+	}
 	return f, nil
 }
 

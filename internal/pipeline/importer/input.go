@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/inflatelimit"
 	"github.com/skink-profiler/skink/internal/source/perfdata"
@@ -44,6 +45,18 @@ func Open(path string) (in *Input, err error) {
 	}
 	in.Reader = bufio.NewReaderSize(in.file, 256<<10)
 	return in, nil
+}
+
+// writtenBy returns a time by which all that has been read was written.
+func (in *Input) writtenBy() time.Time {
+	const stampLag = 20 * time.Millisecond // of the clock that stamps files
+	if in.whole == nil {
+		return time.Now()
+	}
+	if modified := in.info.ModTime(); modified.Nanosecond() != 0 {
+		return modified.Add(stampLag)
+	}
+	return in.info.ModTime().Add(time.Second) // tar and scp keep whole seconds
 }
 
 // Close closes the file. It may be called again.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -35,6 +36,7 @@ func (in *Input) replay(o Options) (*profile.Profile, error) {
 		return nil, err
 	}
 	kernel := sync.OnceValue(func() *kallsyms.Table { return recordedKernel(&recording.Facts) })
+	o.Disk.MappedBy = func(at time.Duration) time.Time { return in.writtenBy().Add(at - replay.Reached()) }
 	r := record.New(record.Config{
 		Meta: replay.Meta, Loader: perfLoader{loader.NewDisk(o.Disk), &recording.Facts}, Finder: o.Disk.Finder,
 		Clock: replay.FromMonotonic, KernelSymbols: kernel,

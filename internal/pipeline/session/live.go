@@ -18,6 +18,7 @@ import (
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source"
 	"github.com/skink-profiler/skink/internal/source/markers"
+	"github.com/skink-profiler/skink/internal/stack/loader"
 )
 
 // Live records until its targets end, its time is up, or, with no command, a signal asks skink to end.
@@ -40,6 +41,11 @@ func Live(o Options) (*Result, error) {
 	config := source.Config{Files: rings.Sockets(), Hurried: func() bool { return rings.Hearing() || len(s.feeds) > 0 || s.recorder.Places.Any() }}
 	meta := describe(o, t)
 	keeper := keepRuntimes(o, t)
+	var unpacked *loader.Unpacked
+	if loader.NeedsUnpacked() {
+		unpacked = loader.WatchUnpacking(os.TempDir(), "/tmp", "/var/tmp", "/dev/shm", ".")
+	}
+	defer unpacked.Close()
 	sampler, err := startSampler(o, config, t, meta)
 	if err != nil {
 		return nil, err
@@ -49,7 +55,7 @@ func Live(o Options) (*Result, error) {
 	var failure error
 	s = newSession(o, sampler.meta, sampler.origin, keeper)
 	s.setPaused, s.stop, s.exists, s.missesTasks = sampler.SetPaused, stop, threadExists, sampler.missesTasks
-	s.listener = rings
+	s.listener, s.files.Unpacked = rings, unpacked
 	go relayRequests(requests, s.requests, sampler.Wake)
 	s.ready = func() {
 		if t.System && t.Command != nil { // it times the recording, and so starts once sampling has begun

@@ -31,6 +31,7 @@ type Replay struct {
 	queue       queue
 	spare       []item // delivered samples, for their memory
 	origin      time.Duration
+	reached     time.Duration
 	namesKernel *bool
 }
 
@@ -80,6 +81,9 @@ func (p *Replay) Run(h event.Handler) {
 func (p *Replay) FromMonotonic(reading time.Duration) (time.Duration, bool) {
 	return reading - p.origin, p.chosen.monotonic && p.origin > 0
 }
+
+// Reached returns the time of the latest event so far.
+func (p *Replay) Reached() time.Duration { return p.reached }
 
 func (p *Replay) enqueue(record perfrecord.Record) error {
 	switch kind := record.Type(); kind {
@@ -133,6 +137,7 @@ func (p *Replay) deliver(it *item) {
 		p.origin = it.time
 	}
 	at := min(max(it.time-p.origin, 0), math.MaxInt64/4)
+	p.reached = max(p.reached, at)
 	if it.sample != nil {
 		p.deliverSample(it.sample, at)
 		p.spare = append(p.spare, *it)

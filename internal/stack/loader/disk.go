@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
@@ -37,16 +38,27 @@ type DiskOptions struct {
 	Finder *locate.Finder
 	// Check, if set, judges a file for a mapping that has no build ID. Its error continues a sentence that starts with the file's name.
 	Check func(m *event.Map, file *object.File) error
+	// MappedBy, if set, says that the mappings were made with this machine's files, and gives the latest time at which one can have been.
+	// The answer may get earlier as more is read. It judges a file that has no build ID to go by, unless Sysroot or Exe leads to it.
+	MappedBy func(at time.Duration) time.Time
 }
 
 // Disk loads the files that a core or a recording names.
 type Disk struct {
 	options  DiskOptions
-	results  map[buildKey]loadResult
+	results  map[mappedKey]loadResult
+	unproven map[*object.File]unprovenFile
 	archives map[string]*archive
 }
 
 type buildKey struct{ path, buildID string }
+
+// mappedKey tells apart the files that have had one path: by build ID, or else by inode.
+type mappedKey struct {
+	buildKey
+	inode      uint64
+	generation uint32
+}
 
 type loadResult struct {
 	file *object.File
@@ -58,7 +70,7 @@ func NewDisk(options DiskOptions) *Disk {
 	if absolute, err := filepath.Abs(options.Sysroot); err == nil && options.Sysroot != "" {
 		options.Sysroot = absolute
 	}
-	return &Disk{options: options, results: map[buildKey]loadResult{}, archives: map[string]*archive{}}
+	return &Disk{options: options, results: map[mappedKey]loadResult{}, unproven: map[*object.File]unprovenFile{}, archives: map[string]*archive{}}
 }
 
 // Load implements space.Loader.
@@ -66,7 +78,10 @@ func (l *Disk) Load(m *event.Map) (*object.File, error) {
 	if IsAnonymous(m) {
 		return nil, nil
 	}
-	key := buildKey{m.Path, string(m.BuildID)}
+	key := mappedKey{buildKey: buildKey{m.Path, string(m.BuildID)}}
+	if l.goesByInode(m) {
+		key.inode, key.generation = m.Inode, m.Generation
+	}
 	result, seen := l.results[key]
 	if !seen {
 		result.file, result.err = l.search(m)
@@ -78,8 +93,13 @@ func (l *Disk) Load(m *event.Map) (*object.File, error) {
 	return result.file, result.err
 }
 
-// Verify implements space.Loader. A file that was right when it was opened is taken to stay so.
-func (l *Disk) Verify(*object.File) error { return nil }
+// Verify implements space.Loader.
+func (l *Disk) Verify(f *object.File) error {
+	if file, ok := l.unproven[f]; ok {
+		return l.checkAge(file)
+	}
+	return nil
+}
 
 // Root implements space.Rooted, so that debug files are found under the sysroot.
 func (l *Disk) Root(*object.File) locate.Opener {
@@ -113,7 +133,7 @@ func (l *Disk) search(m *event.Map) (*object.File, error) {
 			}
 		}
 	}
-	file, refusal := l.first(m, func(place string) (*object.File, error) { return l.open(place, m) })
+	file, refusal := l.first(m, func(place string) (*object.File, error) { return l.openRecorded(place, m) })
 	if file == nil && len(m.BuildID) > 0 {
 		file = l.options.Finder.Binary(path.Base(space.OriginalPath(m)), m.BuildID).File
 	}

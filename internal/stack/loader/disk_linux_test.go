@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/arch"
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -165,5 +166,36 @@ func TestOnlyARecordingMayHavePaddedItsBuildID(t *testing.T) {
 	put(t, binary.Path+".debug", library(t, short))
 	if search := module.New(binary, nil).DebugSearch(); search.File != nil || !slices.ContainsFunc(search.Attempts, locate.Attempt.Refused) {
 		t.Errorf("as a debug file: %v", search.Attempts)
+	}
+}
+
+func TestPastMappingWithoutABuildID(t *testing.T) {
+	for script, kept := range map[string]bool{
+		":": true, "ln prog cached": true,
+		"cp b prog": false, "cp -p b prog": false, "rm prog; cp -p b prog": false, "ln b other; mv other prog": false,
+	} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			f := newFolder(t)
+			m, ended := f.run(), time.Now()
+			f.do(script)
+			options := DiskOptions{MappedBy: func(time.Duration) time.Time { return ended }}
+			if _, err := NewDisk(options).Load(m); (err == nil) != kept {
+				t.Errorf("loading gives %v", err)
+			}
+
+			// The recording may turn out to have gone on for long after the mapping.
+			later := time.Now()
+			disk := NewDisk(DiskOptions{MappedBy: func(time.Duration) time.Time { return later }})
+			file, err := disk.Load(m)
+			if later = ended; (err == nil && disk.Verify(file) == nil) != kept {
+				t.Errorf("loading gives %v, and then %v", err, disk.Verify(file))
+			}
+
+			options.Sysroot = "/"
+			if _, err := NewDisk(options).Load(m); err != nil {
+				t.Errorf("a file that the user vouches for gives %v", err)
+			}
+		})
 	}
 }

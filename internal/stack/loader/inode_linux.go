@@ -2,6 +2,7 @@ package loader
 
 import (
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -40,6 +41,29 @@ func isAfter(stamp int64, m *event.Map) bool {
 	return m.Time > 0 && age >= 0 && age < event.Now()-m.Time
 }
 
+// stampLag is how much earlier than a change its time stamp can be: the clock that stamps files moves in ticks, and may be one behind.
+var stampLag = sync.OnceValue(func() time.Duration {
+	var tick unix.Timespec
+	_ = unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &tick)
+	return 2 * time.Duration(tick.Nano())
+})
+
+// mayBeAfter reports whether the change that left a time stamp can have been made at or after a time.
+func mayBeAfter(stamp int64, at time.Duration) bool {
+	age := time.Since(time.Unix(0, stamp))
+	return at > 0 && age >= 0 && age < event.Now()-at+stampLag()
+}
+
+// wasMapped settles what mayBeMapped cannot, for a file that has been read: whether a change at about the time of m came before it.
+// It did if the mapping is still there, since the kernel lets nobody write to a running program, and a library's mapping shows every write.
+func wasMapped(v fileVersion, r route, m *event.Map) bool {
+	if !mayBeAfter(v.modified, m.Time) && (r.held || !mayBeAfter(v.changed, m.Time)) {
+		return true
+	}
+	_, err := mappedParts(m)
+	return err == nil
+}
+
 // mayBeMapped reports whether the file at the end of a route can be the one that m maps.
 func (l *Live) mayBeMapped(v fileVersion, r route, m *event.Map) bool {
 	if v.inode != m.Inode || isAfter(v.modified, m) || !r.held && isAfter(v.changed, m) {
@@ -74,4 +98,17 @@ func generationOf(file *os.File) generation {
 
 func (g generation) contradicts(m *event.Map) bool {
 	return g != 0 && m.Generation != 0 && uint32(g) != m.Generation
+}
+
+// compareInode returns when a file was last written, and whether it has the inode of a past mapping, as far as that tells it.
+func compareInode(file *os.File, m *event.Map) (written time.Time, same bool) {
+	var stat unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &stat) != nil {
+		return time.Time{}, false
+	}
+	stamp := stat.Ctim
+	if stat.Nlink > 1 { // perf links binaries into its cache, which changes their ctime
+		stamp = stat.Mtim
+	}
+	return time.Unix(stamp.Unix()), (m.Inode == 0 || m.Inode == stat.Ino) && !generationOf(file).contradicts(m)
 }

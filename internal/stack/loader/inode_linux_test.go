@@ -28,7 +28,8 @@ func newFolder(t *testing.T) folder {
 
 func (f folder) do(script string) {
 	f.Helper()
-	time.Sleep(25 * time.Millisecond) // files are stamped by a clock that ticks as seldom as every 10 ms
+	time.Sleep(2 * stampLag())
+	defer time.Sleep(2 * stampLag())
 	c := exec.Command("sh", "-ec", script, testenv.Tool(f.T, "true"), testenv.Tool(f.T, "false"))
 	c.Dir = f.dir
 	if out, err := c.CombinedOutput(); err != nil {
@@ -87,6 +88,16 @@ func TestFileChangedAfterItsMappingIsRefused(t *testing.T) {
 			f.want(before, "")
 		})
 	}
+}
+
+// The stamp of a write that follows a mapping can be earlier than the mapping.
+func TestFileChangedWithinATickOfItsMappingIsRefused(t *testing.T) {
+	f := newFolder(t)
+	m := f.run()
+	f.do("cp b prog")
+	version, _ := versionOf(os.Stat(m.Path))
+	m.Time = event.Now() - time.Since(time.Unix(0, version.changed)) + stampLag()/4
+	f.want(m, "")
 }
 
 func TestGenerationTellsWhatTimeCannot(t *testing.T) {

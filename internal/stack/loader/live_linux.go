@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/skink-profiler/skink/internal/base/mounts"
 	"github.com/skink-profiler/skink/internal/binary/object"
@@ -34,8 +35,10 @@ func isSystems(path string) bool {
 
 // Live loads the files of running processes.
 type Live struct {
+	Unpacked *Unpacked // may be nil
+
 	byBuildID map[buildKey]*object.File
-	byVersion map[fileVersion]reading
+	byVersion map[readingKey]reading
 	sightings map[mappedInode]sighting
 	writes    writeWatcher
 	archives  map[fileVersion]*archive
@@ -47,6 +50,12 @@ type Live struct {
 	copies    map[*object.File]int64 // the sizes of those on the heap
 	copied    int64                  // their sum
 	ownVDSO   *object.File
+}
+
+type readingKey struct {
+	version fileVersion
+	// early is when the file was read, if it was so new that another write might have left its version the same. No later mapping finds such a reading.
+	early time.Duration
 }
 
 // reading is what came of reading one version of a file.
@@ -68,7 +77,7 @@ func NewLive() *Live {
 	return &Live{
 		roots:     roots{own: own},
 		byBuildID: map[buildKey]*object.File{},
-		byVersion: map[fileVersion]reading{},
+		byVersion: map[readingKey]reading{},
 		sightings: map[mappedInode]sighting{},
 		archives:  map[fileVersion]*archive{},
 		images:    map[string]*object.File{},
@@ -116,6 +125,9 @@ func (l *Live) search(m *event.Map, home *root, gone bool) (*object.File, error)
 			failure = err
 		}
 	}
+	if file := l.unpackedFile(m); file != nil {
+		return file, nil
+	}
 	if file := l.sightedFile(m); file != nil {
 		return file, nil
 	}
@@ -127,6 +139,18 @@ func (l *Live) search(m *event.Map, home *root, gone bool) (*object.File, error)
 		return nil, fmt.Errorf("%s was deleted or replaced before skink could open it", space.OriginalPath(m))
 	}
 	return nil, failure
+}
+
+func (l *Live) unpackedFile(m *event.Map) *object.File {
+	handle := l.Unpacked.find(m)
+	if handle == nil {
+		return nil
+	}
+	defer handle.Close()
+	name := mounts.Name(handle)
+	lastPath, _ := os.Readlink(name)
+	file, _ := l.open(name, m, route{held: true, doubtful: strings.TrimSuffix(lastPath, " (deleted)") != space.OriginalPath(m)})
+	return file
 }
 
 var errOtherFile = errors.New("not the mapped file")
@@ -167,17 +191,21 @@ func (l *Live) open(path string, m *event.Map, r route) (*object.File, error) {
 	if len(m.BuildID) == 0 && !l.mayBeMapped(version, r, m) {
 		return nil, errOtherFile
 	}
-	result, seen := l.byVersion[version]
+	key := readingKey{version: version}
+	if mayBeAfter(version.changed, now) {
+		key.early = now
+	}
+	result, seen := l.byVersion[key]
 	if !seen || result.generation.contradicts(m) {
 		if result = l.read(path, m, version); errors.Is(result.err, errOtherFile) {
 			return nil, result.err
 		}
-		l.byVersion[version] = result
+		l.byVersion[key] = result
 	}
 	if errors.Is(result.err, object.ErrArchive) {
 		result.file, result.err = l.member(path, m, version)
 	}
-	if result.err == nil && checkBuildID(result.file, m) != nil {
+	if result.err == nil && (checkBuildID(result.file, m) != nil || len(m.BuildID) == 0 && !wasMapped(version, r, m)) {
 		return nil, errOtherFile
 	}
 	if result.err == nil && !isAfter(version.changed, m) {
@@ -227,6 +255,7 @@ func (l *Live) copyOrMap(opened *os.File, name string, version fileVersion) (fil
 	}
 	file, err = object.Parse(name, data)
 	if err == nil {
+		file.Written = time.Unix(0, version.modified)
 		l.noteCopy(file, version.size)
 	}
 	return file, err

@@ -17,7 +17,7 @@ func (l *Live) Keep(wanted func(*object.File) bool) map[*object.File]bool {
 		return file == nil || dropped[file]
 	}
 	maps.DeleteFunc(l.byBuildID, func(_ buildKey, file *object.File) bool { return drop(file) })
-	maps.DeleteFunc(l.byVersion, func(_ fileVersion, r reading) bool {
+	maps.DeleteFunc(l.byVersion, func(_ readingKey, r reading) bool {
 		if !drop(r.file) {
 			return false
 		}

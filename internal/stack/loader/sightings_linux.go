@@ -31,7 +31,7 @@ type sighting struct {
 // it had its last change before that, and it was seen afterwards or has not been written at all.
 func (l *Live) sightedFile(m *event.Map) *object.File {
 	s := l.sightings[inodeOf(m)]
-	if s.file == nil || m.Time == 0 || isAfter(s.version.changed, m) || s.file.Member.Size != 0 && !s.file.Member.Holds(m.Offset) {
+	if s.file == nil || m.Time == 0 || mayBeAfter(s.version.changed, m.Time) || s.file.Member.Size != 0 && !s.file.Member.Holds(m.Offset) {
 		return nil
 	}
 	if s.at >= m.Time || m.Generation != 0 && l.writes.none(s.watch) {

@@ -1,0 +1,59 @@
+package loader
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/skink-profiler/skink/internal/binary/object"
+	"github.com/skink-profiler/skink/internal/source/event"
+)
+
+// What tells whether a file is the one behind a past mapping, which has no build ID.
+
+const vouchHint = "if it is the same build, pass --sysroot /, and next time pass --buildid-mmap to perf record"
+
+// unprovenFile is a file that nothing but its inode and its age ties to a recording.
+type unprovenFile struct {
+	path     string
+	written  time.Time
+	mappedAt time.Duration // first
+}
+
+func (l *Disk) goesByInode(m *event.Map) bool {
+	return len(m.BuildID) == 0 && l.options.MappedBy != nil && l.options.Sysroot == ""
+}
+
+// openRecorded is open for a place that the user did not choose.
+func (l *Disk) openRecorded(path string, m *event.Map) (*object.File, error) {
+	if !l.goesByInode(m) || object.InArchive(path) {
+		return l.open(path, m)
+	}
+	opened, err := object.OpenRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	written, sameInode := compareInode(opened, m)
+	if !sameInode {
+		return nil, fmt.Errorf("%s is not the file that was recorded; %s", path, vouchHint)
+	}
+	unproven := unprovenFile{path, written, m.Time}
+	if err := l.checkAge(unproven); err != nil {
+		return nil, err
+	}
+	file, err := object.Map(path, opened)
+	if err == nil {
+		file, err = l.accept(path, m, file)
+	}
+	if err == nil {
+		l.unproven[file] = unproven
+	}
+	return file, err
+}
+
+func (l *Disk) checkAge(f unprovenFile) error {
+	if f.written.After(l.options.MappedBy(f.mappedAt)) {
+		return fmt.Errorf("%s has changed since it was recorded; %s", f.path, vouchHint)
+	}
+	return nil
+}
