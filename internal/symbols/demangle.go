@@ -41,14 +41,14 @@ func Demangle(name string) (text string) {
 	}()
 	limit := demangle.MaxLength(maxDemangledLog2)
 	escaped := escapeRustUnderscores(name)
-	text, err := demangle.ToString(escaped, limit)
+	text, err := demangleQualified(escaped, limit)
 	if escaped != name && strings.Contains(text, rustUnderscore) { // it was C++ after all
-		text, err = demangle.ToString(name, limit)
+		text, err = demangleQualified(name, limit)
 	}
 	if err != nil || hasTaggedConstructorTemplate(name) {
 		// An ABI tag hides from the demangler that constructors and conversions have no return type,
 		// so it takes the first parameter for one. libc++ tags nearly all of its functions.
-		text, err = demangle.ToString(name, limit, demangle.NoABITags)
+		text, err = demangleQualified(name, limit, demangle.NoABITags)
 	}
 	if err != nil {
 		return name

@@ -42,6 +42,18 @@ func TestClangNames(t *testing.T) {
 	}
 }
 
+// The texts are c++filt's.
+func TestNamesWithDependentQualifiers(t *testing.T) {
+	for name, want := range map[string]string{
+		"_ZN4llvm10checkedAddIlEENSt9enable_ifIXsr3std9is_signedIT_EE5valueENS_8OptionalIS2_EEE4typeES2_S2_": "std::enable_if<std::is_signed<long>::value, llvm::Optional<long> >::type llvm::checkedAdd<long>(long, long)",
+		"_Z5usr1xIcENSt9enable_ifIXntsr1AIT_EE1vEvE4typeES1_":                                                "std::enable_if<!A<char>::v, void>::type usr1x<char>(char)",
+	} {
+		if got := Demangle(name); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+}
+
 func TestRustNamesKeepTheirUnderscores(t *testing.T) {
 	for _, tc := range [][2]string{
 		{"_ZN3std28__rust_begin_short_backtrace17h0123456789abcdefE", "std::__rust_begin_short_backtrace"},
@@ -97,6 +109,7 @@ func TestDemangledLengthIsBounded(t *testing.T) {
 
 func FuzzReadable(f *testing.F) {
 	f.Add(doubling(5))
+	f.Add("_Z1fIcENSt9enable_ifIXntsr1AIT_EE1vEvE4typeES1_")
 	f.Add("_RNvNtCs1234_3app2io2go")
 	f.Add("_ZN3app2go17h0123456789abcdefE")
 	f.Fuzz(func(t *testing.T, name string) {
