@@ -150,7 +150,8 @@ func (c viewedCode) hottest() (text string, line int) {
 func TestViewerShowsOnlyCodeThatIsVouchedFor(t *testing.T) {
 	t.Parallel()
 	binary, source := buildViewed(t)
-	embedding := harness.NewRecord(t, "--embed-source", binary).Recording(3).Profile()
+	recording := harness.NewRecord(t, "--embed-source", binary).Recording(3)
+	embedding := recording.Profile()
 	plain := embedding.Clone()
 	plain.Meta.Sources = nil
 
@@ -170,6 +171,16 @@ func TestViewerShowsOnlyCodeThatIsVouchedFor(t *testing.T) {
 		}
 	}
 	check("as recorded", plain, "", "")
+
+	written := harness.ReadFile(t, source)
+	harness.WriteFile(t, source, append([]byte("// a new line\n"), written...))
+	check("edited", plain, "has changed", "")
+	if out := recording.Report("--lines", "burn"); !strings.Contains(out, strings.TrimSpace(strings.Split(viewedSource, "\n")[2])[:10]) {
+		t.Errorf("report does not quote the embedded line:\n%s", out)
+	}
+	check("edited, but embedded", embedding, "", "")
+	harness.WriteFile(t, source, written)
+	check("restored", plain, "", "")
 
 	other, forged := harness.WriteFile(t, source+".private", []byte("1\n2\n3\n4\n5\n")), plain.Clone()
 	for i := range forged.Funcs {

@@ -52,7 +52,7 @@ func (f *recordFlags) run() error {
 		return err
 	}
 	defer out.Discard()
-	snapshots := snapshots{beside: defaultProfile, complete: f.embedSources}
+	snapshots := snapshots{beside: defaultProfile, complete: f.noteSources}
 	if info, err := os.Stat(out.Path); err != nil || info.Mode().IsRegular() && !strings.HasPrefix(out.Path, "/dev/std") {
 		f.whole.Journal, snapshots.beside = session.NewJournal(out.Beside(journalSuffix)), out.Path
 		if hint := journalHint(out.Path); hint != "" {
@@ -71,7 +71,7 @@ func (f *recordFlags) run() error {
 	release := sync.OnceFunc(result.Close)
 	defer release()
 	p := finish(result.Recorder)
-	f.embedSources(p)
+	f.noteSources(p)
 	if err := saveAndSumUp(p, out); err != nil {
 		return err
 	}
@@ -157,7 +157,8 @@ func (s *snapshots) save(snapshot *record.Snapshot) {
 	fmt.Fprintf(os.Stderr, "Saved %s\n", terminal.Escape(path))
 }
 
-func (f *recordFlags) embedSources(p *profile.Profile) {
+func (f *recordFlags) noteSources(p *profile.Profile) {
+	embedsource.Checksums(p, f.Finder)
 	if !f.embedSource {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/skink-profiler/skink/internal/pipeline/importer"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
+	"github.com/skink-profiler/skink/internal/stack/embedsource"
 )
 
 var (
@@ -61,10 +62,12 @@ func newReportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			f.options.Source = finder.Source
 			p, err := loadForReport(args)
 			if err != nil {
 				return err
+			}
+			f.options.Source = func(path, buildID string) ([]byte, error) {
+				return finder.Source(path, buildID, embedsource.Version(p, path))
 			}
 			err = f.run(p, cmd.OutOrStdout(), cmd.ErrOrStderr())
 			if errors.Is(err, syscall.EPIPE) {

@@ -97,10 +97,13 @@ func (w workshop) ask(name string, flags ...string) []oracle.Answer {
 	return oracle.Ask(w, w.path(name), oracle.Addresses(w, oracle.Open(w, w.path(name)), oracle.SampleSize), flags...)
 }
 
-// sameName allows for the scopes that skink adds to a plain name, and for the suffixes of parts and clones, which it drops.
+// sameName allows for the scopes and parameters that skink adds to a plain name, and for the suffixes of parts and clones, which it drops.
 func sameName(ours, llvm string, _ bool) bool {
 	llvm, _, _ = strings.Cut(llvm, ".")
 	llvm = symbols.Demangle(llvm)
+	if list := strings.LastIndexByte(ours, '('); list > 0 && !strings.Contains(llvm, "(") {
+		ours = ours[:list]
+	}
 	return ours == llvm || strings.HasSuffix(ours, "::"+llvm)
 }
 

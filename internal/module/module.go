@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/symbols"
@@ -45,12 +46,13 @@ type Module struct {
 
 	mu        sync.Mutex
 	locations map[addr.Rel]symbols.Location
+	checksums map[string]checksum.Sum // the compiler's, by source file
 	trouble   error
 }
 
 // New takes over an open file, and reads only its ID. A nil finder looks in the system's places.
 func New(file *object.File, finder *locate.Finder) *Module {
-	m := &Module{File: file, finder: finder, locations: map[addr.Rel]symbols.Location{}}
+	m := &Module{File: file, finder: finder, locations: map[addr.Rel]symbols.Location{}, checksums: map[string]checksum.Sum{}}
 	m.trouble = object.Guard(func() { m.ID = file.ID() })
 	m.unwind = sync.OnceValue(m.newUnwindModule)
 	m.symbols.Store(new(sync.OnceValue(m.newResolver)))

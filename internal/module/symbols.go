@@ -32,7 +32,14 @@ func (m *Module) Prefetch(a addr.Rel) {
 		return
 	}
 	defer m.closing.RUnlock()
-	if !m.closed && m.Lookup(a).Real().Function == "" && m.SymbolLevel() < symbols.SymbolTable {
+	if m.closed {
+		return
+	}
+	loc := m.Lookup(a)
+	for _, f := range loc.Frames {
+		m.compilersChecksum(a, f.File)
+	}
+	if loc.Real().Function == "" && m.SymbolLevel() < symbols.SymbolTable {
 		m.debianPackage() // advice is likely to want it
 	}
 }

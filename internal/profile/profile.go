@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 )
 
 type (
@@ -79,6 +80,8 @@ type Meta struct {
 	MarkerSchemas []string
 	// Sources holds the text of embedded source files, by Func.File. It is replaced, never changed.
 	Sources map[string]string
+	// Checksums identifies the source files that were compiled, by Func.File. It is replaced, never changed.
+	Checksums map[string]checksum.Sum
 }
 
 // Quality is what the reader of a profile needs to know before trusting it.

@@ -1,6 +1,8 @@
 package symbols
 
 import (
+	"sync"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
@@ -23,7 +25,7 @@ func (r *Resolver) chooseDebugInfo() debugInfo {
 		switch {
 		case file == nil:
 		case file.Kind == object.PDB:
-			return pdbInfo{r, pdb.New(file)}
+			return pdbInfo{r, pdb.New(file), new(sync.Map)}
 		case file.HasDebugInfo():
 			sections := func(name string) ([]byte, error) { return file.Section(name).Data() }
 			return dwarfInfo{r, dwarf.NewScattered(sections, from.Companions(file))}

@@ -1,9 +1,11 @@
 package symbols
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/debugmap"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
@@ -15,6 +17,7 @@ type dwarfInfo struct {
 	reader interface {
 		Lookup(addr.File) (dwarf.Location, error)
 		Changes(add func(pc uint64)) error
+		Checksum(a addr.File, path string) checksum.Sum
 	}
 }
 
@@ -36,7 +39,10 @@ func (d dwarfInfo) describe(a addr.File) (Location, error) {
 	var own string // the real function's name
 	for i, f := range described.Frames {
 		own = binary.PlainName(f.Name)
-		loc.Frames[i] = Frame{Function: d.readable(own), File: f.File, Line: f.Line}
+		loc.Frames[i] = Frame{Function: cmp.Or(f.Signature, d.readable(own)), File: f.File, Line: f.Line}
+	}
+	if described.Frames[len(described.Frames)-1].Signature != "" {
+		return loc, nil // its inlined instances have no symbol to go by
 	}
 	if binary.Kind == object.PE && own != "" && !strings.HasPrefix(fn.name, "_Z") {
 		return loc, nil // a .def file may export a function under any name
@@ -50,6 +56,8 @@ func (d dwarfInfo) describe(a addr.File) (Location, error) {
 func (d dwarfInfo) changes(add func(addr.File)) error {
 	return d.reader.Changes(func(pc uint64) { add(addr.File(pc)) })
 }
+
+func (d dwarfInfo) checksum(a addr.File, path string) checksum.Sum { return d.reader.Checksum(a, path) }
 
 func (d dwarfInfo) level() Level {
 	if objects, ok := d.reader.(*debugmap.Reader); ok && !objects.FindsAny() {

@@ -1,7 +1,10 @@
 package symbols
 
 import (
+	"sync"
+
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/pdb"
 )
@@ -9,7 +12,8 @@ import (
 // pdbInfo answers from a PDB, and from the binary's own tables where that has no name.
 type pdbInfo struct {
 	*Resolver
-	reader *pdb.Reader
+	reader   *pdb.Reader
+	ownSizes *sync.Map // a public symbol's start → its ownCode
 }
 
 func (p pdbInfo) describe(a addr.File) (Location, error) {
@@ -25,7 +29,7 @@ func (p pdbInfo) describe(a addr.File) (Location, error) {
 	}
 	own := &loc.Frames[len(loc.Frames)-1]
 	switch {
-	case own.Function == "", found.Source == pdb.Public && !p.trimToUnwindEntries(&loc, a):
+	case own.Function == "", found.Source == pdb.Public && !p.trimPublic(&loc, a, found.Crowded):
 		fn := p.symbolAt(a)
 		own.Function, loc.Start, loc.Size = p.readable(fn.name), fn.start, fn.size
 	case found.Source == pdb.Thunk:
@@ -34,21 +38,43 @@ func (p pdbInfo) describe(a addr.File) (Location, error) {
 	return loc, err
 }
 
-// trimToUnwindEntries ends a public symbol where the unwind tables say that its function ends or another starts, and
+// trimPublic ends a public symbol where the unwind tables or its code say that its function ends, and
 // reports whether a is still in it. Static functions have no symbol, and must not go by that of the one before them.
-func (p pdbInfo) trimToUnwindEntries(loc *Location, a addr.File) bool {
+func (p pdbInfo) trimPublic(loc *Location, a addr.File, crowded bool) bool {
 	if start, size, ok := p.from.FunctionAt(loc.Start); ok {
 		loc.Size = min(loc.Size, size-uint64(loc.Start-start))
-	} else if next, ok := p.from.Binary.NextExceptionEntry(loc.Start); ok {
+		return uint64(a-loc.Start) < loc.Size
+	}
+	if next, ok := p.from.Binary.NextExceptionEntry(loc.Start); ok {
 		loc.Size = min(loc.Size, uint64(next-loc.Start))
 	} else if _, _, inOther := p.from.FunctionAt(a); inOther {
 		return false
+	}
+	if crowded {
+		size, known := p.ownSizes.Load(loc.Start)
+		if !known {
+			size, _ = p.ownSizes.LoadOrStore(loc.Start, ownCode(p.from.Binary, loc.Start, loc.Size))
+		}
+		loc.Size = min(loc.Size, size.(uint64))
 	}
 	return uint64(a-loc.Start) < loc.Size
 }
 
 func (p pdbInfo) changes(add func(addr.File)) error {
-	return p.reader.Changes(func(a addr.Rel) { add(a.File(p.from.Binary.Base)) })
+	base := p.from.Binary.Base
+	return p.reader.Changes(func(rel addr.Rel) {
+		add(rel.File(base))
+		if found, _ := p.reader.Lookup(rel); found.Crowded && found.Start == rel { // Changes meets the damage too
+			loc := Location{Start: rel.File(base), Size: uint64(found.Size)}
+			p.trimPublic(&loc, loc.Start, true)
+			add(loc.Start + addr.File(loc.Size))
+		}
+	})
+}
+
+func (p pdbInfo) checksum(a addr.File, path string) checksum.Sum {
+	rel, _ := a.Rel(p.from.Binary.Base)
+	return p.reader.Checksum(rel, path)
 }
 
 func (p pdbInfo) level() Level {

@@ -93,6 +93,48 @@ func TestPublicLeafEndsAtTheNextUnwindEntry(t *testing.T) {
 	}
 }
 
+// With no function sections and no unwind entries, only the code says where a public function ends. The full PDB of the same code is the truth.
+func TestPublicSymbolsLeaveStaticLeavesUnnamed(t *testing.T) {
+	const source = `#define LEAF extern "C" __attribute__((noinline))
+		volatile int sink;
+		LEAF int jumps(int); LEAF int loops(int); LEAF int branches(int);
+		extern "C" { __attribute__((noinline)) static int a(int), b(int), c(int); }
+		int main() { return jumps(sink) + loops(sink) + branches(sink) + b(sink); }
+		LEAF int jumps(int x) { return a(x + sink); }
+		static int a(int x) { return x * sink; }
+		LEAF int loops(int x) { for (int i = 0; i < x; i++) { if (sink & 1) sink = i; else sink = sink + x; } return sink; }
+		static int b(int x) { return x - sink; }
+		LEAF int branches(int x) { if (sink) return c(x); sink = 3; return x; }
+		static int c(int x) { return x ^ sink; }`
+	for _, target := range []string{"-fno-function-sections", "-ffunction-sections"} {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			path := linkWithPDB(t, source, target)
+			full, public, alone := openWithPDB(t, linkWithPDB(t, source, target, "-g")), openWithPDB(t, path), open(t, strings.TrimSuffix(path, "exe")+"pdb")
+			text, static := full.File.Section(".text"), 0
+			for a := text.Addr; a < text.Addr+addr.File(text.Size); a++ {
+				want := lookup(t, full, a).Real().Function
+				if want == "" {
+					continue // padding
+				}
+				if len(want) == 1 || strings.HasSuffix(want, "(int)") {
+					want, static = "", static+1
+				}
+				if got := lookup(t, public, a).Real().Function; got != want {
+					t.Errorf("%v is called %q, want %q", a, got, want)
+				}
+				rel, _ := a.Rel(full.File.Base)
+				if got := alone.Lookup(rel).Real().Function; got != want && (got != "" || target == "-ffunction-sections") {
+					t.Errorf("without the binary, %v is called %q, want %q", a, got, want)
+				}
+			}
+			if static == 0 {
+				t.Error("there is no static code")
+			}
+		})
+	}
+}
+
 func TestPDBAloneAnswersAsWithItsImage(t *testing.T) {
 	t.Parallel()
 	program := foreign.Build(t, foreign.WindowsAMD64)

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/gopcln"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/breakpad"
@@ -145,6 +146,18 @@ func (r *Resolver) Lookup(a addr.File) (Location, error) {
 		frame.Function = r.readable(stub.name) + stubSuffixes[r.from.Binary.Kind]
 	}
 	return Location{Frames: []Frame{frame}, Start: stub.start, Size: stub.size}, nil
+}
+
+// Checksum returns what the compiler noted of a source file that Lookup names at a, or nothing.
+func (r *Resolver) Checksum(a addr.File, path string) checksum.Sum {
+	info, ok := r.debugInfo.(interface {
+		checksum(addr.File, string) checksum.Sum
+	})
+	if _, isGo := r.goAt(a); !ok || isGo {
+		return ""
+	}
+	_, _ = r.debugInfo.describe(a) // DWARF's reader knows only the files that it has named
+	return info.checksum(a, path)
 }
 
 // locate describes a function of which only the symbol and unwind tables know.

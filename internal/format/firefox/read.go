@@ -172,7 +172,7 @@ func (r *reader) extension() {
 	stored.decode(&x)
 	m.Duration = time.Duration(x.Duration)
 	m.Command, m.Sampler, m.NoWaits, m.Quality = x.Command, x.Sampler, x.NoWaits, profile.Quality(x.Quality)
-	r.waiting, r.labels, m.Sources = x.Waiting, x.Labels, x.Sources
+	r.waiting, r.labels, m.Sources, m.Checksums = x.Waiting, x.Labels, x.Sources, x.Checksums
 	for _, p := range x.Processes {
 		process := &profile.Process{PID: p.PID, ParentPID: p.ParentPID, Name: p.Name, Start: time.Duration(p.Start), End: time.Duration(p.End)}
 		process.Identity = profile.Identity(p.identity)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/profile"
 )
 
@@ -104,18 +105,19 @@ type libExtension struct {
 
 // extension is the top-level skink member.
 type extension struct {
-	Version   int               `json:"version"`
-	Duration  milliseconds      `json:"duration"`
-	Command   []string          `json:"command,omitempty"`
-	Sampler   string            `json:"sampler,omitempty"`
-	NoWaits   bool              `json:"noWaits,omitempty"`
-	Event     event             `json:"event,omitzero"`
-	Measures  []measure         `json:"measures,omitempty"`
-	Quality   quality           `json:"quality"`
-	Processes []process         `json:"processes,omitempty"`
-	Waiting   waiting           `json:"waiting,omitzero"`
-	Labels    []label           `json:"labels,omitempty"`
-	Sources   map[string]string `json:"sources,omitempty"`
+	Version   int                     `json:"version"`
+	Duration  milliseconds            `json:"duration"`
+	Command   []string                `json:"command,omitempty"`
+	Sampler   string                  `json:"sampler,omitempty"`
+	NoWaits   bool                    `json:"noWaits,omitempty"`
+	Event     event                   `json:"event,omitzero"`
+	Measures  []measure               `json:"measures,omitempty"`
+	Quality   quality                 `json:"quality"`
+	Processes []process               `json:"processes,omitempty"`
+	Waiting   waiting                 `json:"waiting,omitzero"`
+	Labels    []label                 `json:"labels,omitempty"`
+	Sources   map[string]string       `json:"sources,omitempty"`
+	Checksums map[string]checksum.Sum `json:"checksums,omitempty"`
 }
 
 type quality struct {

@@ -118,15 +118,16 @@ func busiestThreads(threads []storedThread) []int {
 func (w *writer) extension() extension {
 	m := &w.p.Meta
 	x := extension{
-		Version:  extensionVersion,
-		Duration: milliseconds(m.Duration),
-		Command:  m.Command,
-		Sampler:  m.Sampler,
-		NoWaits:  m.NoWaits,
-		Quality:  quality(m.Quality),
-		Waiting:  waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
-		Labels:   storedLabels(w.p),
-		Sources:  m.Sources,
+		Version:   extensionVersion,
+		Duration:  milliseconds(m.Duration),
+		Command:   m.Command,
+		Sampler:   m.Sampler,
+		NoWaits:   m.NoWaits,
+		Quality:   quality(m.Quality),
+		Waiting:   waiting{Frames: len(w.waits.frames), Stacks: w.waits.originals},
+		Labels:    storedLabels(w.p),
+		Sources:   m.Sources,
+		Checksums: m.Checksums,
 	}
 	x.Measures, x.Event = storedMeasures(m)
 	for _, p := range w.p.Processes {

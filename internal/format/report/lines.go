@@ -1,12 +1,14 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/base/terminal"
 	"github.com/skink-profiler/skink/internal/profile/calltree"
 )
@@ -67,11 +69,15 @@ func hottest(r *calltree.Result, functions []calltree.FunctionID) (shown []callt
 func (p page) places(places []calltree.PlaceTimes, buildID string) {
 	t := table{numbers: 5}
 	var source []string
+	var problem error
 	if file := places[0].File; places[0].Line == 0 {
 		fmt.Fprintln(p.out, "\nBy address, for lack of line information:")
 		t.add("Self", "", "Total", "", "Address", "")
-	} else if source = p.readSource(file, buildID); source == nil {
+	} else if source, problem = p.readSource(file, buildID); source == nil {
 		fmt.Fprintf(p.out, "\n%s (source not available):\n", terminal.Escape(file))
+		if errors.Is(problem, checksum.ErrEdited) {
+			fmt.Fprintf(p.out, "%s.\n", terminal.Escape(problem.Error()))
+		}
 		t.add("Self", "", "Total", "", "Line", "")
 	} else {
 		fmt.Fprintf(p.out, "\n%s:\n", terminal.Escape(file))
@@ -95,13 +101,16 @@ func (p page) places(places []calltree.PlaceTimes, buildID string) {
 }
 
 // readSource returns the lines of a text file, or nil.
-func (p page) readSource(path, buildID string) []string {
+func (p page) readSource(path, buildID string) ([]string, error) {
+	if text, embedded := p.Profile.Meta.Sources[path]; embedded {
+		return strings.Split(text, "\n"), nil
+	}
 	if p.Source == nil {
-		return nil
+		return nil, nil
 	}
 	data, err := p.Source(path, buildID)
 	if err != nil || len(data) == 0 || slices.Contains(data, 0) {
-		return nil
+		return nil, err
 	}
-	return strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+	return strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n"), nil
 }

@@ -53,7 +53,9 @@ func linesOf(name string) renderer {
 		if err != nil {
 			return err
 		}
-		o.Source = new(locate.Finder).Source
+		o.Source = func(path, buildID string) ([]byte, error) {
+			return new(locate.Finder).Source(path, buildID, locate.Version{})
+		}
 		return Lines(w, r, functions, o)
 	}
 }

@@ -83,7 +83,7 @@ func TestHeadersFile(t *testing.T) {
 	finder, warned := withDebuginfod(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write([]byte(r.Header.Get("Authorization") + "|" + r.Header.Get("X-Team")))
 	})
-	if text, err := finder.Source("/no such/a.c", "abcd"); string(text) != "Bearer a:b|red" {
+	if text, err := finder.Source("/no such/a.c", "abcd", Version{}); string(text) != "Bearer a:b|red" {
 		t.Errorf("the server saw %q: %v", text, err)
 	}
 	if len(*warned) != 1 || !strings.Contains((*warned)[0], "line 4 ") || strings.Contains((*warned)[0], "secret") {

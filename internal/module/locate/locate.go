@@ -215,7 +215,7 @@ func (f *Finder) Binary(name string, buildID []byte) (search Search) {
 func (f *Finder) Candidates(name string) []string {
 	f = f.orZero()
 	paths := f.inSysroot(name)
-	if moved := f.remap(name); moved != name {
+	if moved := f.remap(name); moved != "" && moved != name {
 		paths = append(paths, moved)
 	}
 	if filepath.IsAbs(name) {

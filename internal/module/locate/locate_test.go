@@ -1,12 +1,15 @@
 package locate
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/test/testenv"
 )
@@ -154,6 +157,39 @@ func TestFindsUnderTheSysroot(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCompiledSourceIsServed(t *testing.T) {
+	dir, kept := t.TempDir(), t.TempDir()
+	path := filepath.Join(dir, "a.c")
+	if err := errors.Join(os.WriteFile(path, []byte("new"), 0o600), os.WriteFile(filepath.Join(kept, "a.c"), []byte("old"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	before, after := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	for i, tc := range []struct {
+		version     Version
+		mapTo, want string
+	}{
+		{Version{}, "", "new"},
+		{Version{checksum.Of([]byte("new")), before}, "", "new"},
+		{Version{checksum.Of([]byte("old")), after}, "", ""},
+		{Version{checksum.Of([]byte("old")), after}, dir, ""},
+		{Version{checksum.Of([]byte("old")), after}, kept, "old"},
+		{Version{checksum.Of([]byte("new")), after}, kept, "new"},
+		{Version{"", after}, "", "new"},
+		{Version{"", before}, "", ""},
+		{Version{"", before}, dir, "new"},
+		{Version{checksum.Unknown, after}, "", ""},
+		{Version{checksum.Unknown, after}, kept, "old"},
+	} {
+		var finder Finder
+		if tc.mapTo != "" {
+			finder.SourceMap = []Remap{{dir, tc.mapTo}}
+		}
+		if text, err := finder.Source(path, "", tc.version); string(text) != tc.want || errors.Is(err, checksum.ErrEdited) != (tc.want == "") {
+			t.Errorf("case %d gives %q and %v, want %q", i, text, err, tc.want)
+		}
+	}
+}
+
 func TestSourcesAndSplitFilesUnderTheSysroot(t *testing.T) {
 	outer := t.TempDir()
 	finder := Finder{Sysroot: filepath.Join(outer, "root")}
@@ -161,7 +197,7 @@ func TestSourcesAndSplitFilesUnderTheSysroot(t *testing.T) {
 	put(t, inside, []byte("inside"))
 	put(t, filepath.Join(outer, "no such", "file"), []byte("outside"))
 	for _, name := range []string{"/no such/file", "/../no such/file"} {
-		if text, err := finder.Source(name, ""); string(text) != "inside" {
+		if text, err := finder.Source(name, "", Version{}); string(text) != "inside" {
 			t.Errorf("source %s: %q, %v", name, text, err)
 		}
 		if got := finder.Candidates(name); !slices.Equal(got, []string{inside}) {

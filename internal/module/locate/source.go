@@ -1,24 +1,63 @@
 package locate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/object"
 )
 
 const maxSourceSize = 64 << 20
 
+// Version is what is known of the source file that was compiled. The zero Version admits any file.
+type Version struct {
+	Checksum checksum.Sum
+	// UsedBy, unless zero, is a time by which the file had been compiled. It counts only if there is no checksum.
+	UsedBy time.Time
+}
+
+// Admits judges a text that the user or a server offers as the right one.
+func (v Version) Admits(text []byte) bool {
+	return v.Checksum == "" || v.Checksum == checksum.Unknown || v.Checksum.Matches(text)
+}
+
+// check judges the file at a place. Nobody has vouched for it if that is just where the compiler found it.
+func (v Version) check(place string, text []byte, vouched bool) error {
+	switch {
+	case !v.Admits(text):
+		return fmt.Errorf("%w; pass --source-map FROM=TO for a copy of the old one", checksum.ErrEdited)
+	case !vouched && (v.Checksum == checksum.Unknown || v.Checksum == "" && WrittenAfter(place, v.UsedBy)):
+		return fmt.Errorf("%w, to judge by its date; if its text is the same, pass --source-map %[2]s=%[2]s", checksum.ErrEdited, filepath.Dir(place))
+	}
+	return nil
+}
+
+// WrittenAfter reports whether this machine has a file at path that was modified after a time, which may be zero for none.
+func WrittenAfter(path string, t time.Time) bool {
+	if t.IsZero() || isShare(path) {
+		return false
+	}
+	if t.Nanosecond() == 0 { // archives keep whole seconds
+		t = t.Add(time.Second)
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.ModTime().After(t)
+}
+
 // Remap says that the sources which were under From when they were compiled are under To now.
 type Remap struct{ From, To string }
 
-// remap applies the rule with the longest From that covers whole elements of path.
+// remap applies the rule with the longest From that covers whole elements of path. With no such rule it returns nothing.
 func (f *Finder) remap(path string) string {
-	moved, longest := path, -1
+	moved, longest := "", -1
 	_, _, isWindows := cutDrive(path)
 	for _, r := range f.SourceMap {
 		from := strings.TrimRight(r.From, `/\`)
@@ -40,15 +79,20 @@ func (f *Finder) remap(path string) string {
 }
 
 // Source returns the source file that debug information calls path. The
-// module's buildID, in hex, may be empty. If there is no such file, the error wraps ErrAbsent.
-func (f *Finder) Source(path, buildID string) ([]byte, error) {
+// module's buildID, in hex, may be empty. If there is no such file, the error wraps ErrAbsent,
+// and if there is only another version of it, checksum.ErrEdited.
+func (f *Finder) Source(path, buildID string, want Version) ([]byte, error) {
 	f = f.orZero()
 	failure := fmt.Errorf("%s: %w", path, ErrAbsent)
-	for _, place := range unique(slices.Concat([]string{f.remap(path)}, f.onThisMachine(path), []string{path})) {
+	moved := f.remap(path)
+	for _, place := range unique(slices.Concat([]string{cmp.Or(moved, path)}, f.onThisMachine(path), []string{path})) {
 		if place == path && isShare(path) {
 			continue
 		}
 		data, err := readSource(place)
+		if err == nil {
+			err = want.check(place, data, place != path || place == moved)
+		}
 		if err == nil {
 			return data, nil
 		}
@@ -58,7 +102,7 @@ func (f *Finder) Source(path, buildID string) ([]byte, error) {
 	}
 	downloaded, attempts := f.sourceFromDebuginfod(path, buildID)
 	if downloaded != "" {
-		return readSource(downloaded)
+		return readSource(downloaded) // the build ID vouches for it
 	}
 	if i := slices.IndexFunc(attempts, Attempt.Refused); i >= 0 {
 		return nil, fmt.Errorf("%s: %w", attempts[i].Path, attempts[i].Err)

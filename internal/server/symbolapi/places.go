@@ -14,6 +14,8 @@ type Places struct {
 	Finder *locate.Finder
 	// NoSource, if it is set, is the answer to every request for source.
 	NoSource error
+	// Version, if it is set, says which version of a source file is wanted.
+	Version func(path string) locate.Version
 }
 
 // Module prefers a binary to a debug file, and that to a Breakpad symbol file.
@@ -30,7 +32,11 @@ func (p Places) Source(m *module.Module, path string) ([]byte, error) {
 	if p.NoSource != nil {
 		return nil, p.NoSource
 	}
-	text, err := m.Source(p.Finder, path)
+	var want locate.Version
+	if p.Version != nil {
+		want = p.Version(path)
+	}
+	text, err := m.Source(p.Finder, path, want)
 	if errors.Is(err, locate.ErrAbsent) {
 		err = fmt.Errorf("%w; if the sources have moved, pass --source-map FROM=TO", err)
 	}

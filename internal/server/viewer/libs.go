@@ -10,6 +10,7 @@ import (
 	"github.com/skink-profiler/skink/internal/module/locate"
 	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/server/symbolapi"
+	"github.com/skink-profiler/skink/internal/stack/embedsource"
 )
 
 // ownLibs finds the modules of one profile and no others. A path in the profile is only a place
@@ -17,6 +18,11 @@ import (
 type ownLibs struct {
 	symbolapi.Places
 	profile *profile.Profile
+}
+
+func newOwnLibs(p *profile.Profile, finder *locate.Finder) ownLibs {
+	version := func(path string) locate.Version { return embedsource.Version(p, path) }
+	return ownLibs{symbolapi.Places{Finder: finder, Version: version}, p}
 }
 
 func debugName(lib *profile.Lib) string { return cmp.Or(lib.DebugName, lib.Name) }

@@ -80,7 +80,7 @@ var queries = map[string]answerer{
 func New(o Options) *Viewer {
 	v := &Viewer{
 		subject: newSubject(o.Profile), prefix: "/" + strings.ToLower(rand.Text()), page: o.Page,
-		symbols: symbolapi.New(ownLibs{symbolapi.Places{Finder: o.Finder}, o.Profile}),
+		symbols: symbolapi.New(newOwnLibs(o.Profile, o.Finder)),
 	}
 	if o.Baseline != nil {
 		v.baseline, v.baselineName = newSubject(o.Baseline), o.BaselineName

@@ -26,7 +26,7 @@ func Profile(p *profile.Profile, open func(profile.LibID) (*module.Module, error
 	b := profile.NewBuilder()
 	out := b.Profile
 	*out = *p
-	out.Meta.Symbolicated = true
+	out.Meta.Symbolicated, out.Meta.Checksums = true, checksums(p.Meta.Checksums, libs)
 	out.Libs = slices.Clone(p.Libs)
 	out.Symbols, out.Funcs, out.Frames, out.Stacks, out.Processes = nil, nil, nil, nil, nil
 	for id, l := range libs {

@@ -117,7 +117,7 @@ func TestNamesAndExpandsFrames(t *testing.T) {
 	var reports [][2]int
 	p := Profile(r.Profile, r.open, func(done, total int) { reports = append(reports, [2]int{done, total}) })
 	want := []string{
-		"root; outer() app.cc:15; +middle app.cc:9; ++inner app.cc:5; inner app.cc:5",
+		"root; outer() app.cc:15; +middle() app.cc:9; ++inner(int) app.cc:5; inner(int) app.cc:5",
 		"",
 		"kept; outer() app.cc:13; outer() app.cc:14; outer() app.cc:0",
 	}

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/binary/object"
 	"github.com/skink-profiler/skink/internal/symbols/dwarf"
 )
@@ -95,15 +96,27 @@ func (r *Reader) FindsAny() bool {
 	return r.found.Load() || slices.ContainsFunc(r.index(), func(f function) bool { return f.unit() != nil })
 }
 
-// Lookup returns no frames and no error if nothing covers a, or if its object file is missing.
-func (r *Reader) Lookup(a addr.File) (dwarf.Location, error) {
+// functionAt returns no unit if nothing covers a, or if its object file is missing.
+func (r *Reader) functionAt(a addr.File) (function, *unit) {
 	index := r.index()
 	i := sort.Search(len(index), func(i int) bool { return index[i].start > a }) - 1
 	if i < 0 || uint64(a-index[i].start) >= uint64(index[i].size) {
-		return dwarf.Location{}, nil
+		return function{}, nil
 	}
-	f := index[i]
-	u := f.unit()
+	return index[i], index[i].unit()
+}
+
+// Checksum returns what the compiler noted of a source file that Lookup has named at a, or nothing.
+func (r *Reader) Checksum(a addr.File, path string) checksum.Sum {
+	if f, u := r.functionAt(a); u != nil {
+		return u.dwarf.Checksum(u.starts[f.nth]+(a-f.start), path)
+	}
+	return ""
+}
+
+// Lookup returns no frames and no error if nothing covers a, or if its object file is missing.
+func (r *Reader) Lookup(a addr.File) (dwarf.Location, error) {
+	f, u := r.functionAt(a)
 	if u == nil {
 		return dwarf.Location{}, nil
 	}

@@ -14,19 +14,33 @@ const maxAttributes = 255
 type tag uint16
 
 const (
-	tagClassType         tag = 0x02
-	tagEnumerationType   tag = 0x04
-	tagLexicalBlock      tag = 0x0b
-	tagCompileUnit       tag = 0x11
-	tagStructureType     tag = 0x13
-	tagUnionType         tag = 0x17
-	tagInlinedSubroutine tag = 0x1d
-	tagModule            tag = 0x1e
-	tagCatchBlock        tag = 0x25
-	tagSubprogram        tag = 0x2e
-	tagTryBlock          tag = 0x32
-	tagNamespace         tag = 0x39
-	tagSkeletonUnit      tag = 0x4a
+	tagClassType           tag = 0x02
+	tagEnumerationType     tag = 0x04
+	tagFormalParameter     tag = 0x05
+	tagLexicalBlock        tag = 0x0b
+	tagMember              tag = 0x0d
+	tagPointerType         tag = 0x0f
+	tagReferenceType       tag = 0x10
+	tagCompileUnit         tag = 0x11
+	tagStructureType       tag = 0x13
+	tagSubroutineType      tag = 0x15
+	tagTypedef             tag = 0x16
+	tagUnionType           tag = 0x17
+	tagEllipsis            tag = 0x18 // unspecified_parameters
+	tagInlinedSubroutine   tag = 0x1d
+	tagModule              tag = 0x1e
+	tagBaseType            tag = 0x24
+	tagCatchBlock          tag = 0x25
+	tagConstType           tag = 0x26
+	tagSubprogram          tag = 0x2e
+	tagTryBlock            tag = 0x32
+	tagVariable            tag = 0x34
+	tagVolatileType        tag = 0x35
+	tagRestrictType        tag = 0x37
+	tagNamespace           tag = 0x39
+	tagRvalueReferenceType tag = 0x42
+	tagSkeletonUnit        tag = 0x4a
+	tagParameterPack       tag = 0x4108 // GNU_formal_parameter_pack
 )
 
 // attribute numbers the few attributes that lookups need, densely.
@@ -52,11 +66,27 @@ const (
 	atRangesBase
 	atDWOName
 	atDWOID
+	atType
+	atExternal
+	atArtificial
+	atRefQualifier
+	atDeclLine
+	atDeclColumn
+	atProducer
 	attributeCount
 )
 
 // attributeFor translates an attribute's code (7.5.4).
-func attributeFor(code uint64) attribute {
+func attributeFor(code uint64, t tag) attribute {
+	// Entries are passed over quicker if they lack these, so only those that need them have them.
+	switch {
+	case code == 0x49 && t != tagVariable && t != tagMember:
+		return atType
+	case code == 0x3b && t == tagStructureType:
+		return atDeclLine
+	case code == 0x39 && t == tagStructureType:
+		return atDeclColumn
+	}
 	switch code {
 	case 0x01:
 		return atSibling
@@ -72,6 +102,14 @@ func attributeFor(code uint64) attribute {
 		return atLanguage
 	case 0x1b:
 		return atCompDir
+	case 0x25:
+		return atProducer
+	case 0x34:
+		return atArtificial
+	case 0x3f:
+		return atExternal
+	case 0x77, 0x78: // reference, rvalue_reference
+		return atRefQualifier
 	case 0x31, 0x47: // abstract_origin and specification both lead to the entry that says the rest
 		return atOrigin
 	case 0x55:
@@ -129,6 +167,8 @@ type field struct {
 type abbrevTable struct {
 	abbrevs []abbrev // by code
 	fields  []field
+	// hasTypes is false after -g1 and its like, where no function seems to have parameters.
+	hasTypes bool
 }
 
 type abbrevKey struct {
@@ -147,7 +187,7 @@ func (f *file) readAbbrevs(key abbrevKey) (*abbrevTable, error) {
 		abbrevs = append(abbrevs, a)
 	}
 	f.abbrev.charge(&c, c.Pos()-min(key.offset, c.Pos()))
-	t := &abbrevTable{slices.Clone(abbrevs), slices.Clone(fields)}
+	t := &abbrevTable{slices.Clone(abbrevs), slices.Clone(fields), slices.ContainsFunc(abbrevs, func(a abbrev) bool { return a.tag == tagFormalParameter || a.tag == tagBaseType })}
 	slices.SortFunc(t.abbrevs, func(a, b abbrev) int { return compareCode(a, uint64(b.code)) })
 	return t, c.Err()
 }
@@ -162,7 +202,7 @@ func (a *abbrev) readFields(c *cursor.Cursor, enc encoding, fields []field) []fi
 		if count == maxAttributes {
 			c.Failf("an entry with over %d attributes", maxAttributes)
 		}
-		next, size := field{attribute: attributeFor(code), form: form}, enc.sizeOf(form)
+		next, size := field{attribute: attributeFor(code, a.tag), form: form}, enc.sizeOf(form)
 		if form == formImplicitConst {
 			next.n = uint32(c.SLEB())
 		}

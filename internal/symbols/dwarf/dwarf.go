@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/skink-profiler/skink/internal/base/addr"
+	"github.com/skink-profiler/skink/internal/base/checksum"
 )
 
 // Sections hands out a debug section's content by its ELF name, such as
@@ -23,8 +24,11 @@ type Frame struct {
 	// Name is the linkage name, still mangled. Without one it is the plain
 	// name, qualified by its namespaces and classes for C++ and Rust.
 	Name string
-	File string
-	Line uint32
+	// Signature is for a C++ function that has no linkage name, as GCC gives none to a local one. It is
+	// spelled as the demangler spells a symbol, and is empty if the entries do not tell enough for that.
+	Signature string
+	File      string
+	Line      uint32
 }
 
 // Location is what the debug information says about an address.
@@ -71,6 +75,20 @@ func (r *Reader) Lookup(a addr.File) (Location, error) {
 	return u.lookup(uint64(a))
 }
 
+// Checksum returns what the compiler noted of a source file that Lookup has named at a, or nothing.
+func (r *Reader) Checksum(a addr.File, path string) checksum.Sum {
+	u, _ := r.unitFor(uint64(a)) // Lookup reports damage
+	if u == nil {
+		return ""
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if lines, err := u.lines(); err == nil {
+		return lines.checksum(path)
+	}
+	return ""
+}
+
 func (r *Reader) unitFor(pc uint64) (*unit, error) {
 	index, err := r.listed()
 	found := index.find(pc)
@@ -108,12 +126,11 @@ func (u *unit) lookup(pc uint64) (Location, error) {
 	frames := make([]Frame, call.depth+1)
 	textSize := 0
 	for i := range frames {
-		name, err := code.nameOf(call.origin)
-		if err != nil {
+		if frames[i], err = code.nameOf(call.origin); err != nil {
 			return Location{}, err
 		}
-		frames[i] = Frame{Name: name, File: lines.path(place.file), Line: place.line}
-		if textSize += len(name) + len(frames[i].File); textSize > maxTextSize {
+		frames[i].File, frames[i].Line = lines.path(place.file), place.line
+		if textSize += len(frames[i].Name) + len(frames[i].Signature) + len(frames[i].File); textSize > maxTextSize {
 			return Location{}, errTextSize
 		}
 		place, call = call.site, &body.calls[call.caller]

@@ -68,7 +68,7 @@ type encoding struct {
 	addrSize, offsetSize uint8
 }
 
-// value is an attribute as stored. For an inline string, n is its offset in the section.
+// value is an attribute as stored. For an inline string or 16 bytes of data, n is its offset in the section.
 type value struct {
 	form form
 	n    uint64
@@ -128,8 +128,10 @@ func (e encoding) read(c *cursor.Cursor, f form) value {
 		c.Skip(uint64(c.U16()))
 	case formBlock4:
 		c.Skip(uint64(c.U32()))
-	case formFlagPresent, formImplicitConst, formData16:
+	case formData16:
+		v.n = c.Pos()
 		c.Skip(uint64(e.sizeOf(f)))
+	case formFlagPresent, formImplicitConst:
 	default:
 		if size := e.sizeOf(f); size != variable {
 			v.n = c.Uint(size)

@@ -3,7 +3,9 @@ package dwarf
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 )
 
 // maxNameSteps bounds the entries that are read for one name, which ends cycles of references.
@@ -15,17 +17,20 @@ var (
 )
 
 // nameOf returns the name of a function that u's code holds or has inlined.
-func (u *unit) nameOf(function ref) (string, error) {
+func (u *unit) nameOf(function ref) (Frame, error) {
 	if name, ok := u.names[function]; ok {
 		return name, nil
 	}
 	n := namer{steps: maxNameSteps, language: u.language}
-	name := n.name(function, true)
+	name := Frame{Name: n.name(function, true)}
 	if n.err != nil {
-		return "", n.err
+		return Frame{}, n.err
+	}
+	if name.Name != "" && !strings.HasPrefix(name.Name, "_Z") && isCPP(u.language) {
+		name.Signature = signatureOf(function)
 	}
 	if u.names == nil {
-		u.names = map[ref]string{}
+		u.names = map[ref]Frame{}
 	}
 	u.names[function] = name
 	return name, nil
@@ -81,6 +86,11 @@ func (n *namer) name(r ref, preferLinkage bool) string {
 	if n.err != nil || declaration.unit == nil {
 		return ""
 	}
+	if name == "" && e.tag == tagStructureType {
+		if i := slices.Index(n.closuresAround(declaration), declaration.offset); i >= 0 {
+			name = fmt.Sprintf("{lambda#%d}", i+1)
+		}
+	}
 	if name == "" {
 		name = anonymous(e.tag)
 	}
@@ -108,10 +118,13 @@ func anonymous(t tag) string {
 
 // hasScopes reports whether a language (7.12) qualifies names with "::".
 func hasScopes(language uint64) bool {
+	const objectiveCPP, rust = 0x11, 0x1c
+	return isCPP(language) || language == objectiveCPP || language == rust
+}
+
+func isCPP(language uint64) bool {
 	switch language {
-	case 0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a: // C++, and its editions from 03 to 23
-		return true
-	case 0x11, 0x1c: // Objective-C++, Rust
+	case 0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a: // and its editions from 03 to 23
 		return true
 	}
 	return false

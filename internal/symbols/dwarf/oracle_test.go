@@ -70,7 +70,7 @@ func compare(t *testing.T, path string, same oracle.SameName) {
 			t.Errorf("Lookup(%v) gives the range %v+%d", a, location.Start, location.Size)
 		}
 		for _, frame := range location.Frames {
-			frames = append(frames, oracle.Frame(frame))
+			frames = append(frames, oracle.Frame{Name: frame.Name, File: frame.File, Line: frame.Line})
 		}
 		return frames
 	}, same)

@@ -3,6 +3,7 @@ package dwarf
 import (
 	"strings"
 
+	"github.com/skink-profiler/skink/internal/base/checksum"
 	"github.com/skink-profiler/skink/internal/base/cursor"
 )
 
@@ -10,11 +11,13 @@ import (
 const (
 	lnctPath           = 1
 	lnctDirectoryIndex = 2
+	lnctMD5            = 5
 )
 
 // fileEntry is a file name, left where it is stored until a lookup needs it.
 type fileEntry struct {
 	name uint64
+	md5  uint64 // its offset in the section, or 0
 	dir  uint32
 	form form
 }
@@ -59,6 +62,10 @@ func (t *lineTable) readEntries(c *cursor.Cursor) []fileEntry {
 				entries[i].name, entries[i].form = v.n, v.form
 			case lnctDirectoryIndex:
 				entries[i].dir = uint32(v.n)
+			case lnctMD5:
+				if v.form == formData16 {
+					entries[i].md5 = v.n
+				}
 			}
 		}
 	}
@@ -79,6 +86,18 @@ func (t *lineTable) path(index uint32) string {
 		t.paths[index] = path
 	}
 	return path
+}
+
+// checksum returns what the table states for a file that a lookup has named.
+func (t *lineTable) checksum(path string) checksum.Sum {
+	const size = 16
+	for index, known := range t.paths {
+		if at := t.files[index].md5; known == path && at != 0 {
+			c := t.unit.file.line.at(at)
+			return checksum.New(checksum.MD5, c.Bytes(size))
+		}
+	}
+	return ""
 }
 
 // spell puts a file's directory before its name, and the compiler's before that, until the path is absolute.

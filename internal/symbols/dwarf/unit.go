@@ -32,14 +32,15 @@ type unit struct {
 	dwoID                                  uint64
 	compDir, stmtList                      value
 
-	scopes memo[uint64, []uint64] // see childScopes
+	scopes   memo[uint64, []uint64] // see childScopes
+	closures memo[uint64, []uint64] // see closuresIn
 
 	mu                           sync.Mutex // guards the rest, and all that it leads to
 	lines                        func() (*lineTable, error)
 	outerFunctions, allFunctions func() (spans[uint64], error)
 	entries                      func() *unit // the unit that has the functions: a skeleton's split unit, or else this one
 	bodies                       map[uint64]*body
-	names                        map[ref]string
+	names                        map[ref]Frame // without a place
 }
 
 // ref names an entry in any unit of any file. The zero ref names none.

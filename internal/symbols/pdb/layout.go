@@ -30,6 +30,8 @@ type layout struct {
 type contribution struct {
 	extent
 	module uint16
+	// isFunction marks a COMDAT section, which holds one function, as after /Gy.
+	isFunction bool
 }
 
 // moduleEntry is what the DBI stream says of a module.
@@ -81,7 +83,7 @@ func (r *Reader) readContributions() ([]contribution, error) {
 		section, offset, size, flags, module := uint16(c.U32()), c.U32(), c.U32(), c.U32(), c.U16()
 		c.Skip(rest)
 		if flags&(pe.IMAGE_SCN_CNT_CODE|pe.IMAGE_SCN_MEM_EXECUTE) != 0 {
-			code = append(code, contribution{r.place(section, offset, size), module})
+			code = append(code, contribution{r.place(section, offset, size), module, flags&pe.IMAGE_SCN_LNK_COMDAT != 0})
 		}
 	}
 	return arrange(code), c.Err()
@@ -98,7 +100,7 @@ func (r *Reader) wholeSections() []contribution {
 		if len(r.streams.Original) == 0 && i < len(r.file.Sections) {
 			e = extentAt(uint64(start), uint32(r.file.Sections[i].Size))
 		}
-		all = append(all, contribution{e, noModule})
+		all = append(all, contribution{extent: e, module: noModule})
 	}
 	return arrange(all)
 }

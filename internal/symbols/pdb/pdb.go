@@ -42,6 +42,8 @@ type Location struct {
 	Start  addr.Rel
 	Size   uint32
 	Source Source
+	// Crowded marks a public symbol whose Size may take in static functions, of which the PDB says nothing.
+	Crowded bool
 }
 
 // Reader answers lookups in one PDB. It is safe for concurrent use.
@@ -113,7 +115,8 @@ func (r *Reader) lookup(a addr.Rel, followJump bool) (Location, error) {
 	if line.Name = name; line == (Frame{}) {
 		return Location{}, cmp.Or(damage, err)
 	}
-	return Location{[]Frame{line}, bounds.start, bounds.size(), Public}, cmp.Or(damage, err)
+	crowded := name != "" && !owner.isFunction && (m == nil || len(m.chunks) == 0 || r.IsStripped())
+	return Location{[]Frame{line}, bounds.start, bounds.size(), Public, crowded}, cmp.Or(damage, err)
 }
 
 // describe answers for an address in a chunk, given the line in the real function.
