@@ -138,9 +138,7 @@ func (s *Sampler) walkCopy(t *thread, sample *stop.Sample) (stack *event.Stack, 
 	if sample.Image != t.process.image || t.process.shrankAt > sample.At {
 		return nil, false // there is no telling which code the copy refers to
 	}
-	lacksGoroutine := false
-	sample.Memory.AtSystemStack = func() { lacksGoroutine = true }
-	if stack = s.walk(t, sample); stack.End == unwind.LeftStack || lacksGoroutine {
+	if stack = s.walk(t, sample); stack.End == unwind.LeftStack {
 		const lesson = 200
 		t.roaming = lesson
 		return nil, false
