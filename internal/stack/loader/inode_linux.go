@@ -2,6 +2,7 @@ package loader
 
 import (
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -60,8 +61,8 @@ func wasMapped(v fileVersion, r route, m *event.Map) bool {
 	if !mayBeAfter(v.modified, m.Time) && (r.held || !mayBeAfter(v.changed, m.Time)) {
 		return true
 	}
-	_, err := mappedParts(m)
-	return err == nil
+	mappings, _ := procfs.Maps(m.TID) // whose paths may start from another root
+	return slices.ContainsFunc(mappings, func(p procfs.Mapping) bool { return p.Start <= m.Start && m.Start < p.End && p.Inode == v.inode })
 }
 
 // mayBeMapped reports whether the file at the end of a route can be the one that m maps.
