@@ -47,7 +47,7 @@ func (d *dispatcher) glimpse() bool {
 	return false
 }
 
-// plan gives each millisecond, which is what the reader sleeps in, the same chance of a round.
+// plan gives each millisecond, which is the least that the reader sleeps, the same chance of a round.
 func (g *glimpser) plan(interval time.Duration) {
 	mean := max(glimpseSpacing, min(2*interval, event.LongWait*2), glimpseShare*g.cost)
 	for g.due = event.Now() + time.Millisecond; rand.N(mean) >= time.Millisecond; {

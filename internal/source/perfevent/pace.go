@@ -3,6 +3,7 @@
 package perfevent
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -40,6 +41,13 @@ func (d *dispatcher) pace() time.Duration {
 		return max(min(calmSamples*d.config.Interval, calmPace), relaxedPace)
 	}
 	return min(span/4, relaxedPace)
+}
+
+// offBeat varies a sleep. On a CPU that skink shares with a thread, a pace that is a multiple of the interval
+// keeps its place among the ticks, and may turn one after the other into a tick in the kernel's switch.
+func offBeat(pace time.Duration) time.Duration {
+	spread := min(pace/2, time.Millisecond)
+	return pace - spread/2 + rand.N(spread+1)
 }
 
 // noteSwitch lets a lone preemption pass with the bell still armed. A wait needs another

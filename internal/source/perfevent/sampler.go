@@ -134,7 +134,7 @@ func (s *Sampler) Run(ctx context.Context, h event.Handler) error {
 	for ctx.Err() == nil {
 		s.adoptCPUs()
 		if idle := d.step(); idle {
-			limit := d.untilGlimpse(d.pace())
+			limit := d.untilGlimpse(offBeat(d.pace()))
 			rescuer.expectLook(limit)
 			s.alarm.sleep(limit) // whatever ends the wait, the rings are worth a look
 			rescuer.expectLook(0)

@@ -49,7 +49,11 @@ func (a *alarm) close() {
 
 // sleep waits until a file has news, the time is up or a signal comes.
 func (a *alarm) sleep(limit time.Duration) {
-	waitBlocked(uintptr(a.epoll), &a.events[0], uintptr(len(a.events)), uintptr(max(limit.Milliseconds(), 1)))
+	// epoll_wait itself takes only whole milliseconds.
+	file, timeout := unix.PollFd{Fd: int32(a.epoll), Events: unix.POLLIN}, unix.NsecToTimespec(int64(max(limit, time.Millisecond)))
+	if waitBlocked(&file, &timeout); file.Revents != 0 {
+		_, _, _ = unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(a.epoll), uintptr(unsafe.Pointer(&a.events[0])), uintptr(len(a.events)), 0, 0, 0)
+	}
 }
 
 // The runtime keeps these two linkable; see go.dev/issue/67401.
@@ -66,8 +70,8 @@ func exitsyscall()
 //
 //go:nosplit
 //go:norace
-func waitBlocked(epoll uintptr, events *unix.EpollEvent, room, milliseconds uintptr) {
+func waitBlocked(file *unix.PollFd, timeout *unix.Timespec) {
 	entersyscallblock()
-	_, _, _ = syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(events)), room, milliseconds, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(file)), 1, uintptr(unsafe.Pointer(timeout)), 0, 0, 0)
 	exitsyscall()
 }
