@@ -15,6 +15,7 @@ import (
 
 // recordStages records two builds in turn, with parse taking each of the times. That happens in a guest
 // with its own clock: a busy host would truly change the stages' times, and diff would be right to say so.
+// Root gets the ticks in the kernel too, whose number an ordinary user's margins must allow for.
 func recordStages(t *testing.T, parseTimes ...int) (paths []string) {
 	machine := guest.AMD64.WithOwnClock()
 	files := map[string]string{"/bin/skink": machine.Build(t, "./cmd/skink")}
@@ -25,7 +26,7 @@ func recordStages(t *testing.T, parseTimes ...int) (paths []string) {
 	var commands []guest.Command
 	for i, parse := range parseTimes {
 		args := fmt.Sprintf("skink record -s -r 2000 /%d/stages 200 %d 200 200", i%2, parse)
-		commands = append(commands, guest.Command{Args: strings.Fields(args), Nobody: true, Sysctls: map[string]string{"kernel.perf_event_paranoid": "2"}, Fetch: []string{"profile.json.gz"}})
+		commands = append(commands, guest.Command{Args: strings.Fields(args), Sysctls: map[string]string{"kernel.kptr_restrict": "2"}, Fetch: []string{"profile.json.gz"}})
 	}
 	for _, r := range machine.Run(t, files, commands...) {
 		if r.Status != 0 {
