@@ -101,7 +101,7 @@ func (w workshop) ask(name string, flags ...string) []oracle.Answer {
 func sameName(ours, llvm string, _ bool) bool {
 	llvm, _, _ = strings.Cut(llvm, ".")
 	llvm = symbols.Demangle(llvm)
-	if list := strings.LastIndexByte(ours, '('); list > 0 && !strings.Contains(llvm, "(") {
+	if list := strings.LastIndexByte(ours, '('); list > 0 && !strings.HasPrefix(ours[list:], "(anonymous") && !strings.Contains(llvm, "(") {
 		ours = ours[:list]
 	}
 	return ours == llvm || strings.HasSuffix(ours, "::"+llvm)

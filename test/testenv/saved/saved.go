@@ -50,6 +50,9 @@ func Capture(t testing.TB) *Run {
 	// Neither is position-independent, so the two programs overlap.
 	saver, successor := build("saver", "saver.c", "-no-pie"), build("successor", "saver.c", "-no-pie", "-DSUCCESSOR")
 	path := filepath.Join(testenv.TempDir(t), "records")
+	// The replay comes after their end, when only a time stamp can show that a file was written before it was mapped.
+	const twoSlowestTicks = 20 * time.Millisecond
+	time.Sleep(twoSlowestTicks)
 	testenv.Output(t, saver, path, run.Plugins[0], run.Plugins[1], successor)
 	data, err := os.ReadFile(path)
 	if err != nil {
