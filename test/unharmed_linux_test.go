@@ -122,6 +122,27 @@ func TestBacktraceAndAttachingCutNoCall(t *testing.T) {
 	}
 }
 
+// Each has a helper of its own, which knows nothing of the others' guards.
+func TestBacktracesAtOnceCutNoCall(t *testing.T) {
+	t.Parallel()
+	pid, done := startExacting(t, harness.Program(t, "exacting"), 32_000, deepKB, "2", "SIGCHLD")
+	for {
+		var all [3]*harness.Command
+		for i := range all {
+			all[i] = harness.New(t, "backtrace", "-p", pid).Unprivileged()
+			all[i].Launch()
+		}
+		for _, c := range all {
+			c.Finish()
+		}
+		select {
+		case <-done:
+			return
+		default:
+		}
+	}
+}
+
 // underSkink starts a command under skink, and returns once it has printed its first line.
 // rest waits for the end of every process that shares its output, and returns all of that.
 func underSkink(t *testing.T, c *harness.Command) (rest func() string) {

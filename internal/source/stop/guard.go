@@ -83,6 +83,8 @@ func (t *thread) assess(room *procfs.Text, calm bool, longestWait time.Duration)
 		needed = makesCalls
 	case t.sleep.Inexact:
 		return guarded, t.stat, false, false
+	case longestWait != 0 && (t.sleep.Hidden || t.sleep.Limit > longestWait) && now-t.activeAt < restless:
+		return guarded, t.stat, false, false // a single stop can wait to see whether it goes on to other calls
 	case t.sleep.Hidden, longestWait != 0 && t.sleep.Limit > longestWait:
 	case t.sleep.Any():
 		needed = true

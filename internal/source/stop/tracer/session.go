@@ -7,6 +7,8 @@
 package tracer
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -154,12 +156,28 @@ func (s *session) seizeAll() error {
 	if s.Addressed {
 		s.Exposure.renew(1)
 	}
-	for _, t := range s.Guarded {
-		_ = s.seize(&tracee{Thread: t}) // it has ended, or another stop has it in hand
+	var err error
+	for i := 0; i < len(s.Guarded) && err == nil; i++ {
+		err = s.guard(s.Guarded[i])
 	}
-	err := s.seize(&tracee{Thread: Thread{Task: s.Target}, addressed: s.Addressed})
+	if err == nil {
+		err = s.seize(&tracee{Thread: Thread{Task: s.Target}, addressed: s.Addressed})
+	}
 	if err != nil && s.Addressed {
 		s.Exposure.renew(-1)
+	}
+	return err
+}
+
+// guard passes over a thread that has ended, or that another of this helper's stops has in hand.
+// Another helper, as of the backtrace before, knows nothing of this stop and may let it go at any moment.
+func (s *session) guard(t Thread) error {
+	err := s.seize(&tracee{Thread: t})
+	if !errors.Is(err, unix.EPERM) {
+		return nil
+	}
+	if other := procfs.ReadStatus(t.TID).Tracer(); other != 0 && unix.Tgkill(os.Getpid(), other, 0) == nil || !procfs.RunsOn(t.TID) {
+		return nil
 	}
 	return err
 }
