@@ -117,7 +117,7 @@ func (w *worker) stopRunning(t *thread, stat procfs.Stat, r *report, conclude fu
 	case r.At < time.Duration(t.refusedUntil.Load()), !copies && w.unanswered.Load() && w.isBehind():
 		return
 	case p.tracesItself(t.TID, stat, false):
-		if p.verdict.Load().known {
+		if p.verdict.Load().tracesItself { // a verdict that was still pending may have come out either way by now
 			w.refuse(t, sanitized)
 		}
 		return
