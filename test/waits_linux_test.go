@@ -1,8 +1,10 @@
 package test
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/skink-profiler/skink/internal/profile"
 	"github.com/skink-profiler/skink/internal/source/event"
 	"github.com/skink-profiler/skink/test/harness"
 )
@@ -74,6 +76,11 @@ func TestNoWaitsLeavesOnlyCPUTime(t *testing.T) {
 	inEachWay(t, allWays, func(t *testing.T, w way) {
 		r := w.record(t, "--no-waits", waiter, "queue")
 		r.Stacks().WantTime("contend", 800)
+		for thread := range r.Profile().Threads() {
+			if slices.ContainsFunc(thread.Samples.State, func(s profile.State) bool { return s != profile.Running }) {
+				t.Errorf("thread %d has waits", thread.TID)
+			}
+		}
 		harness.New(t, "report", "--time", "wall", r.Path).Exits(1, "only CPU time", "--no-waits")
 	})
 }
