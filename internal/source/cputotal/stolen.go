@@ -3,11 +3,11 @@ package cputotal
 import (
 	"sync"
 	"time"
+
+	"github.com/skink-profiler/skink/internal/source/event"
 )
 
 const (
-	// A running thread's clock can be one tick of the scheduler old.
-	staleClock = 4 * time.Millisecond
 	// Time is taken back from the samples of this many readings.
 	stolenReach = 3
 	// A process is taken to lose at most this many times the share that the whole machine loses.
@@ -61,7 +61,7 @@ func (t *Totals) returnStolen(now time.Duration) {
 		if a.final { // rusage is exact, and does not tell the two apart
 			back.own = takeBack(append(s.heirs, a.pid), a.reported.sum()-a.charged.sum(), s.sampled.sum(), s.returned.sum())
 		} else if !a.ended {
-			stale := staleClock * time.Duration(min(len(a.threads), t.kernel.cpus()))
+			stale := event.CPUTimeLag * time.Duration(min(len(a.threads), t.kernel.cpus()))
 			back.own = takeBack([]int{a.pid}, a.reported.own-s.unread.own-a.charged.own-stale, s.sampled.own, s.returned.own)
 			back.children = takeBack(s.heirs, a.reported.children-s.unread.children-a.charged.roundedUp().children, s.sampled.children, s.returned.children)
 		}

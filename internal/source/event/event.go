@@ -57,6 +57,9 @@ const (
 // LongWait is the length from which a live source finds a wait's stack without privilege.
 const LongWait = profile.LongWait
 
+// CPUTimeLag is how stale a running thread's CPU time usually is at most: one tick of the scheduler.
+const CPUTimeLag = 4 * time.Millisecond
+
 // MapOf returns the event that announces m.
 func MapOf(m procfs.Mapping, at time.Duration, task Task) *Map {
 	return &Map{Time: at, Task: task, Start: m.Start, End: m.End, Offset: m.Offset, Path: m.Path, Device: m.Device, Inode: m.Inode}

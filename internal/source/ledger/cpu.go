@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// cpuTimeLag is how stale Config.CPUTime usually is at most: one tick of the scheduler.
-	cpuTimeLag = 4 * time.Millisecond
 	// The kernel charges a thread from a little before its switch is recorded. That is
 	// worth asking about after this many switches, and comes to at most so much for one.
 	switchesWorthAsking = 64
@@ -115,7 +113,7 @@ func (l *Ledger) settleCPU(t *thread, now time.Duration) {
 	if period != l.config.Interval { // a young thread's clocks are its own, so less than a period is left on each
 		slack -= period
 	}
-	if t.cpu.unpaid-slack >= l.config.Interval && t.cpu.kept > cpuTimeLag || t.cpu.switches >= switchesWorthAsking {
+	if t.cpu.unpaid-slack >= l.config.Interval && t.cpu.kept > event.CPUTimeLag || t.cpu.switches >= switchesWorthAsking {
 		l.askKernel(t, now, slack)
 	}
 	if overdue := (t.cpu.unpaid - slack).Truncate(period); overdue > 0 {
@@ -140,7 +138,7 @@ func (l *Ledger) askKernel(t *thread, now, slack time.Duration) {
 	if !ok {
 		return
 	}
-	t.steal(min(c.kept-charged-cpuTimeLag, c.unpaid-slack))
+	t.steal(min(c.kept-charged-event.CPUTimeLag, c.unpaid-slack))
 	if !c.hasBase {
 		c.base, c.hasBase = charged-c.kept, true
 	}

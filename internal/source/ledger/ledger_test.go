@@ -76,7 +76,7 @@ func TestCharges(t *testing.T) {
 			want: map[place]time.Duration{{Leaf: event.Unsampled}: 50 * ms},
 		},
 		"nor is time that the kernel did not charge": {
-			config: Config{CPUTime: func(int) (time.Duration, bool) { return 20*ms - cpuTimeLag, true }},
+			config: Config{CPUTime: func(int) (time.Duration, bool) { return 20*ms - event.CPUTimeLag, true }},
 			end:    50 * ms,
 			want: map[place]time.Duration{
 				{Leaf: event.Kernel}: 19 * ms, {Leaf: event.Unsampled}: ms, {profile.Runnable, 0, event.Runnable}: 30 * ms,
